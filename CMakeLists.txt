@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.1.0 LANGUAGES CXX)
+
+option(WEFT_BUILD_TESTS "Build the unit tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+if(NOT MSVC)
+  add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+endif()
+if(EMSCRIPTEN)
+  add_compile_options(-fwasm-exceptions)
+  add_link_options(-fwasm-exceptions)
+endif()
+# The GPU does the heavy work, so without a build type we favour quick builds and small wasm.
+if(NOT CMAKE_BUILD_TYPE AND NOT MSVC)
+  add_compile_options($<IF:$<BOOL:${EMSCRIPTEN}>,-Os,-O1>)
+endif()
+
+# Defines a target for a header-only library. Emscripten would look only in its own sysroot.
+function(weft_header_library target header)
+  find_path(${target}_INCLUDE_DIR ${header} REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE ${${target}_INCLUDE_DIR})
+endfunction()
+weft_header_library(weft_fmt fmt/base.h)
+
+file(GLOB wgsl_files CONFIGURE_DEPENDS src/kernels/wgsl/*.wgsl)
+set(embedded_wgsl ${PROJECT_BINARY_DIR}/generated/wgsl_files.cpp)
+add_custom_command(
+  OUTPUT ${embedded_wgsl}
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${wgsl_files}" -DOUTPUT=${embedded_wgsl} -P ${PROJECT_SOURCE_DIR}/cmake/embed_wgsl.cmake
+  DEPENDS ${wgsl_files} cmake/embed_wgsl.cmake
+  COMMENT "Embedding WGSL"
+  VERBATIM)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(weft_core STATIC ${core_sources} ${embedded_wgsl})
+target_include_directories(weft_core PUBLIC src)
+target_link_libraries(weft_core PUBLIC weft_fmt)
+
+if(EMSCRIPTEN)
+  add_subdirectory(hosts/wasm)
+elseif(WEFT_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -16,7 +16,8 @@ from onnx import numpy_helper
 
 Tensors = dict[str, np.ndarray]
 F32_TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft" / "test-cases"
+USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("WEFT_CACHE") or USER_CACHE / "weft") / "test-cases"
 
 
 def ort_session(model: Path) -> onnxruntime.InferenceSession:

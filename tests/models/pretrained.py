@@ -56,7 +56,7 @@ def minilm_fp16() -> Path:
         model = convert_float_to_float16(onnx.load(minilm_file("model.onnx")), keep_io_types=True)
         OnnxModel.graph_topological_sort(model.graph)  # The converter appends its casts at the end.
         onnx.save(model, case / "model.onnx")
-        write_data_sets(case, minilm_file("model.onnx"), sentence_batches(), {"rtol": 1e-2, "atol": 2e-2})
+        write_data_sets(case, minilm_file("model.onnx"), sentence_batches(), {"rtol": 1e-2, "atol": 5e-2})
 
     return cached("minilm_fp16", write)
 

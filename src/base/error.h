@@ -1,0 +1,52 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <utility>
+
+#include "base/text.h"
+
+namespace weft {
+
+enum class ErrorKind : uint8_t {
+  bad_input,    // The caller's tensors or arguments.
+  bad_model,    // A file that is missing, damaged or against the ONNX specification.
+  unsupported,  // A valid model that Weft cannot run, here or at all.
+  device,       // No adapter, no memory, or a lost device.
+  aborted,
+  internal,  // A fault of Weft's.
+};
+
+class Error : public std::exception {
+ public:
+  Error(ErrorKind kind, std::string message) : kind_(kind), message_(std::move(message)) {}
+  ErrorKind kind() const { return kind_; }
+  const char* what() const noexcept override { return message_.c_str(); }
+
+ private:
+  ErrorKind kind_;
+  std::string message_;
+};
+
+// A message gives the cause, then the remedy after a semicolon. The lowering adds the node.
+template <class... Args>
+[[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> pattern, Args&&... args) {
+  throw Error(kind, format_erased(pattern, fmt::make_format_args(args...)));
+}
+
+template <class... Args>
+[[noreturn]] void invalid(fmt::format_string<Args...> pattern, Args&&... args) {
+  fail(ErrorKind::bad_model, pattern, std::forward<Args>(args)...);
+}
+
+template <class... Args>
+[[noreturn]] void unsupported(fmt::format_string<Args...> pattern, Args&&... args) {
+  fail(ErrorKind::unsupported, pattern, std::forward<Args>(args)...);
+}
+
+// States an invariant of Weft's own.
+inline void expect(bool holds, const char* invariant) {
+  if (!holds) fail(ErrorKind::internal, "internal error: expected {}; please report this with the model", invariant);
+}
+
+}  // namespace weft

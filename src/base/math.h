@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+namespace weft {
+
+template <class T>
+  requires std::is_integral_v<T>
+constexpr T divide_up(T amount, std::type_identity_t<T> unit) {
+  return (amount + unit - 1) / unit;
+}
+
+template <class T>
+  requires std::is_integral_v<T>
+constexpr T round_up(T amount, std::type_identity_t<T> unit) {
+  return divide_up(amount, unit) * unit;
+}
+
+// Folds `value` into a running 64-bit hash.
+constexpr uint64_t mix(uint64_t hash, uint64_t value) {
+  uint64_t x = (hash ^ (hash >> 29U)) * 0x9e3779b97f4a7c15ULL + value + 0x632be59bd9b4e019ULL;
+  x = (x ^ (x >> 32U)) * 0xd6e8feb86659fd93ULL;
+  x = (x ^ (x >> 32U)) * 0xd6e8feb86659fd93ULL;
+  return x ^ (x >> 32U);
+}
+
+template <class Range>
+constexpr uint64_t mix_all(uint64_t hash, const Range& values) {
+  for (const auto value : values) hash = mix(hash, static_cast<uint64_t>(value));
+  return mix(hash, values.size());
+}
+
+}  // namespace weft

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/dtype.h"
+
+namespace weft::ir {
+
+// The defaults are WebGPU's.
+struct Limits {
+  uint64_t max_buffer_size = 256ULL << 20U;
+  uint64_t max_binding_size = 128ULL << 20U;
+  uint32_t max_storage_buffers = 8;
+  uint32_t max_workgroup_memory = 16U << 10U;
+  uint32_t max_invocations = 256;
+  uint32_t max_workgroups_per_dimension = 65535;
+};
+
+struct SubgroupMatrix {
+  DType component, result;
+  uint32_t m, n, k;
+};
+
+// Which shader compiler reads the WGSL.
+enum class Dialect : uint8_t { tint, naga };
+
+// All that compilation knows about a device: the limits and features that it was opened with.
+struct Target {
+  Dialect dialect = Dialect::tint;
+  Limits limits;
+  bool shader_f16 = false;
+  uint32_t min_subgroup_size = 0, max_subgroup_size = 0;  // 0 without the subgroups feature.
+  std::vector<SubgroupMatrix> subgroup_matrices;
+};
+
+}  // namespace weft::ir

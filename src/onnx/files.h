@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "base/task.h"
+
+namespace weft::onnx {
+
+using FileId = uint32_t;
+
+struct FileRange {
+  FileId file = 0;
+  uint64_t offset = 0;
+  uint64_t length = 0;
+};
+
+// A model's bytes, wherever the host keeps them.
+class Files {
+ public:
+  virtual ~Files() = default;
+  // How errors refer to the model: its path or URL.
+  virtual std::string name() const = 0;
+  // The whole of a file: the model itself for "", else external data at that location beside it.
+  virtual Task<FileRange> open(std::string location) = 0;
+  virtual Task<> read(FileRange range, std::byte* destination) = 0;
+};
+
+}  // namespace weft::onnx

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "onnx/model.h"
+#include "runtime/tensor.h"
+
+namespace weft::runtime {
+
+// Checked whenever a load or a run has waited; once it is true they fail with ErrorKind::aborted.
+using AbortFlag = std::shared_ptr<const bool>;
+
+struct SessionOptions {
+  // Fixes free dimensions by name. Names that the model lacks are ignored.
+  std::map<std::string, int64_t> dims;
+  // A plan whose weights and activations need more bytes is refused before it allocates. 0 means no bound.
+  uint64_t memory_budget = 0;
+  // Whether `create` compiles for guessed sizes and loads the weights. Otherwise the first run does.
+  bool warm_up = true;
+  // Off, every primitive but the views is a kernel of its own. For finding faults.
+  bool fuse = true;
+  // Makes the kernel at this place in the profile write zeros, to prove that a comparison notices.
+  std::optional<uint32_t> zero_kernel;
+  std::function<void(uint64_t loaded_bytes, uint64_t total_bytes)> on_progress;
+  std::function<void(const std::string&)> on_warning;
+  AbortFlag abort;
+};
+
+using Feeds = std::map<std::string, Datum>;
+
+struct RunOptions {
+  // The outputs to return, in this order. Empty means all, in the model's order.
+  std::vector<std::string> fetches;
+  // Outputs to leave on the GPU. Others come back on the host.
+  std::set<std::string> keep_on_gpu;
+  AbortFlag abort;
+};
+
+struct KernelProfile {
+  std::string kind;                // "map", "rows", "attention", "matmul_tiled", ...
+  std::string result;              // Its type and shape.
+  std::vector<std::string> nodes;  // The ONNX nodes behind it.
+  double milliseconds = 0;
+  double flops = 0;
+  uint64_t bytes = 0;  // Of the tensors that it reads and writes.
+};
+
+struct Stats {
+  uint64_t dispatches = 0;  // In the latest run.
+  // Made since the session began.
+  uint64_t variants = 0, pipelines = 0, buffers = 0, bind_groups = 0;
+  // Held now, and the most held at once, which includes staging.
+  uint64_t weight_bytes = 0, activation_bytes = 0, peak_bytes = 0;
+};
+
+enum class Listing : uint8_t { ir, plan, wgsl };
+
+// A model loaded on a device. The host lets one call finish before it starts the next, and keeps the session alive
+// until then.
+class Session {
+ public:
+  // The session holds on to `files` until every weight is on the GPU.
+  static Task<std::unique_ptr<Session>> create(std::shared_ptr<Device> device, std::shared_ptr<onnx::Files> files,
+                                               SessionOptions options);
+  ~Session();
+
+  const std::vector<onnx::ValueInfo>& inputs() const;
+  const std::vector<onnx::ValueInfo>& outputs() const;
+
+  Task<std::vector<Datum>> run(Feeds feeds, RunOptions options);
+  // Runs the model, timing each kernel.
+  Task<std::vector<KernelProfile>> profile(Feeds feeds);
+  // Runs the model, and shows what one stage of the compiler made of it.
+  Task<std::string> inspect(Feeds feeds, Listing listing);
+  Stats stats() const;
+
+ private:
+  struct State;
+  explicit Session(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft::runtime

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "ir/bundle.h"
+#include "ir/host_tensor.h"
+#include "runtime/device.h"
+
+namespace weft::runtime {
+
+// Owns one of a device's buffers.
+class Buffer {
+ public:
+  Buffer(std::shared_ptr<Device> device, uint64_t size, BufferUsage usage);
+  // Takes over a handle that the host made, for a caller's own buffer.
+  Buffer(std::shared_ptr<Device> device, uint64_t size, BufferId id);
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  const std::shared_ptr<Device>& device() const { return device_; }
+  BufferId id() const { return id_; }
+  uint64_t size() const { return size_; }
+
+ private:
+  std::shared_ptr<Device> device_;
+  uint64_t size_;
+  BufferId id_;
+};
+
+// A dense tensor on the host, on the GPU, or on both. Copies share their data.
+struct Tensor {
+  Tensor() = default;
+  Tensor(ir::HostTensor data) : dtype(data.dtype()), shape(data.shape()), host(std::move(data)) {}  // NOLINT: implicit
+  Tensor(ir::DType dtype, ir::Extents shape, std::shared_ptr<Buffer> gpu)
+      : dtype(dtype), shape(std::move(shape)), gpu(std::move(gpu)) {}
+
+  uint64_t byte_size() const { return ir::byte_size(dtype, ir::element_count(shape)); }
+
+  ir::DType dtype = ir::DType::f32;
+  ir::Extents shape;
+  std::optional<ir::HostTensor> host;
+  std::shared_ptr<Buffer> gpu;
+};
+
+// A tensor, a sequence, or an empty optional.
+using Datum = ir::Bundle<Tensor>;
+
+// The tensor's data on the host, read from the GPU if need be.
+Task<ir::HostTensor> download(Tensor tensor);
+
+}  // namespace weft::runtime

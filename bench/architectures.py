@@ -1,0 +1,124 @@
+"""Real architectures with random weights, chosen so that every layer shows in the output."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+
+@dataclass
+class Architecture:
+    model: nn.Module
+    inputs: list[torch.Tensor]
+    call: Callable[..., torch.Tensor] = lambda model, *inputs: model(*inputs)[0]
+    dynamic: bool = False
+
+
+def bert(batch: int, tokens: int, dynamic: bool, **sizes: Any) -> Architecture:
+    import transformers
+
+    config = transformers.BertConfig(**sizes, attn_implementation="eager")
+    ids = torch.randint(0, config.vocab_size, (batch, tokens))
+    mask = torch.ones_like(ids)
+    mask[-1, -tokens // 4 :] = 0
+    return Architecture(transformers.BertModel(config, add_pooling_layer=False), [ids, mask], dynamic=dynamic)
+
+
+def minilm(batch: int, dynamic: bool = False) -> Architecture:
+    sizes = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
+    return bert(batch, 32 if batch == 1 else 128, dynamic, **sizes)
+
+
+def tiny_bert(batch: int) -> Architecture:
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 128}
+    return bert(batch, 24, True, vocab_size=100, **sizes)
+
+
+def vision(name: str, batch: int, side: int, **options: Any) -> Architecture:
+    import timm
+
+    image = torch.randn(batch, 3, side, side)
+    return Architecture(timm.create_model(name, **options), [image], lambda model, x: model(x))
+
+
+def whisper_base_encoder(batch: int) -> Architecture:
+    import transformers
+
+    sizes: dict[str, Any] = {"d_model": 512, "encoder_layers": 6, "encoder_attention_heads": 8}
+    config = transformers.WhisperConfig(
+        **sizes, encoder_ffn_dim=2048, decoder_layers=1, decoder_attention_heads=8, attn_implementation="eager"
+    )
+    return Architecture(transformers.WhisperModel(config).encoder, [torch.randn(batch, 80, 3000)])
+
+
+def depthpro(batch: int) -> Architecture:
+    import transformers
+
+    vit: dict[str, Any] = {"model_type": "dinov2", "image_size": 384, "patch_size": 16}
+    vit |= {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16}
+    config = transformers.DepthProConfig(image_model_config=vit, patch_model_config=vit, fov_model_config=vit)
+    model = transformers.DepthProForDepthEstimation(config)
+    model.head.layers[-1] = nn.Identity()  # With random weights this last ReLU can blank the whole picture.
+    return Architecture(model, [torch.randn(batch, 3, 1536, 1536)], lambda model, x: model(x).predicted_depth)
+
+
+def import_diffusers() -> Any:
+    # It needs neither package here, and refuses versions of them that it does not know.
+    sys.modules.update(dict.fromkeys(("transformers", "peft")))  # type: ignore[arg-type]
+    import diffusers
+
+    return diffusers
+
+
+def sd15_unet(batch: int) -> Architecture:
+    model = import_diffusers().UNet2DConditionModel(sample_size=64, cross_attention_dim=768)
+    return Architecture(model, [torch.randn(batch, 4, 64, 64), torch.randn(batch), torch.randn(batch, 77, 768)])
+
+
+def sd15_vae(batch: int) -> Architecture:
+    model = import_diffusers().AutoencoderKL(
+        block_out_channels=(128, 256, 512, 512),
+        layers_per_block=2,
+        down_block_types=("DownEncoderBlock2D",) * 4,
+        up_block_types=("UpDecoderBlock2D",) * 4,
+    )
+    return Architecture(model, [torch.randn(batch, 4, 64, 64)], lambda model, latent: model.decode(latent)[0])
+
+
+FAMILIES: dict[str, Callable[[int], Architecture]] = {
+    "minilm": minilm,
+    "minilm_dynamic": lambda batch: minilm(batch, dynamic=True),
+    "resnet50": lambda batch: vision("resnet50", batch, 224),
+    "vit_b16": lambda batch: vision("vit_base_patch16_224", batch, 224),
+    "swin_t_1024": lambda batch: vision("swin_tiny_patch4_window7_224", batch, 1024, img_size=1024, num_classes=0),
+    "whisper_base_encoder": whisper_base_encoder,
+    "sd15_unet": sd15_unet,
+    "sd15_vae": sd15_vae,
+    "depthpro": depthpro,
+    "tiny_bert": tiny_bert,
+    "tiny_resnet": lambda batch: vision("resnet10t", batch, 32, channels=(16, 24, 32, 48), num_classes=50),
+}
+
+
+def randomise(model: nn.Module) -> None:
+    """Libraries start biases and some norm weights at zero, and other weights so small that a branch does not count."""
+    for module in model.modules():
+        for name, parameter in module.named_parameters(recurse=False):
+            if name.endswith("bias"):
+                nn.init.normal_(parameter, 0, 0.1)
+            elif parameter.dim() == 1:
+                nn.init.uniform_(parameter, 0.7, 1.3)
+            elif isinstance(module, nn.ConvTranspose2d):
+                nn.init.normal_(parameter, 0, module.in_channels**-0.5)
+            elif isinstance(module, (nn.Linear, nn.Conv1d, nn.Conv2d)):
+                nn.init.normal_(parameter, 0, parameter[0].numel() ** -0.5)
+            else:  # Embeddings, class tokens and position tables.
+                nn.init.normal_(parameter, 0, 0.5)
+        for name, statistic in module.named_buffers(recurse=False):
+            if name == "running_mean":
+                nn.init.normal_(statistic, 0, 0.1)
+            elif name == "running_var":
+                nn.init.uniform_(statistic, 0.7, 1.3)

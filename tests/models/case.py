@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
+
+import onnx
 from onnx import numpy_helper
 
 Tensors = dict[str, np.ndarray]

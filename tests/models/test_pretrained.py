@@ -1,0 +1,29 @@
+import numpy as np
+
+from . import pretrained
+from .case import read_data_sets
+
+
+def test_minilm_matches_ort(weft):
+    assert "1 passed, 0 failed" in weft.output_of("check", pretrained.minilm())
+
+
+def test_minilm_fp16_matches_f32_for_every_token(weft):
+    case = pretrained.minilm_fp16()
+    for feeds, outputs in read_data_sets(case):
+        expected = outputs["last_hidden_state"]
+        got = weft.run(case / "model.onnx", feeds)["last_hidden_state"]
+        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+        cosines = np.vecdot(got, expected) / (np.linalg.norm(got, axis=-1) * np.linalg.norm(expected, axis=-1))
+        assert cosines.min() >= 0.999
+        np.testing.assert_allclose(np.linalg.norm(got, axis=-1), np.linalg.norm(expected, axis=-1), rtol=1e-2)
+
+
+def test_minilm_takes_at_most_50_dispatches(weft):
+    case = pretrained.minilm()
+    for feeds, _ in read_data_sets(case):
+        assert 0 < weft.profile(case / "model.onnx", feeds)["dispatches"] <= 50
+
+
+def test_resnet50_matches_ort(weft):
+    assert "1 passed, 0 failed" in weft.output_of("check", pretrained.resnet50())

@@ -31,7 +31,7 @@ class Error : public std::exception {
 // A message gives the cause, then the remedy after a semicolon. The lowering adds the node.
 template <class... Args>
 [[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> pattern, Args&&... args) {
-  throw Error(kind, format_erased(pattern, fmt::make_format_args(args...)));
+  throw Error(kind, format_erased(pattern.get(), fmt::make_format_args(args...)));
 }
 
 template <class... Args>

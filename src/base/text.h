@@ -13,7 +13,7 @@ std::string format_erased(fmt::string_view pattern, fmt::format_args args);
 // fmt::format, without making every file compile fmt's implementation.
 template <class... Args>
 std::string format(fmt::format_string<Args...> pattern, Args&&... args) {
-  return format_erased(pattern, fmt::make_format_args(args...));
+  return format_erased(pattern.get(), fmt::make_format_args(args...));
 }
 
 template <class Range, class Show>

@@ -16,6 +16,11 @@ namespace weft::onnx {
 // Tensors up to this size are read with the graph; larger ones stay in their files as weights.
 constexpr uint64_t kMaxConstantBytes = 4096;
 
+// Limits on a model, far above what real ones need.
+constexpr size_t kMaxNodes = 1'000'000;
+constexpr size_t kMaxNesting = 32;  // Of subgraphs and function calls.
+constexpr size_t kMaxRank = 32;
+
 // A tensor whose bytes the core never holds.
 struct Weight {
   std::string name;
@@ -54,8 +59,8 @@ using Attribute = std::variant<std::monostate, int64_t, float, std::string, std:
 struct Node {
   std::string name;
   std::string type;
-  std::string domain;  // "" for ONNX's own.
-  int opset = 0;       // Of that domain, where the node was written.
+  std::string domain;                        // "" for ONNX's own.
+  int opset = 0;                             // Of that domain, where the node was written.
   uint32_t number = 0;                       // Unique in the model: its place in Model::node_labels.
   std::vector<std::string> inputs, outputs;  // "" where left out.
   std::vector<std::string> captures;         // Outer values that its subgraphs read, initializers aside.
@@ -68,7 +73,8 @@ struct Graph {
 };
 
 // A model in normal form: functions are inlined, value names are unique across all subgraphs, and Constant nodes (and
-// Identity nodes of constants) have become initializers. Initializers are not among the inputs, and all are used.
+// Identity nodes of constants) have become initializers. Initializers are not among the inputs, and every
+// initializer and node is used.
 struct Model {
   Graph graph;
   std::map<std::string, Initializer, std::less<>> initializers;  // Of every subgraph too.
@@ -76,7 +82,7 @@ struct Model {
   std::vector<std::string> node_labels;  // A node's name, or its type and first output if it has none.
 };
 
-// Reads the graph and the small tensors. External files are opened only for small tensors kept there.
+// Reads the graph and the small tensors. External files are opened only for tiny tensors kept there.
 Task<Model> read_model(Files& files);
 
 // A serialized TensorProto, or a SequenceProto or OptionalProto of tensors, as `info` declares.

@@ -1,0 +1,124 @@
+#include "onnx/model.h"
+
+#include <unordered_map>
+
+#include "onnx/graph_reader.h"
+#include "onnx/order.h"
+#include "onnx/skim.h"
+#include "onnx/tensors.h"
+
+namespace weft::onnx {
+namespace {
+
+// Enough for anything that decides a shape. Reading no more lets most graphs be assessed without their external data.
+constexpr uint64_t kMaxExternalConstantBytes = 512;
+
+// Turns the constants that a graph uses into the model's initializers.
+class InitializerReader {
+ public:
+  InitializerReader(Files& files, Model& model) : files_(files), model_(model) {}
+
+  // A tensor in a function is read once, however often the function is called.
+  Task<Initializer> read(Message proto) {
+    if (const auto known = by_offset_.find(proto.offset); known != by_offset_.end()) co_return known->second;
+    std::variant<ir::HostTensor, Weight> stored = parse_stored_tensor(proto);
+    Initializer initializer;
+    if (const auto* tensor = std::get_if<ir::HostTensor>(&stored)) {
+      initializer = *tensor;
+    } else if (const Weight& weight = std::get<Weight>(stored); size_of(weight) <= kMaxExternalConstantBytes) {
+      initializer = co_await read_external(weight);
+    } else {
+      initializer = WeightSlot{static_cast<uint32_t>(model_.weights.size())};
+      model_.weights.push_back(weight);
+    }
+    by_offset_.emplace(proto.offset, initializer);
+    co_return initializer;
+  }
+
+ private:
+  static uint64_t size_of(const Weight& weight) { return ir::byte_size(weight.dtype, ir::element_count(weight.shape)); }
+
+  Task<ir::HostTensor> read_external(const Weight& weight) {
+    const ir::HostTensor tensor(weight.dtype, weight.shape);
+    if (tensor.size() == 0) co_return tensor;
+    if (!opened_.contains(weight.location)) {
+      const FileRange opened = co_await files_.open(weight.location);
+      opened_[weight.location] = opened;
+    }
+    const FileRange file = opened_[weight.location];
+    if (weight.offset + size_of(weight) > file.length) {
+      invalid("{} has {} bytes, too few for the tensor {}; download it again", quote(weight.location), file.length,
+              quote(weight.name));
+    }
+    const FileRange range{file.file, file.offset + weight.offset, size_of(weight)};
+    co_await files_.read(range, tensor.bytes().data());
+    co_return tensor;
+  }
+
+  Files& files_;
+  Model& model_;
+  std::unordered_map<uint64_t, Initializer> by_offset_;
+  std::unordered_map<std::string, FileRange> opened_;
+};
+
+// Replaces each Identity of a constant by that constant, and numbers the nodes that remain.
+void settle_nodes(Graph& graph, RawGraph& raw, Model& model) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const bool is_identity = node.type == "Identity" && node.domain.empty() && node.attributes.empty();
+    if (is_identity && node.inputs.size() == 1 && node.outputs.size() == 1 && raw.constants.contains(node.inputs[0])) {
+      raw.constants.emplace(node.outputs[0], raw.constants.at(node.inputs[0]));
+      continue;
+    }
+    node.number = static_cast<uint32_t>(model.node_labels.size());
+    model.node_labels.push_back(label(node));
+    for (Graph* subgraph : subgraphs(node)) settle_nodes(*subgraph, raw, model);
+    std::erase_if(node.captures, [&](const std::string& name) { return raw.constants.contains(name); });
+    graph.nodes.push_back(std::move(node));
+  }
+}
+
+void collect_reads(Graph& graph, std::vector<std::string>& names) {
+  for (Node& node : graph.nodes) {
+    names.insert(names.end(), node.inputs.begin(), node.inputs.end());
+    for (Graph* subgraph : subgraphs(node)) collect_reads(*subgraph, names);
+  }
+  for (const ValueInfo& output : graph.outputs) names.push_back(output.name);
+}
+
+Task<Model> read_file(Files& files, FileRange file) {
+  const SparseBytes bytes = co_await skim(files, file);
+  RawGraph raw = read_graph({&bytes, 0, file.length});
+  raw.constants.erase("");
+  Model model;
+  model.graph = std::move(raw.graph);
+  order_nodes(model.graph);
+  settle_nodes(model.graph, raw, model);
+
+  std::vector<std::string> reads;
+  collect_reads(model.graph, reads);
+  InitializerReader reader(files, model);
+  for (const std::string& name : reads) {
+    const auto constant = raw.constants.find(name);
+    if (constant == raw.constants.end()) continue;
+    if (const Message* proto = std::get_if<Message>(&constant->second)) {
+      const Initializer initializer = co_await reader.read(*proto);
+      model.initializers.emplace(name, initializer);
+    } else {
+      model.initializers.emplace(name, std::get<ir::HostTensor>(constant->second));
+    }
+  }
+  co_return model;
+}
+
+}  // namespace
+
+Task<Model> read_model(Files& files) {
+  const FileRange file = co_await files.open("");
+  try {
+    co_return co_await read_file(files, file);
+  } catch (const Error& error) {
+    throw Error(error.kind(), format("cannot load {}: {}", files.name(), error.what()));
+  }
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,20 @@
+find_package(Threads REQUIRED)
+find_path(WGPU_INCLUDE_DIR wgpu.h PATH_SUFFIXES webgpu REQUIRED)
+find_library(WGPU_LIBRARY wgpu_native REQUIRED)
+find_file(WEFT_SOFTWARE_DRIVER weft_lavapipe.json PATH_SUFFIXES vulkan PATHS ${CMAKE_PREFIX_PATH}
+  DOC "The Vulkan driver to use on a machine that has no other")
+
+add_library(weft_native STATIC adapters.cpp local_files.cpp wgpu_device.cpp)
+target_include_directories(weft_native PUBLIC ..)
+target_include_directories(weft_native SYSTEM PRIVATE ${WGPU_INCLUDE_DIR})
+target_link_libraries(weft_native PUBLIC weft_core PRIVATE ${WGPU_LIBRARY} Threads::Threads)
+if(WEFT_SOFTWARE_DRIVER)
+  target_compile_definitions(weft_native PRIVATE WEFT_SOFTWARE_DRIVER="${WEFT_SOFTWARE_DRIVER}")
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(CURL 7.87 REQUIRED)
+  add_executable(weft-fetch fetch/download.cpp fetch/main.cpp)
+  target_include_directories(weft-fetch PRIVATE ..)
+  target_link_libraries(weft-fetch PRIVATE CURL::libcurl)
+endif()

@@ -1,0 +1,202 @@
+#include "native/fetch/download.h"
+
+#include <curl/curl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <memory>
+#include <stdexcept>
+
+namespace weft::fetch {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr int kMaxAttempts = 4;
+constexpr long kStallSeconds = 60;
+constexpr long kPartialContent = 206;
+constexpr long kRangeNotSatisfiable = 416;
+
+fs::path with_suffix(fs::path path, const char* suffix) { return path += suffix; }
+
+// Redraws one line on a terminal; elsewhere prints a line now and then.
+class Progress {
+ public:
+  explicit Progress(std::string name) : name_(std::move(name)) {}
+  Progress(const Progress&) = delete;
+  ~Progress() {
+    if (terminal_ && shown_) std::fputc('\n', stderr);
+  }
+
+  void update(curl_off_t done, curl_off_t total) {
+    const auto interval = std::chrono::milliseconds(terminal_ ? 100 : 5000);
+    if (done == last_done_ || (shown_ && done != total && Clock::now() - last_time_ < interval)) return;
+    std::fprintf(stderr, "%sDownloading %s: %.1f", terminal_ ? "\r" : "", name_.c_str(), megabytes(done));
+    if (total > 0) std::fprintf(stderr, " of %.1f", megabytes(total));
+    std::fputs(terminal_ ? " MB" : " MB\n", stderr);
+    shown_ = true;
+    last_done_ = done;
+    last_time_ = Clock::now();
+  }
+
+ private:
+  static double megabytes(curl_off_t bytes) { return static_cast<double>(bytes) / 1e6; }
+
+  std::string name_;
+  bool terminal_ = isatty(STDERR_FILENO) != 0;
+  bool shown_ = false;
+  curl_off_t last_done_ = 0;
+  Clock::time_point last_time_;
+};
+
+// One HTTP exchange, which continues the partial file if the server still has the version that began it.
+class Attempt {
+ public:
+  explicit Attempt(const Request& request)
+      : request_(request),
+        partial_(with_suffix(request.destination, ".part")),
+        version_file_(with_suffix(request.destination, ".version")),
+        progress_(request.destination.filename().string()) {
+    if (!curl_) throw std::runtime_error("libcurl did not start");
+    configure();
+    ask_for_the_rest();
+  }
+
+  // Returns whether the file is complete. Otherwise another attempt may help, and error() says what went wrong.
+  bool perform() {
+    const CURLcode code = curl_easy_perform(curl_.get());
+    if (code == CURLE_OK && !file_) begin_body();  // An empty file has no body.
+    if (file_ && std::fclose(file_.release()) != 0) write_errno_ = errno;
+    if (write_errno_ != 0) {
+      throw std::runtime_error("cannot write " + partial_.string() + ": " + std::strerror(write_errno_));
+    }
+    if (wrong_range_ || status() == kRangeNotSatisfiable) {
+      fs::remove(partial_);
+      error_ = "the server sent the wrong part of the file";
+      return false;
+    }
+    if (code == CURLE_OK && status() < 300) {
+      fs::rename(partial_, request_.destination);
+      fs::remove(version_file_);
+      return true;
+    }
+    error_ = status() >= 300 ? "the server answered HTTP " + std::to_string(status()) : std::string(message_);
+    if (!is_transient(code)) throw std::runtime_error(error_);
+    return false;
+  }
+
+  const std::string& error() const { return error_; }
+
+ private:
+  template <typename T>
+  void set(CURLoption option, T value) {
+    curl_easy_setopt(curl_.get(), option, value);
+  }
+
+  void configure() {
+    set(CURLOPT_URL, request_.url.c_str());
+    set(CURLOPT_PROTOCOLS_STR, "http,https");
+    set(CURLOPT_FOLLOWLOCATION, 1L);
+    set(CURLOPT_FAILONERROR, 1L);
+    set(CURLOPT_USERAGENT, "weft");
+    set(CURLOPT_CONNECTTIMEOUT, kStallSeconds);
+    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    set(CURLOPT_LOW_SPEED_TIME, kStallSeconds);
+    set(CURLOPT_ERRORBUFFER, message_);
+    set(CURLOPT_WRITEFUNCTION, &Attempt::on_data);
+    set(CURLOPT_WRITEDATA, this);
+    if (const char* certificates = std::getenv("SSL_CERT_FILE")) set(CURLOPT_CAINFO, certificates);
+    if (!request_.bearer_token.empty()) {
+      set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+      set(CURLOPT_XOAUTH2_BEARER, request_.bearer_token.c_str());
+    }
+  }
+
+  void ask_for_the_rest() {
+    std::string version;
+    std::getline(std::ifstream(version_file_), version);
+    if (version.empty() || !fs::exists(partial_)) return;
+    size_ = static_cast<curl_off_t>(fs::file_size(partial_));
+    set(CURLOPT_RANGE, (std::to_string(size_) + "-").c_str());
+    headers_.reset(curl_slist_append(nullptr, ("If-Range: " + version).c_str()));
+    set(CURLOPT_HTTPHEADER, headers_.get());
+  }
+
+  long status() const {
+    long code = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &code);
+    return code;
+  }
+
+  std::string header(const char* name) const {
+    curl_header* found = nullptr;
+    return curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value : "";
+  }
+
+  bool is_transient(CURLcode code) const {
+    return code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR || code == CURLE_OPERATION_TIMEDOUT ||
+           code == CURLE_HTTP2_STREAM || code == CURLE_GOT_NOTHING || status() >= 500;
+  }
+
+  void begin_body() {
+    const bool resumed = status() == kPartialContent;
+    if (resumed && !header("Content-Range").starts_with("bytes " + std::to_string(size_) + "-")) {
+      wrong_range_ = true;
+      return;
+    }
+    file_.reset(std::fopen(partial_.string().c_str(), resumed ? "ab" : "wb"));
+    if (!file_) write_errno_ = errno;
+    if (!resumed) {
+      size_ = 0;
+      const std::string tag = header("ETag");  // If-Range does not allow a weak tag.
+      std::ofstream(version_file_) << (tag.empty() || tag.starts_with("W/") ? header("Last-Modified") : tag);
+    }
+    curl_easy_getinfo(curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total_);
+    if (total_ >= 0) total_ += size_;
+  }
+
+  static size_t on_data(char* data, size_t /*one*/, size_t count, void* context) {
+    Attempt& self = *static_cast<Attempt*>(context);
+    if (!self.file_) self.begin_body();
+    if (!self.file_) return CURL_WRITEFUNC_ERROR;
+    if (std::fwrite(data, 1, count, self.file_.get()) != count) {
+      self.write_errno_ = errno;
+      return CURL_WRITEFUNC_ERROR;
+    }
+    self.size_ += static_cast<curl_off_t>(count);
+    self.progress_.update(self.size_, self.total_);
+    return count;
+  }
+
+  const Request& request_;
+  fs::path partial_;
+  fs::path version_file_;  // Holds the server's name for the version that the partial file belongs to.
+  Progress progress_;
+  char message_[CURL_ERROR_SIZE] = {};
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  curl_off_t size_ = 0;
+  curl_off_t total_ = -1;
+  int write_errno_ = 0;
+  bool wrong_range_ = false;
+  std::string error_;
+};
+
+}  // namespace
+
+void download(const Request& request) {
+  for (int number = 1;; ++number) {
+    Attempt attempt(request);
+    if (attempt.perform()) return;
+    if (number == kMaxAttempts) throw std::runtime_error(attempt.error() + "; run the command again to resume");
+  }
+}
+
+}  // namespace weft::fetch

@@ -1,0 +1,76 @@
+#include "native/local_files.h"
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <vector>
+
+#include "native/beside.h"
+
+namespace weft::native {
+namespace {
+
+namespace fs = std::filesystem;
+
+class LocalFiles : public onnx::Files {
+ public:
+  explicit LocalFiles(std::string model_path) : model_path_(std::move(model_path)) {}
+
+  std::string name() const override { return model_path_; }
+
+  Task<onnx::FileRange> open(std::string location) override {
+    if (!ranges_.contains(location)) ranges_.emplace(location, add(resolve(location)));
+    co_return ranges_.at(location);
+  }
+
+  Task<> read(onnx::FileRange range, std::byte* destination) override {
+    select(range.file);
+    stream_.clear();
+    stream_.seekg(static_cast<std::streamoff>(range.offset));
+    if (!stream_.read(reinterpret_cast<char*>(destination), static_cast<std::streamsize>(range.length))) {
+      invalid("{} ends before byte {}; the file is cut short, so fetch it again", quote(paths_[range.file].string()),
+              range.offset + range.length);
+    }
+    co_return;
+  }
+
+ private:
+  fs::path resolve(const std::string& location) const {
+    if (location.empty()) return model_path_;
+    if (!stays_beside(location)) {
+      invalid("the external data {} lies outside the model's folder; keep it beside the model", quote(location));
+    }
+    return fs::path(model_path_).parent_path() / fs::path(location).lexically_normal();
+  }
+
+  onnx::FileRange add(const fs::path& path) {
+    std::error_code error;
+    const uint64_t size = fs::file_size(path, error);
+    if (error) invalid("cannot read {}: {}", quote(path.string()), error.message());
+    paths_.push_back(path);
+    return {static_cast<onnx::FileId>(paths_.size() - 1), 0, size};
+  }
+
+  // One file is open at a time, since a model may have a file for each of thousands of weights.
+  void select(onnx::FileId file) {
+    if (stream_.is_open() && file == selected_) return;
+    stream_ = std::ifstream(paths_.at(file), std::ios::binary);
+    if (!stream_) invalid("cannot read {}: {}", quote(paths_[file].string()), std::strerror(errno));
+    selected_ = file;
+  }
+
+  std::string model_path_;
+  std::map<std::string, onnx::FileRange> ranges_;
+  std::vector<fs::path> paths_;
+  std::ifstream stream_;
+  onnx::FileId selected_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<onnx::Files> local_files(const std::string& model_path) {
+  return std::make_shared<LocalFiles>(model_path);
+}
+
+}  // namespace weft::native

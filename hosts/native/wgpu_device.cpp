@@ -1,0 +1,329 @@
+#include "native/wgpu_device.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <thread>
+
+namespace weft::native {
+namespace {
+
+using runtime::Access;
+using runtime::BufferRange;
+using runtime::BufferUsage;
+using runtime::Dispatch;
+using Clock = std::chrono::steady_clock;
+
+// wgpu holds a copy of everything written until the queue has run.
+constexpr uint64_t kMaxStagedBytes = 64U << 20U;
+// Waking a sleeping thread would be a noticeable part of a run shorter than this.
+constexpr std::chrono::milliseconds kBusyWait{2};
+constexpr size_t kMaxTimestamps = 4096;
+const auto kSubgroups = static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup);
+
+WGPUBufferUsage usage_flags(BufferUsage usage) {
+  if (usage == BufferUsage::storage) return WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst;
+  return WGPUBufferUsage_CopyDst | (usage == BufferUsage::uniform ? WGPUBufferUsage_Uniform : WGPUBufferUsage_MapRead);
+}
+
+WGPUBufferBindingType binding_type(Access access) {
+  if (access == Access::uniform) return WGPUBufferBindingType_Uniform;
+  return access == Access::read ? WGPUBufferBindingType_ReadOnlyStorage : WGPUBufferBindingType_Storage;
+}
+
+Owned<WGPUComputePipeline> build_pipeline(WGPUDevice device, WGPUBindGroupLayout group, const std::string& wgsl) {
+  const WGPUShaderSourceWGSL source{.chain = {.sType = WGPUSType_ShaderSourceWGSL}, .code = to_view(wgsl)};
+  const WGPUShaderModuleDescriptor shader_descriptor{.nextInChain = &source.chain};
+  const auto shader = own(wgpuDeviceCreateShaderModule(device, &shader_descriptor));
+  const WGPUPipelineLayoutDescriptor layout_descriptor{.bindGroupLayoutCount = 1, .bindGroupLayouts = &group};
+  const auto layout = own(wgpuDeviceCreatePipelineLayout(device, &layout_descriptor));
+  const WGPUComputePipelineDescriptor descriptor{.layout = layout.get(),
+                                                 .compute = {.module = shader.get(), .entryPoint = to_view("main")}};
+  return own(wgpuDeviceCreateComputePipeline(device, &descriptor));
+}
+
+}  // namespace
+
+WgpuDevice::WgpuDevice(WGPUAdapter adapter, runtime::DeviceInfo info, bool default_limits) : info_(std::move(info)) {
+  request_device(adapter, default_limits);
+  queue_ = own(wgpuDeviceGetQueue(device_.get()));
+  read_capabilities();
+}
+
+WgpuDevice::~WgpuDevice() { join_compilations(0); }
+
+void WgpuDevice::request_device(WGPUAdapter adapter, bool default_limits) {
+  std::vector<WGPUFeatureName> features;
+  for (const WGPUFeatureName feature : {WGPUFeatureName_ShaderF16, WGPUFeatureName_TimestampQuery, kSubgroups}) {
+    if (!default_limits && wgpuAdapterHasFeature(adapter, feature) != 0) features.push_back(feature);
+  }
+  WGPULimits limits{};
+  wgpuAdapterGetLimits(adapter, &limits);
+
+  const auto on_lost = [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView message, void* self, void*) {
+    static_cast<WgpuDevice*>(self)->record_error("the GPU device was lost: " + to_string(message), true);
+  };
+  const auto on_error = [](const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void* self, void*) {
+    const char* cause = type == WGPUErrorType_OutOfMemory ? "the GPU is out of memory: " : "WebGPU failed: ";
+    static_cast<WgpuDevice*>(self)->record_error(cause + to_string(message), false);
+  };
+  const auto on_device = [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView message, void* context, void*) {
+    WgpuDevice& self = *static_cast<WgpuDevice*>(context);
+    self.device_ = own(device);
+    if (device == nullptr) self.record_error(format("cannot open {}: {}", self.info_.name, to_string(message)), true);
+  };
+  const WGPUDeviceDescriptor descriptor{.requiredFeatureCount = features.size(),
+                                        .requiredFeatures = features.data(),
+                                        .requiredLimits = default_limits ? nullptr : &limits,
+                                        .deviceLostCallbackInfo = {.callback = on_lost, .userdata1 = this},
+                                        .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = this}};
+  // wgpu-native calls back before it returns.
+  wgpuAdapterRequestDevice(adapter, &descriptor, {.callback = on_device, .userdata1 = this});
+  throw_if_failed();
+}
+
+void WgpuDevice::read_capabilities() {
+  WGPULimits limits{};
+  wgpuDeviceGetLimits(device_.get(), &limits);
+  info_.timestamps = wgpuDeviceHasFeature(device_.get(), WGPUFeatureName_TimestampQuery) != 0;
+  info_.target.dialect = ir::Dialect::naga;
+  info_.target.shader_f16 = wgpuDeviceHasFeature(device_.get(), WGPUFeatureName_ShaderF16) != 0;
+  info_.target.limits = {
+      .max_buffer_size = limits.maxBufferSize / 4 * 4,
+      .max_binding_size = limits.maxStorageBufferBindingSize / 4 * 4,
+      // One binding is kept for the uniforms.
+      .max_storage_buffers = std::min(limits.maxStorageBuffersPerShaderStage, limits.maxBindingsPerBindGroup - 1),
+      .max_workgroup_memory = limits.maxComputeWorkgroupStorageSize,
+      .max_invocations = std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+      .max_workgroups_per_dimension = limits.maxComputeWorkgroupsPerDimension};
+}
+
+bool WgpuDevice::has_subgroups() const { return wgpuDeviceHasFeature(device_.get(), kSubgroups) != 0; }
+
+void WgpuDevice::set_subgroup_sizes(uint32_t min, uint32_t max) {
+  info_.target.min_subgroup_size = min;
+  info_.target.max_subgroup_size = max;
+}
+
+// The first error is the cause; later ones follow from it.
+void WgpuDevice::record_error(std::string message, bool lost) {
+  const std::scoped_lock lock(error_mutex_);
+  if (error_.empty() || (lost && !lost_)) error_ = std::move(message);
+  lost_ = lost_ || lost;
+}
+
+bool WgpuDevice::has_error() {
+  const std::scoped_lock lock(error_mutex_);
+  return !error_.empty();
+}
+
+// An error is reported once, which leaves the device to other sessions. A lost device stays lost.
+void WgpuDevice::throw_if_failed() {
+  if (!has_error()) return;
+  join_compilations(0);
+  const std::scoped_lock lock(error_mutex_);
+  throw Error(ErrorKind::device, lost_ ? error_ : std::exchange(error_, ""));
+}
+
+Owned<WGPUBuffer> WgpuDevice::new_buffer(uint64_t size, WGPUBufferUsage usage) {
+  const WGPUBufferDescriptor descriptor{.usage = usage, .size = size};
+  return own(wgpuDeviceCreateBuffer(device_.get(), &descriptor));
+}
+
+runtime::BufferId WgpuDevice::create_buffer(uint64_t size, BufferUsage usage) {
+  return buffers_.add(new_buffer(size, usage_flags(usage)));
+}
+
+void WgpuDevice::destroy_buffer(runtime::BufferId buffer) {
+  wgpuBufferDestroy(buffers_[buffer].get());
+  buffers_.remove(buffer);
+}
+
+void WgpuDevice::write(runtime::BufferId buffer, uint64_t offset, std::span<const std::byte> bytes) {
+  if (bytes.empty() || has_error()) return;
+  wgpuQueueWriteBuffer(queue_.get(), buffers_[buffer].get(), offset, bytes.data(), bytes.size());
+  staged_bytes_ += bytes.size();
+  if (staged_bytes_ >= kMaxStagedBytes) drain_queue();
+}
+
+runtime::PipelineId WgpuDevice::compile(const std::string& wgsl, std::span<const Access> layout) {
+  std::vector<WGPUBindGroupLayoutEntry> entries;
+  for (const Access access : layout) {
+    entries.push_back({.binding = static_cast<uint32_t>(entries.size()),
+                       .visibility = WGPUShaderStage_Compute,
+                       .buffer = {.type = binding_type(access)}});
+  }
+  const WGPUBindGroupLayoutDescriptor descriptor{.entryCount = entries.size(), .entries = entries.data()};
+  WGPUBindGroupLayout group = wgpuDeviceCreateBindGroupLayout(device_.get(), &descriptor);
+  const runtime::PipelineId id = pipelines_.add({.layout = own(group)});
+  join_compilations(std::max(std::thread::hardware_concurrency(), 1U) - 1);
+  compilations_.push_back({id, std::async(std::launch::async, build_pipeline, device_.get(), group, wgsl)});
+  return id;
+}
+
+void WgpuDevice::join_compilations(size_t leave) {
+  for (; compilations_.size() > leave; compilations_.pop_front()) {
+    pipelines_[compilations_.front().id].handle = compilations_.front().result.get();
+  }
+}
+
+void WgpuDevice::release_pipeline(runtime::PipelineId pipeline) {
+  join_compilations(0);
+  pipelines_.remove(pipeline);
+}
+
+runtime::BindGroupId WgpuDevice::bind(runtime::PipelineId pipeline, std::span<const BufferRange> bindings) {
+  BindGroup group;
+  std::vector<WGPUBindGroupEntry> entries;
+  for (const BufferRange& range : bindings) {
+    group.buffers.push_back(buffers_[range.buffer]);
+    // wgpu-native panics on an empty binding, but reports a misaligned one.
+    entries.push_back({.binding = static_cast<uint32_t>(entries.size()),
+                       .buffer = buffers_[range.buffer].get(),
+                       .offset = range.offset,
+                       .size = std::max<uint64_t>(range.size, 1)});
+  }
+  const WGPUBindGroupDescriptor descriptor{
+      .layout = pipelines_[pipeline].layout.get(), .entryCount = entries.size(), .entries = entries.data()};
+  group.handle = own(wgpuDeviceCreateBindGroup(device_.get(), &descriptor));
+  return bind_groups_.add(std::move(group));
+}
+
+void WgpuDevice::release_bind_group(runtime::BindGroupId bind_group) { bind_groups_.remove(bind_group); }
+
+Task<> WgpuDevice::settle() {
+  join_compilations(0);
+  throw_if_failed();
+  co_return;
+}
+
+void WgpuDevice::encode_pass(WGPUCommandEncoder encoder, std::span<const Dispatch> dispatches,
+                             const WGPUComputePassTimestampWrites* timestamps) {
+  join_compilations(0);
+  const WGPUComputePassDescriptor descriptor{.timestampWrites = timestamps};
+  const auto pass = own(wgpuCommandEncoderBeginComputePass(encoder, &descriptor));
+  runtime::PipelineId current = 0;
+  for (const auto& [pipeline, bind_group, workgroups] : dispatches) {
+    const BindGroup& group = bind_groups_[bind_group];
+    // wgpu-native would notice this only on submission, and panic.
+    if (std::ranges::any_of(group.buffers, [](const auto& buffer) { return buffer.expired(); })) {
+      record_error("a kernel uses a buffer that was destroyed", false);
+    }
+    if (pipeline != current) wgpuComputePassEncoderSetPipeline(pass.get(), pipelines_[pipeline].handle.get());
+    current = pipeline;
+    wgpuComputePassEncoderSetBindGroup(pass.get(), 0, group.handle.get(), 0, nullptr);
+    wgpuComputePassEncoderDispatchWorkgroups(pass.get(), workgroups[0], workgroups[1], 1);
+  }
+  wgpuComputePassEncoderEnd(pass.get());
+}
+
+void WgpuDevice::submit_encoded(WGPUCommandEncoder encoder) {
+  const auto commands = own(wgpuCommandEncoderFinish(encoder, nullptr));
+  WGPUCommandBuffer handle = commands.get();
+  // wgpu-native panics on submitting commands that it found invalid.
+  if (!has_error()) wgpuQueueSubmit(queue_.get(), 1, &handle);
+}
+
+void WgpuDevice::submit(std::span<const Dispatch> dispatches, std::span<const runtime::Copy> copies) {
+  const auto encoder = own(wgpuDeviceCreateCommandEncoder(device_.get(), nullptr));
+  if (!dispatches.empty()) encode_pass(encoder.get(), dispatches, nullptr);
+  for (const auto& [from, to, to_offset] : copies) {
+    wgpuCommandEncoderCopyBufferToBuffer(encoder.get(), buffers_[from.buffer].get(), from.offset, buffers_[to].get(),
+                                         to_offset, from.size);
+  }
+  submit_encoded(encoder.get());
+}
+
+void WgpuDevice::wait_for_gpu() {
+  const Clock::time_point start = Clock::now();
+  // A software device needs the CPU for itself.
+  const auto should_sleep = [&] { return info_.software || Clock::now() - start > kBusyWait; };
+  while (wgpuDevicePoll(device_.get(), should_sleep(), nullptr) == 0) continue;
+  staged_bytes_ = 0;
+}
+
+void WgpuDevice::drain_queue() {
+  if (has_error()) return;
+  wgpuQueueSubmit(queue_.get(), 0, nullptr);
+  wait_for_gpu();
+}
+
+Task<> WgpuDevice::finish() {
+  drain_queue();
+  throw_if_failed();
+  co_return;
+}
+
+const std::byte* WgpuDevice::map(WGPUBuffer buffer, uint64_t offset, uint64_t size) {
+  throw_if_failed();
+  const auto on_mapped = [](WGPUMapAsyncStatus status, WGPUStringView message, void* self, void*) {
+    if (status == WGPUMapAsyncStatus_Success) return;
+    static_cast<WgpuDevice*>(self)->record_error("cannot read from the GPU: " + to_string(message), false);
+  };
+  wgpuBufferMapAsync(buffer, WGPUMapMode_Read, offset, size, {.callback = on_mapped, .userdata1 = this});
+  if (!has_error()) wait_for_gpu();
+  throw_if_failed();
+  return static_cast<const std::byte*>(wgpuBufferGetConstMappedRange(buffer, offset, size));
+}
+
+Task<> WgpuDevice::read(std::span<const BufferRange> ranges, std::span<std::byte* const> destinations) {
+  const uint64_t start = ranges.empty() ? 0 : ranges.front().offset / 8 * 8;
+  const uint64_t end = ranges.empty() ? 0 : ranges.back().offset + ranges.back().size;
+  if (start == end) co_return co_await finish();
+  WGPUBuffer buffer = buffers_[ranges.front().buffer].get();
+  const std::byte* mapped = map(buffer, start, end - start);
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    std::copy_n(mapped + (ranges[i].offset - start), ranges[i].size, destinations[i]);
+  }
+  wgpuBufferUnmap(buffer);
+}
+
+void WgpuDevice::time_by_timestamps(std::span<const Dispatch> dispatches, std::vector<double>& milliseconds) {
+  const auto count = static_cast<uint32_t>(2 * dispatches.size());
+  const uint64_t size = count * sizeof(uint64_t);
+  const WGPUQuerySetDescriptor descriptor{.type = WGPUQueryType_Timestamp, .count = count};
+  const auto queries = own(wgpuDeviceCreateQuerySet(device_.get(), &descriptor));
+  const auto resolved = new_buffer(size, WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
+  const auto staging = new_buffer(size, usage_flags(BufferUsage::readback));
+
+  const auto encoder = own(wgpuDeviceCreateCommandEncoder(device_.get(), nullptr));
+  for (uint32_t i = 0; i < count; i += 2) {
+    const WGPUComputePassTimestampWrites timestamps{queries.get(), i, i + 1};
+    encode_pass(encoder.get(), dispatches.subspan(i / 2, 1), &timestamps);
+  }
+  wgpuCommandEncoderResolveQuerySet(encoder.get(), queries.get(), 0, count, resolved.get(), 0);
+  wgpuCommandEncoderCopyBufferToBuffer(encoder.get(), resolved.get(), 0, staging.get(), 0, size);
+  submit_encoded(encoder.get());
+
+  std::vector<uint64_t> ticks(count);
+  std::memcpy(ticks.data(), map(staging.get(), 0, size), size);
+  wgpuBufferUnmap(staging.get());
+  const double milliseconds_per_tick = wgpuQueueGetTimestampPeriod(queue_.get()) * 1e-6;
+  for (uint32_t i = 0; i < count; i += 2) {
+    milliseconds.push_back(static_cast<double>(std::max(ticks[i + 1], ticks[i]) - ticks[i]) * milliseconds_per_tick);
+  }
+}
+
+double WgpuDevice::time_by_clock(const Dispatch& dispatch) {
+  const Clock::time_point start = Clock::now();
+  submit({&dispatch, 1}, {});
+  throw_if_failed();
+  wait_for_gpu();
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+Task<std::vector<double>> WgpuDevice::time(std::span<const Dispatch> dispatches) {
+  co_await finish();
+  std::vector<double> milliseconds;
+  while (milliseconds.size() < dispatches.size()) {
+    const std::span<const Dispatch> rest = dispatches.subspan(milliseconds.size());
+    if (info_.timestamps) {
+      time_by_timestamps(rest.first(std::min(rest.size(), kMaxTimestamps / 2)), milliseconds);
+    } else {
+      milliseconds.push_back(time_by_clock(rest.front()));
+    }
+  }
+  co_return milliseconds;
+}
+
+}  // namespace weft::native

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <deque>
+#include <future>
+#include <mutex>
+
+#include "native/webgpu_handles.h"
+#include "runtime/device.h"
+
+namespace weft::native {
+
+// A device over wgpu-native. Its calls block, so its tasks never suspend.
+class WgpuDevice final : public runtime::Device {
+ public:
+  WgpuDevice(WGPUAdapter adapter, runtime::DeviceInfo info, bool default_limits);
+  ~WgpuDevice() override;
+
+  bool has_subgroups() const;
+  void set_subgroup_sizes(uint32_t min, uint32_t max);
+
+  const runtime::DeviceInfo& info() const override { return info_; }
+  runtime::BufferId create_buffer(uint64_t size, runtime::BufferUsage usage) override;
+  void destroy_buffer(runtime::BufferId buffer) override;
+  void write(runtime::BufferId buffer, uint64_t offset, std::span<const std::byte> bytes) override;
+  runtime::PipelineId compile(const std::string& wgsl, std::span<const runtime::Access> layout) override;
+  void release_pipeline(runtime::PipelineId pipeline) override;
+  runtime::BindGroupId bind(runtime::PipelineId pipeline, std::span<const runtime::BufferRange> bindings) override;
+  void release_bind_group(runtime::BindGroupId bind_group) override;
+  Task<> settle() override;
+  void submit(std::span<const runtime::Dispatch> dispatches, std::span<const runtime::Copy> copies) override;
+  Task<> read(std::span<const runtime::BufferRange> ranges, std::span<std::byte* const> destinations) override;
+  Task<> finish() override;
+  Task<std::vector<double>> time(std::span<const runtime::Dispatch> dispatches) override;
+
+ private:
+  struct Pipeline {
+    Owned<WGPUBindGroupLayout> layout;
+    Owned<WGPUComputePipeline> handle;
+  };
+  struct BindGroup {
+    Owned<WGPUBindGroup> handle;
+    std::vector<std::weak_ptr<WGPUBufferImpl>> buffers;
+  };
+  struct Compilation {
+    runtime::PipelineId id;
+    std::future<Owned<WGPUComputePipeline>> result;
+  };
+
+  void request_device(WGPUAdapter adapter, bool default_limits);
+  void read_capabilities();
+  void record_error(std::string message, bool lost);
+  bool has_error();
+  void throw_if_failed();
+
+  void join_compilations(size_t leave);
+  Owned<WGPUBuffer> new_buffer(uint64_t size, WGPUBufferUsage usage);
+  void encode_pass(WGPUCommandEncoder encoder, std::span<const runtime::Dispatch> dispatches,
+                   const WGPUComputePassTimestampWrites* timestamps);
+  void submit_encoded(WGPUCommandEncoder encoder);
+  void wait_for_gpu();
+  void drain_queue();
+  const std::byte* map(WGPUBuffer buffer, uint64_t offset, uint64_t size);
+  void time_by_timestamps(std::span<const runtime::Dispatch> dispatches, std::vector<double>& milliseconds);
+  double time_by_clock(const runtime::Dispatch& dispatch);
+
+  runtime::DeviceInfo info_;
+  // Shaders compile on other threads, which report their errors too.
+  std::mutex error_mutex_;
+  std::string error_;
+  bool lost_ = false;
+
+  Owned<WGPUDevice> device_;
+  Owned<WGPUQueue> queue_;
+  HandleTable<std::shared_ptr<WGPUBufferImpl>> buffers_;
+  HandleTable<Pipeline> pipelines_;
+  HandleTable<BindGroup> bind_groups_;
+  std::deque<Compilation> compilations_;
+  uint64_t staged_bytes_ = 0;
+};
+
+}  // namespace weft::native

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/device.h"
+
+namespace weft::test {
+
+// The best adapter with all its features and limits. It is opened once; a machine without one fails the test.
+std::shared_ptr<runtime::Device> gpu();
+// The same adapter with WebGPU's default limits and no optional feature.
+std::shared_ptr<runtime::Device> default_limits_gpu();
+
+}  // namespace weft::test

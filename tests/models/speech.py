@@ -1,0 +1,59 @@
+"""Inputs for the speech models, and a distance between sounds that ignores phase."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+
+from .case import ort_outputs, ort_session
+
+# "The weather is cold today."
+PHONEMES = "ðə wˈɛðɚ ɪz kˈoʊld tədˈeɪ."
+PIPER = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+PIPER_RATE = 22050
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+KOKORO_RATE = 24000
+
+
+def download(repository, file):
+    return Path(hf_hub_download(repository, file)).resolve()
+
+
+def piper_feeds():
+    """Both noise scales are 0, which makes the voice repeatable."""
+    table = json.loads(download(PIPER[0], f"{PIPER[1]}.json").read_text())["phoneme_id_map"]
+    ids = [table[symbol][0] for symbol in "_".join(f"^{PHONEMES}$")]
+    return {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": np.float32([0, 1, 0])}
+
+
+def spoken_sentence(rate):
+    audio = ort_outputs(ort_session(download(*PIPER)), piper_feeds())["output"].ravel()
+    return np.interp(np.arange(0, len(audio), PIPER_RATE / rate), np.arange(len(audio)), audio)
+
+
+def kokoro_feeds():
+    """The style is neutral, since mirrors lack the voice files."""
+    vocabulary = json.loads(download(KOKORO, "tokenizer.json").read_text())["model"]["vocab"]
+    ids = [0, *(vocabulary[symbol] for symbol in PHONEMES), 0]
+    return {"input_ids": np.array([ids]), "style": np.zeros((1, 256), np.float32), "speed": np.float32([1])}
+
+
+def log_mel(audio, rate):
+    from transformers import audio_utils
+
+    filters = audio_utils.mel_filter_bank(513, 80, 0, rate / 2, rate)
+    window = audio_utils.window_function(1024)
+    return audio_utils.spectrogram(
+        audio.ravel(), window, 1024, 256, mel_filters=filters, mel_floor=1e-3, log_mel="log"
+    ).T
+
+
+def spectral_distance(a, b, rate):
+    """The mean log-mel difference along the best alignment in time, since quantisation changes the durations."""
+    costs = np.abs(log_mel(a, rate)[:, None] - log_mel(b, rate)).mean(-1)
+    best = np.full(np.add(costs.shape, 1), np.inf)
+    best[0, 0] = 0
+    for i, j in np.ndindex(costs.shape):
+        best[i + 1, j + 1] = costs[i, j] + min(best[i, j], best[i, j + 1], best[i + 1, j])
+    return best[-1, -1] / max(costs.shape)

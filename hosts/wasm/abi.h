@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/task.h"
+#include "runtime/device.h"
+
+// The boundary with js/src/core. Byte counts and extents cross as doubles, which hold 53 bits without a BigInt. An
+// import that takes a Signal ends by calling weft_finish, before or after it returns. No exception crosses.
+#define WEFT_IMPORT(name) __attribute__((import_module("weft"), import_name(#name))) name
+#define WEFT_EXPORT(name) __attribute__((used, export_name(#name))) name
+
+namespace weft::wasm {
+
+// An ErrorKind, or this.
+constexpr int kNoError = -1;
+
+// Describes the exception being handled.
+Error current_error();
+
+namespace js {
+
+void WEFT_IMPORT(close_device)(uint32_t device);
+uint32_t WEFT_IMPORT(create_buffer)(uint32_t device, double size, runtime::BufferUsage usage);
+void WEFT_IMPORT(destroy_buffer)(uint32_t device, uint32_t buffer);
+void WEFT_IMPORT(write_buffer)(uint32_t device, uint32_t buffer, double offset, const std::byte* bytes, size_t size);
+void WEFT_IMPORT(upload)(uint32_t device, uint32_t buffer, double offset, uint32_t files, uint32_t file,
+                         double file_offset, double length, Signal* done);
+uint32_t WEFT_IMPORT(compile)(uint32_t device, const char* wgsl, const runtime::Access* layout, size_t count);
+void WEFT_IMPORT(release_pipeline)(uint32_t device, uint32_t pipeline);
+uint32_t WEFT_IMPORT(bind)(uint32_t device, uint32_t pipeline, const runtime::BufferRange* ranges, size_t count);
+void WEFT_IMPORT(release_bind_group)(uint32_t device, uint32_t bind_group);
+void WEFT_IMPORT(settle)(uint32_t device, Signal* done);
+void WEFT_IMPORT(submit)(uint32_t device, const runtime::Dispatch* dispatches, size_t dispatch_count,
+                         const runtime::Copy* copies, size_t copy_count);
+void WEFT_IMPORT(read_buffer)(uint32_t device, const runtime::BufferRange* ranges, std::byte* const* destinations,
+                              size_t count, Signal* done);
+void WEFT_IMPORT(finish)(uint32_t device, Signal* done);
+void WEFT_IMPORT(time)(uint32_t device, const runtime::Dispatch* dispatches, size_t count, double* milliseconds,
+                       Signal* done);
+
+// Writes the file's number, then its length.
+void WEFT_IMPORT(open_file)(uint32_t files, const char* location, double* result, Signal* done);
+void WEFT_IMPORT(read_file)(uint32_t files, uint32_t file, double offset, double length, std::byte* destination,
+                            Signal* done);
+void WEFT_IMPORT(close_files)(uint32_t files);
+
+void WEFT_IMPORT(progress)(double loaded_bytes, double total_bytes);
+void WEFT_IMPORT(warning)(const char* text);
+// A result of the current call. `gpu_tensor` is null, and `bytes` is not, for a tensor on the host.
+void WEFT_IMPORT(output)(size_t index, ir::DType dtype, const int64_t* shape, size_t rank, const std::byte* bytes,
+                         void* gpu_tensor);
+// Ends the current call, with the error's message or the result's JSON.
+void WEFT_IMPORT(done)(int error_kind, const char* text);
+
+}  // namespace js
+}  // namespace weft::wasm

@@ -1,0 +1,179 @@
+// What the npm package asks of the core. JavaScript makes a Call, fills in its arguments, starts it with one of the
+// weft_start functions, and frees it once js::done has been called.
+#include <algorithm>
+
+#include "abi.h"
+#include "js_device.h"
+#include "js_files.h"
+#include "json.h"
+
+namespace weft::wasm {
+
+using namespace runtime;
+
+// A session's slot exists before the session, so that a load has no pointer to return.
+using SessionHandle = std::unique_ptr<Session>;
+
+struct Call {
+  std::shared_ptr<bool> aborted = std::make_shared<bool>(false);
+  SessionOptions session_options;
+  Feeds feeds;
+  RunOptions run_options;
+  // The first argument that was refused. Starting the call reports it.
+  std::optional<Error> error;
+};
+
+namespace {
+
+template <class MakeTensor>
+void feed(Call* call, const char* name, MakeTensor make) {
+  try {
+    call->feeds.insert_or_assign(name, Datum(make()));
+  } catch (...) {
+    const Error error = current_error();
+    const ErrorKind kind = error.kind() == ErrorKind::bad_model ? ErrorKind::bad_input : error.kind();
+    if (!call->error) call->error.emplace(kind, weft::format("input {}: {}", quote(name), error.what()));
+  }
+}
+
+Detached start(const Call* call, Task<std::string> task) {
+  try {
+    if (call->error) throw Error(*call->error);
+    const std::string result = co_await task;
+    js::done(kNoError, result.c_str());
+  } catch (...) {
+    const Error error = current_error();
+    js::done(static_cast<int>(error.kind()), error.what());
+  }
+}
+
+void report(size_t index, const Tensor& tensor, bool on_gpu) {
+  js::output(index, tensor.dtype, tensor.shape.data(), tensor.shape.size(),
+             on_gpu ? nullptr : tensor.host->bytes().data(), on_gpu ? new Tensor(tensor) : nullptr);
+}
+
+Task<std::string> create(Call* call, SessionHandle* session, DeviceHandle device, std::shared_ptr<JsFiles> files) {
+  SessionOptions& options = call->session_options;
+  options.abort = call->aborted;
+  options.on_warning = [](const std::string& text) { js::warning(text.c_str()); };
+  options.on_progress = [](uint64_t loaded, uint64_t total) {
+    js::progress(static_cast<double>(loaded), static_cast<double>(total));
+  };
+  *session = co_await Session::create(std::move(device), std::move(files), std::move(options));
+  co_return weft::format(R"({{"inputs":{},"outputs":{}}})", to_json((*session)->inputs()),
+                         to_json((*session)->outputs()));
+}
+
+Task<std::string> run(Call* call, Session* session) {
+  const RunOptions& options = call->run_options;
+  call->run_options.abort = call->aborted;
+  const std::vector<Datum> outputs = co_await session->run(std::move(call->feeds), options);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = options.fetches.empty() ? session->outputs()[i].name : options.fetches[i];
+    if (outputs[i].kind == ir::BundleKind::none) continue;
+    if (outputs[i].kind == ir::BundleKind::sequence) {
+      unsupported("output {} is a sequence, and JavaScript gets only tensors; leave it out of the fetches",
+                  quote(name));
+    }
+    const Tensor& tensor = outputs[i].tensor();
+    report(i, tensor, !tensor.host || (tensor.gpu && options.keep_on_gpu.contains(name)));
+  }
+  co_return "";
+}
+
+Task<std::string> profile(Call* call, Session* session) {
+  co_return to_json(co_await session->profile(std::move(call->feeds)));
+}
+
+Task<std::string> read_back(Tensor tensor) {
+  report(0, co_await download(std::move(tensor)), false);
+  co_return "";
+}
+
+}  // namespace
+
+Call* WEFT_EXPORT(weft_call_new)() { return new Call; }
+
+void WEFT_EXPORT(weft_call_free)(Call* call) { delete call; }
+
+void WEFT_EXPORT(weft_call_abort)(Call* call) { *call->aborted = true; }
+
+void WEFT_EXPORT(weft_call_fix_dimension)(Call* call, const char* name, double size) {
+  call->session_options.dims[name] = static_cast<int64_t>(size);
+}
+
+// A negative `zero_kernel` means none.
+void WEFT_EXPORT(weft_call_set_options)(Call* call, double memory_budget, bool fuse, int zero_kernel) {
+  call->session_options.memory_budget = static_cast<uint64_t>(memory_budget);
+  call->session_options.fuse = fuse;
+  if (zero_kernel >= 0) call->session_options.zero_kernel = zero_kernel;
+}
+
+// Returns the memory to fill, or null if there is none.
+std::byte* WEFT_EXPORT(weft_call_feed_host)(Call* call, const char* name, ir::DType dtype, const int64_t* shape,
+                                            size_t rank) {
+  std::byte* bytes = nullptr;
+  feed(call, name, [&] {
+    const ir::HostTensor data = ir::HostTensor::uninitialized(dtype, {shape, shape + rank});
+    bytes = data.bytes().data();
+    return Tensor(data);
+  });
+  return bytes;
+}
+
+// The caller may have reshaped the tensor since it was an output.
+void WEFT_EXPORT(weft_call_feed_tensor)(Call* call, const char* name, const Tensor* source, const int64_t* shape,
+                                        size_t rank) {
+  feed(call, name, [&] {
+    Tensor tensor = *source;
+    tensor.shape.assign(shape, shape + rank);
+    if (ir::element_count(tensor.shape) != ir::element_count(source->shape)) {
+      fail(ErrorKind::bad_input, "its dims say {} but it holds {}; keep the number of elements when you reshape",
+           ir::describe(tensor.dtype, tensor.shape), ir::describe(source->dtype, source->shape));
+    }
+    if (tensor.host) tensor.host = tensor.host->reshaped(tensor.shape);
+    return tensor;
+  });
+}
+
+void WEFT_EXPORT(weft_call_feed_buffer)(Call* call, const char* name, ir::DType dtype, const int64_t* shape,
+                                        size_t rank, const DeviceHandle* device, BufferId buffer, double size) {
+  feed(call, name, [&] {
+    auto adopted = std::make_shared<Buffer>(*device, static_cast<uint64_t>(size), buffer);
+    return Tensor(dtype, {shape, shape + rank}, std::move(adopted));
+  });
+}
+
+void WEFT_EXPORT(weft_call_fetch)(Call* call, const char* name) { call->run_options.fetches.emplace_back(name); }
+
+void WEFT_EXPORT(weft_call_keep_on_gpu)(Call* call, const char* name) { call->run_options.keep_on_gpu.emplace(name); }
+
+void WEFT_EXPORT(weft_start_create)(Call* call, SessionHandle* session, const DeviceHandle* device, uint32_t files,
+                                    const char* name) {
+  start(call, create(call, session, *device, std::make_shared<JsFiles>(files, name)));
+}
+
+void WEFT_EXPORT(weft_start_run)(Call* call, const SessionHandle* session) { start(call, run(call, session->get())); }
+
+void WEFT_EXPORT(weft_start_profile)(Call* call, const SessionHandle* session) {
+  start(call, profile(call, session->get()));
+}
+
+void WEFT_EXPORT(weft_start_download)(Call* call, const Tensor* tensor) { start(call, read_back(*tensor)); }
+
+SessionHandle* WEFT_EXPORT(weft_session_new)() { return new SessionHandle; }
+
+void WEFT_EXPORT(weft_session_free)(SessionHandle* session) { delete session; }
+
+// Valid until the next call of this function.
+const char* WEFT_EXPORT(weft_session_stats)(const SessionHandle* session) {
+  static std::string text;
+  text = to_json((*session)->stats());
+  return text.c_str();
+}
+
+BufferId WEFT_EXPORT(weft_tensor_buffer)(const Tensor* tensor) { return tensor->gpu ? tensor->gpu->id() : 0; }
+
+void WEFT_EXPORT(weft_tensor_free)(Tensor* tensor) { delete tensor; }
+
+}  // namespace weft::wasm

@@ -1,0 +1,78 @@
+// The command-line tool's host under Node. js/src/cli.ts is its other side.
+#include <cstdio>
+
+#include "abi.h"
+#include "cli/host.h"
+#include "js_device.h"
+#include "js_files.h"
+
+namespace weft::wasm {
+
+using Adapters = std::vector<runtime::DeviceInfo>;
+
+namespace js {
+
+// Calls weft_cli_add_adapter for each.
+void WEFT_IMPORT(cli_list_adapters)(Adapters* adapters, Signal* done);
+void WEFT_IMPORT(cli_open_device)(size_t adapter, bool default_limits, const DeviceHandle** device, Signal* done);
+uint32_t WEFT_IMPORT(cli_open_files)(const char* path);
+const char* WEFT_IMPORT(cli_fetch)(const char* const* arguments, size_t count);
+void WEFT_IMPORT(cli_exit)(int code);
+
+}  // namespace js
+
+namespace {
+
+class NodeHost final : public cli::Host {
+ public:
+  std::string name() const override { return "node"; }
+
+  Task<Adapters> list_adapters() override {
+    Adapters adapters;
+    Signal done;
+    js::cli_list_adapters(&adapters, &done);
+    co_await done;
+    co_return adapters;
+  }
+
+  Task<DeviceHandle> open_device(size_t adapter, bool default_limits) override {
+    const DeviceHandle* device = nullptr;
+    Signal done;
+    js::cli_open_device(adapter, default_limits, &device, &done);
+    co_await done;
+    co_return *device;
+  }
+
+  std::shared_ptr<onnx::Files> open_files(std::string path) override {
+    return std::make_shared<JsFiles>(js::cli_open_files(path.c_str()), path);
+  }
+
+  Task<std::string> fetch(std::vector<std::string> arguments) override {
+    std::vector<const char*> texts;
+    for (const std::string& argument : arguments) texts.push_back(argument.c_str());
+    co_return js::cli_fetch(texts.data(), texts.size());
+  }
+};
+
+std::vector<std::string> command_line;
+
+Detached run() {
+  NodeHost host;
+  const int code = co_await cli::run_command_line(host, std::move(command_line));
+  std::fflush(nullptr);
+  js::cli_exit(code);
+}
+
+}  // namespace
+
+// Takes over `info`.
+void WEFT_EXPORT(weft_cli_add_adapter)(Adapters* adapters, runtime::DeviceInfo* info) {
+  const std::unique_ptr<runtime::DeviceInfo> owned(info);
+  adapters->push_back(std::move(*owned));
+}
+
+void WEFT_EXPORT(weft_cli_add_argument)(const char* argument) { command_line.emplace_back(argument); }
+
+void WEFT_EXPORT(weft_cli_start)() { run(); }
+
+}  // namespace weft::wasm

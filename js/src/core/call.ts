@@ -1,0 +1,108 @@
+import { byteSize, elementCount, layoutByNumber } from '../dtypes.js';
+import { ERROR_KINDS, WeftError } from '../errors.js';
+import type { Faults } from '../gpu/faults.js';
+import type { OpenDevice } from '../gpu/open.js';
+import { type GpuData, Tensor, type TensorData } from '../tensor.js';
+import { type Core, type Job, NO_ERROR } from './core.js';
+import type { Pointer } from './exports.js';
+
+/** What outlasts a session's calls. */
+export interface Caller {
+  readonly device: OpenDevice;
+  readonly faults: Faults;
+  wrapGpuTensor(tensor: Pointer): GpuData;
+  onProgress?(loaded: number, total: number): void;
+  onWarning?(text: string): void;
+}
+
+/** The JavaScript side of a Call in hosts/wasm/calls.cpp. */
+export class Call implements Job {
+  readonly pointer: Pointer;
+  readonly faults: Faults;
+  /** By their place among the fetches. */
+  readonly outputs: (Tensor | undefined)[] = [];
+  private readonly core: Core;
+  private failure: unknown;
+  private resolve = (_: string): void => {};
+  private reject = (_: unknown): void => {};
+
+  constructor(readonly caller: Caller) {
+    this.core = caller.device.core;
+    this.faults = caller.faults;
+    if (this.core.crashed) throw this.core.crashed;
+    this.pointer = this.core.wasm.weft_call_new();
+  }
+
+  /** `start` calls one of the core's weft_start functions. Gives the result's JSON, and frees the call. */
+  async perform(start: () => void, signal?: AbortSignal): Promise<string> {
+    const abort = () => this.core.wasm.weft_call_abort(this.pointer);
+    try {
+      signal?.throwIfAborted();
+      signal?.addEventListener('abort', abort);
+      const result = await new Promise<string>((resolve, reject) => {
+        this.resolve = resolve;
+        this.reject = reject;
+        this.core.enter(this, start);
+      });
+      signal?.throwIfAborted();
+      if (this.failure) throw this.failure;
+      return result;
+    } catch (error) {
+      for (const output of this.outputs) output?.dispose();
+      throw signal?.aborted ? signal.reason : error;
+    } finally {
+      signal?.removeEventListener('abort', abort);
+      this.free();
+    }
+  }
+
+  free(): void {
+    if (!this.core.crashed) this.core.wasm.weft_call_free(this.pointer);
+  }
+
+  crash(error: WeftError): void {
+    this.reject(error);
+  }
+
+  end(errorKind: number, text: string): void {
+    if (errorKind === NO_ERROR) this.resolve(text);
+    else this.reject(new WeftError(ERROR_KINDS[errorKind] ?? 'internal', text));
+  }
+
+  /** Keeps what an import throws out of the core's stack. It fails the call when that ends. */
+  shield(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      this.failure ??= error;
+    }
+  }
+
+  receive(index: number, dtype: number, dims: number[], bytes: Pointer, gpuTensor: Pointer): void {
+    const onGpu = gpuTensor === 0 ? undefined : this.caller.wrapGpuTensor(gpuTensor);
+    const layout = layoutByNumber.get(dtype);
+    if (!layout) {
+      onGpu?.dispose?.();
+      const problem = `output ${index} has ONNX type ${dtype}, which no JavaScript array holds`;
+      throw new WeftError('unsupported', `${problem}; cast it in the model, or leave it out of the fetches`);
+    }
+    let onHost: TensorData | undefined;
+    if (!onGpu) {
+      const start = bytes >>> 0;
+      onHost = new layout.array(this.core.heap.bytes.slice(start, start + byteSize(layout, elementCount(dims))).buffer);
+    }
+    this.outputs[index] = Tensor.assemble(layout.type, dims, onHost, onGpu);
+  }
+}
+
+export function callImports(core: Core) {
+  const call = () => core.job as Call;
+  return {
+    progress: (loaded: number, total: number) => call().caller.onProgress?.(loaded, total),
+    warning: (text: Pointer) => call().caller.onWarning?.(core.heap.readText(text)),
+    output(index: number, dtype: number, shape: Pointer, rank: number, bytes: Pointer, gpuTensor: Pointer) {
+      call().shield(() => call().receive(index, dtype, core.heap.readShape(shape, rank), bytes, gpuTensor));
+    },
+    done: (errorKind: number, text: Pointer) => call().end(errorKind, core.heap.readText(text)),
+  };
+}

@@ -1,0 +1,115 @@
+// The imports behind JsDevice and JsFiles. hosts/wasm/abi.h declares them.
+import type { Gpu } from '../gpu/gpu.js';
+import { timeDispatches } from '../gpu/timing.js';
+import { type Core, NO_ERROR } from './core.js';
+import type { Pointer } from './exports.js';
+import { readCopies, readRanges, viewDispatches } from './records.js';
+
+export function deviceImports(core: Core) {
+  /** For the calls that return at once, whose errors are kept for the next wait. */
+  const immediate =
+    <Args extends number[]>(action: (gpu: Gpu, ...args: Args) => unknown) =>
+    (device: number, ...args: Args) => {
+      try {
+        return action(core.gpus.get(device), ...args);
+      } catch (error) {
+        core.job.faults.record(error);
+        return 0;
+      }
+    };
+
+  const wait = (device: number, signal: Pointer, work: (gpu: Gpu) => Promise<unknown>) => {
+    const gpu = core.gpus.get(device);
+    const { faults } = core.job;
+    const checked = async () => {
+      try {
+        await work(gpu);
+      } catch (error) {
+        return gpu.check(faults, error);
+      }
+      if (!gpu.isSound(faults)) await gpu.check(faults);
+    };
+    core.resumeAfter(signal, checked());
+  };
+
+  return {
+    close_device: (device: number) => void core.gpus.remove(device),
+    create_buffer: immediate((gpu, size: number, usage: number) => gpu.createBuffer(size, usage, core.job.faults)),
+    destroy_buffer: immediate((gpu, buffer: number) => gpu.destroyBuffer(buffer)),
+    write_buffer: immediate((gpu, buffer: number, offset: number, bytes: Pointer, size: number) =>
+      gpu.queue.writeBuffer(gpu.buffer(buffer), offset, core.heap.bytes.buffer, bytes >>> 0, size >>> 0),
+    ),
+    compile: immediate((gpu, wgsl: Pointer, layout: Pointer, count: number) => {
+      const accesses = core.heap.bytes.subarray(layout >>> 0, (layout >>> 0) + count);
+      return gpu.compile(core.heap.readText(wgsl), accesses, core.job.faults);
+    }),
+    release_pipeline: immediate((gpu, pipeline: number) => gpu.releasePipeline(pipeline)),
+    bind: immediate((gpu, pipeline: number, ranges: Pointer, count: number) =>
+      gpu.bind(pipeline, readRanges(core.heap.words, ranges, count), core.job.faults),
+    ),
+    release_bind_group: immediate((gpu, bindGroup: number) => gpu.releaseBindGroup(bindGroup)),
+    submit: immediate((gpu, dispatches: Pointer, count: number, copies: Pointer, copyCount: number) => {
+      const { words } = core.heap;
+      gpu.submit(viewDispatches(words, dispatches, count), readCopies(words, copies, copyCount), core.job.faults);
+    }),
+
+    // This waits for no pipeline, so that they compile while the weights load.
+    upload(
+      device: number,
+      buffer: number,
+      offset: number,
+      files: number,
+      file: number,
+      start: number,
+      length: number,
+      signal: Pointer,
+    ) {
+      const upload = async () => {
+        const [gpu, source] = [core.gpus.get(device), core.files.get(files)];
+        await gpu.uploader.upload(gpu.buffer(buffer), offset, length, (at, size) =>
+          source.read(file, start + at, size),
+        );
+        if (gpu.lost) throw gpu.lost;
+      };
+      core.resumeAfter(signal, upload());
+    },
+    settle(device: number, signal: Pointer) {
+      if (core.gpus.get(device).isSound(core.job.faults)) core.wasm.weft_finish(signal, NO_ERROR, 0);
+      else wait(device, signal, async () => {});
+    },
+    read_buffer(device: number, ranges: Pointer, destinations: Pointer, count: number, signal: Pointer) {
+      const { heap } = core;
+      const deliver = (index: number, bytes: Uint8Array) =>
+        heap.bytes.set(bytes, heap.words[(destinations >>> 2) + index]);
+      wait(device, signal, (gpu) => gpu.read(readRanges(heap.words, ranges, count), deliver));
+    },
+    finish: (device: number, signal: Pointer) => wait(device, signal, (gpu) => gpu.queue.onSubmittedWorkDone()),
+    time(device: number, dispatches: Pointer, count: number, milliseconds: Pointer, signal: Pointer) {
+      wait(device, signal, async (gpu) => {
+        const times = await timeDispatches(gpu, viewDispatches(core.heap.words, dispatches, count));
+        core.heap.writeDoubles(milliseconds, times);
+      });
+    },
+  };
+}
+
+export function fileImports(core: Core) {
+  return {
+    open_file(files: number, location: Pointer, result: Pointer, signal: Pointer) {
+      const source = core.files.get(files);
+      const opened = source.open(core.heap.readText(location));
+      core.resumeAfter(
+        signal,
+        opened.then((file) => core.heap.writeDoubles(result, [file, source.size(file)])),
+      );
+    },
+    read_file(files: number, file: number, offset: number, length: number, destination: Pointer, signal: Pointer) {
+      const read = core.files.get(files).read(file, offset, length);
+      core.resumeAfter(
+        signal,
+        read.then((bytes) => core.heap.bytes.set(bytes, destination >>> 0)),
+      );
+    },
+    close_files: (files: number) => core.files.remove(files)?.close(),
+  };
+}

@@ -1,0 +1,27 @@
+/** One file's bytes. Reads come one at a time. */
+export interface Source {
+  readonly size: number;
+  /** The result is valid until the next read. */
+  read(offset: number, length: number): Uint8Array | Promise<Uint8Array>;
+  close?(): void;
+}
+
+export function bytesSource(bytes: Uint8Array): Source {
+  // Dawn crashes when it is asked to write from shared memory.
+  const shared = Object.prototype.toString.call(bytes.buffer) === '[object SharedArrayBuffer]';
+  return {
+    size: bytes.length,
+    read(offset, length) {
+      const view = bytes.subarray(offset, offset + length);
+      return shared ? new Uint8Array(view) : view;
+    },
+  };
+}
+
+export async function blobBytes(blob: Blob): Promise<Uint8Array> {
+  return new Uint8Array(await blob.arrayBuffer());
+}
+
+export function blobSource(blob: Blob): Source {
+  return { size: blob.size, read: (offset, length) => blobBytes(blob.slice(offset, offset + length)) };
+}

@@ -1,0 +1,79 @@
+import { Call, type Caller } from './core/call.js';
+import type { Pointer } from './core/exports.js';
+import { acquireDevice } from './devices.js';
+import { appDevice, env } from './env.js';
+import { badInput, quote } from './errors.js';
+import { ModelFiles } from './files/model-files.js';
+import { newCaller } from './gpu-tensor.js';
+import type { FileLike, SessionOptions, ValueMetadata } from './types.js';
+
+/** A session of the core's, on one device. */
+export interface LoadedModel {
+  readonly caller: Caller;
+  readonly session: Pointer;
+  readonly inputs: readonly ValueMetadata[];
+  readonly outputs: readonly ValueMetadata[];
+}
+
+export function ownDevice({ executionProviders = [] }: SessionOptions): GPUDevice | undefined {
+  const given = executionProviders.map((provider) => (typeof provider === 'string' ? undefined : provider.device));
+  return given.find((device) => device?.queue) ?? appDevice;
+}
+
+function dimensionOverrides({ freeDimensionOverrides = {} }: SessionOptions): [string, number][] {
+  const overrides = Object.entries(freeDimensionOverrides);
+  for (const [name, size] of overrides) {
+    if (!Number.isSafeInteger(size) || size < 0) {
+      throw badInput(`freeDimensionOverrides gives ${quote(name)} the size ${size}; use a whole number, 0 or more`);
+    }
+  }
+  return overrides;
+}
+
+// These are apart from loadModel so that the closures which outlive it do not hold the model's bytes.
+function warner(quiet: boolean) {
+  return (text: string) => void (quiet || console.warn(`weft: ${text}`));
+}
+
+function reporter(onProgress: SessionOptions['onProgress']) {
+  // The app's code must not run while the core is on the stack.
+  return (loaded: number, total: number) => onProgress && queueMicrotask(() => onProgress({ loaded, total }));
+}
+
+export async function loadModel(model: FileLike, options: SessionOptions): Promise<LoadedModel> {
+  const { signal, logSeverityLevel, weft = {} } = options;
+  const overrides = dimensionOverrides(options);
+  const { powerPreference } = env.webgpu;
+  const request = { adapter: weft.adapter, defaultLimits: weft.limits === 'default', powerPreference };
+  const device = await acquireDevice(env.weft.wasm, request, ownDevice(options));
+  if (device.gpu.lost) throw device.gpu.lost;
+  signal?.throwIfAborted();
+
+  const { core } = device;
+  const { wasm, heap } = core;
+  const quiet = logSeverityLevel === undefined ? ['error', 'fatal'].includes(env.logLevel ?? '') : logSeverityLevel > 2;
+  const caller = { ...newCaller(device), onWarning: warner(quiet), onProgress: reporter(options.onProgress) };
+  const files = new ModelFiles(model, options.externalData);
+  const call = new Call(caller);
+  for (const [name, size] of overrides) wasm.weft_call_fix_dimension(call.pointer, heap.text(name), size);
+  wasm.weft_call_set_options(call.pointer, weft.memoryBudget ?? 0, weft.fuse ?? true, weft.zeroKernel ?? -1);
+
+  const session = wasm.weft_session_new();
+  const stopDownloads = () => files.close();
+  signal?.addEventListener('abort', stopDownloads);
+  try {
+    const start = () =>
+      wasm.weft_start_create(call.pointer, session, device.handle, core.files.add(files), heap.text(files.name));
+    return { caller, session, ...JSON.parse(await call.perform(start, signal)) };
+  } catch (error) {
+    unloadModel({ caller, session });
+    throw error;
+  } finally {
+    signal?.removeEventListener('abort', stopDownloads);
+  }
+}
+
+export function unloadModel({ caller, session }: Pick<LoadedModel, 'caller' | 'session'>): void {
+  const { core } = caller.device;
+  if (!core.crashed) core.wasm.weft_session_free(session);
+}

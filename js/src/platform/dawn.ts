@@ -1,0 +1,64 @@
+import { messageOf, WeftError } from '../errors.js';
+import { SUBGROUP_MATRIX } from '../gpu/capabilities.js';
+import { adapterName } from './navigator.js';
+import type { Adapter } from './platform.js';
+
+const FEATURE_TOGGLES = ['allow_unsafe_apis', 'vulkan_enable_f16_on_nvidia', 'use_vulkan_memory_model', 'use_dxc'];
+// A web page cannot set these. skip_validation is not among them: with it, a faulty shader aborts the process.
+const SPEED_TOGGLES = ['disable_robustness', 'disable_workgroup_init', 'disable_polyfills_on_integer_div_and_mod'];
+
+const browserLike = (): boolean => process.env.WEFT_BROWSER_LIKE === '1';
+
+// Node crashes once an instance is collected, so they live as long as the process.
+const shared = globalThis as unknown as Record<symbol, Map<string, GPU> | undefined>;
+const INSTANCES = Symbol.for('weft-onnx.dawn');
+
+async function instance(selection: readonly string[]): Promise<GPU> {
+  const dawn = await import('webgpu').catch((error) => {
+    throw new WeftError('device', `cannot load Dawn: ${messageOf(error)}; reinstall the npm package "webgpu"`);
+  });
+  const flags = [
+    `enable-dawn-features=${[...FEATURE_TOGGLES, ...(browserLike() ? [] : SPEED_TOGGLES)].join()}`,
+    'disable-dawn-features=timestamp_quantization',
+    ...selection,
+  ];
+  shared[INSTANCES] ??= new Map();
+  const gpu = shared[INSTANCES].get(flags.join()) ?? dawn.create(flags);
+  shared[INSTANCES].set(flags.join(), gpu);
+  return gpu;
+}
+
+interface Listing {
+  name: string;
+  backend: string;
+}
+
+/** Dawn lists its adapters only in the error for a name that matches none. */
+async function listings(): Promise<Listing[]> {
+  const gpu = await instance(['adapter=\u0001']);
+  const text = await Promise.resolve()
+    .then(() => gpu.requestAdapter())
+    .then(() => '', messageOf);
+  return [...text.matchAll(/backend: '(.*?)', name: '(.*)'/g)]
+    .map(([, backend = '', name = '']) => ({ backend, name }))
+    .filter(({ backend }) => backend !== 'null');
+}
+
+async function request(options: GPURequestAdapterOptions, listing?: Listing): Promise<Adapter | undefined> {
+  const gpu = await instance(listing ? [`backend=${listing.backend}`, `adapter=${listing.name}`] : []);
+  const handle = await gpu.requestAdapter(options);
+  if (!handle) return undefined;
+  const hiddenFeatures = browserLike() ? [SUBGROUP_MATRIX] : [];
+  return { handle, name: adapterName(handle.info), backend: 'dawn', hiddenFeatures, ...listing };
+}
+
+export async function requestAdapter(options: GPURequestAdapterOptions, name?: string): Promise<Adapter | undefined> {
+  if (name === undefined) return request(options);
+  const listing = (await listings()).find((entry) => entry.name.toLowerCase().includes(name.toLowerCase()));
+  return listing && request(options, listing);
+}
+
+export async function listAdapters(): Promise<Adapter[]> {
+  const adapters = await Promise.all((await listings()).map((listing) => request({}, listing)));
+  return adapters.filter((adapter) => adapter !== undefined);
+}

@@ -1,0 +1,43 @@
+import { readSync } from 'node:fs';
+import { open, readFile } from 'node:fs/promises';
+import { pathToFileURL } from 'node:url';
+import type { Source } from '../files/source.js';
+import * as dawn from './dawn.js';
+import * as navigator from './navigator.js';
+import type { Platform } from './platform.js';
+
+// Reading this much takes about as long as a trip through Node's thread pool.
+const MAX_BLOCKING_READ = 256 << 10;
+
+async function openFile(url: URL): Promise<Source> {
+  const file = await open(url);
+  const stats = await file.stat();
+  if (!stats.isFile()) {
+    await file.close();
+    throw new Error('it is not a file');
+  }
+  let piece = new Uint8Array(0);
+  return {
+    size: stats.size,
+    read(offset, length) {
+      if (piece.length < length) piece = new Uint8Array(length);
+      if (length <= MAX_BLOCKING_READ) return piece.subarray(0, readSync(file.fd, piece, 0, length, offset));
+      return file.read(piece, 0, length, offset).then(({ buffer, bytesRead }) => buffer.subarray(0, bytesRead));
+    },
+    close: () => void file.close().catch(() => {}),
+  };
+}
+
+// Electron's renderers and Deno have WebGPU of their own.
+const webgpu = () => (navigator.navigatorGpu() ? navigator : dawn);
+
+export const node: Platform = {
+  noAdapterRemedy:
+    "install the GPU's driver (on Linux, its Vulkan driver and the Vulkan loader), or without a GPU a recent " +
+    "version of Mesa's lavapipe",
+  loadWasm: () => readFile(new URL('./weft.wasm', import.meta.url)),
+  locate: (reference) => (/^(https?|file|blob|data):/i.test(reference) ? new URL(reference) : pathToFileURL(reference)),
+  openLocal: (url) => (url.protocol === 'file:' ? openFile(url) : undefined),
+  requestAdapter: (options, name) => webgpu().requestAdapter(options, name),
+  listAdapters: () => webgpu().listAdapters(),
+};

@@ -1,0 +1,29 @@
+import type { Source } from '../files/source.js';
+
+/** What differs between Node and browsers. */
+export interface Platform {
+  /** Completes "no WebGPU adapter was found; ...". */
+  readonly noAdapterRemedy: string;
+  loadWasm(): Promise<Response | BufferSource>;
+  /** Turns a path or a relative address into a URL. */
+  locate(reference: string): URL;
+  /** Opens what fetch cannot. */
+  openLocal?(url: URL): Promise<Source> | undefined;
+  /** Without a name, the best adapter for the preference. */
+  requestAdapter(options: GPURequestAdapterOptions, name?: string): Promise<Adapter | undefined>;
+  listAdapters(): Promise<Adapter[]>;
+}
+
+export interface Adapter {
+  readonly handle: GPUAdapter;
+  readonly name: string;
+  readonly backend: string;
+  readonly hiddenFeatures?: readonly string[];
+}
+
+/** Set by the entry point. */
+export let platform: Platform;
+
+export function usePlatform(chosen: Platform): void {
+  platform = chosen;
+}

@@ -1,0 +1,88 @@
+import type { DataType } from './dtypes.js';
+import type { Tensor } from './tensor.js';
+
+/** Bytes, or a Blob, or where to find them: a URL, or in Node a path. */
+export type FileLike = string | URL | Uint8Array | ArrayBufferLike | Blob;
+
+/** ONNX Runtime's other options are accepted and ignored. */
+export interface SessionOptions {
+  /** Every provider runs on WebGPU. `{ name: 'webgpu', device }` gives the session the app's own GPUDevice. */
+  executionProviders?: readonly (string | { readonly name: string; readonly device?: GPUDevice })[];
+  /** The files that the model names. Those left out are looked for beside it. */
+  externalData?: readonly (string | { readonly path: string; readonly data: FileLike })[];
+  freeDimensionOverrides?: Readonly<Record<string, number>>;
+  preferredOutputLocation?: OutputLocation | Readonly<Record<string, OutputLocation>>;
+  /** Above 2, warnings are not printed. */
+  logSeverityLevel?: number;
+  signal?: AbortSignal;
+  /** Reports the bytes of weights that have reached the GPU. */
+  onProgress?: (progress: { loaded: number; total: number }) => void;
+  /** @internal For tests and benchmarks. */
+  weft?: { limits?: 'default'; adapter?: string; memoryBudget?: number; fuse?: boolean; zeroKernel?: number };
+  [ignored: string]: unknown;
+}
+
+export type OutputLocation = 'cpu' | 'cpu-pinned' | 'gpu-buffer';
+
+export interface RunOptions {
+  signal?: AbortSignal;
+  [ignored: string]: unknown;
+}
+
+/** Read by its fields, so that ONNX Runtime's own Tensor will do. */
+export interface TensorLike {
+  readonly type: string;
+  readonly dims: readonly number[];
+  readonly location?: string;
+  readonly data?: unknown;
+  readonly gpuBuffer?: unknown;
+}
+
+export type Feeds = Readonly<Record<string, TensorLike>>;
+/** The names of the outputs to return, or for each of them null or a tensor to fill. */
+export type Fetches = readonly string[] | Readonly<Record<string, Tensor | null>>;
+export type Outputs = Record<string, Tensor>;
+
+export type ValueMetadata =
+  | { readonly name: string; readonly isTensor: false }
+  | {
+      readonly name: string;
+      readonly isTensor: true;
+      readonly type: DataType;
+      readonly shape: readonly (number | string)[];
+    };
+
+export interface KernelProfile {
+  kind: string;
+  /** The type and shape that the kernel writes. */
+  result: string;
+  /** The ONNX nodes behind it. */
+  nodes: string[];
+  milliseconds: number;
+  flops: number;
+  /** Of the tensors that it reads and writes. */
+  bytes: number;
+}
+
+export interface Stats {
+  /** In the latest run. */
+  dispatches: number;
+  /** These four count what was made since the session began. */
+  variants: number;
+  pipelines: number;
+  buffers: number;
+  bindGroups: number;
+  weightBytes: number;
+  activationBytes: number;
+  peakBytes: number;
+}
+
+export interface DeviceDescription {
+  name: string;
+  vendor: string;
+  /** Whether a CPU stands in for the GPU. */
+  software: boolean;
+  /** The optional WebGPU features that Weft uses. */
+  features: string[];
+  limits: Record<string, number>;
+}

@@ -1,0 +1,77 @@
+#include "cli/open.h"
+
+#include "cli/describe.h"
+#include "cli/io.h"
+#include "runtime/choose_adapter.h"
+
+namespace weft::cli {
+namespace {
+
+Task<std::string> download(Host& host, std::string model, std::string neighbour) {
+  std::vector<std::string> arguments = {model};
+  if (!neighbour.empty()) arguments.push_back(neighbour);
+  std::string path = co_await host.fetch(arguments);
+  if (path.empty()) invalid("could not download {}", quote(arguments.back()));
+  co_return path;
+}
+
+// Downloads each of a model's external files when it is first opened.
+class RemoteFiles : public onnx::Files {
+ public:
+  RemoteFiles(Host& host, std::string model, onnx::Files& cached)
+      : host_(host), model_(std::move(model)), cached_(cached) {}
+
+  std::string name() const override { return model_; }
+
+  Task<onnx::FileRange> open(std::string location) override {
+    if (downloaded_.insert(location).second) co_await download(host_, model_, location);
+    co_return co_await cached_.open(location);
+  }
+
+  Task<> read(onnx::FileRange range, std::byte* destination) override { return cached_.read(range, destination); }
+
+ private:
+  Host& host_;
+  std::string model_;
+  onnx::Files& cached_;
+  std::set<std::string> downloaded_ = {""};
+};
+
+bool is_remote(std::string_view location) {
+  return location.starts_with("hf:") || location.starts_with("http://") || location.starts_with("https://");
+}
+
+}  // namespace
+
+Task<std::shared_ptr<runtime::Device>> open_device(Host& host, const Options& options) {
+  const std::vector<runtime::DeviceInfo> adapters = co_await host.list_adapters();
+  auto device = co_await host.open_device(runtime::choose_adapter(adapters, options.device), options.default_limits);
+  note("Device: {}", describe(device->info()));
+  co_return device;
+}
+
+Task<std::shared_ptr<onnx::Files>> open_model(Host& host, std::string location) {
+  if (!is_remote(location)) co_return host.open_files(location);
+  const std::string path = co_await download(host, location, "");
+  const std::shared_ptr<onnx::Files> cached = host.open_files(path);
+  RemoteFiles remote(host, location, *cached);
+  const onnx::Model model = co_await onnx::read_model(remote);
+  for (const onnx::Weight& weight : model.weights) co_await remote.open(weight.location);
+  co_return cached;
+}
+
+runtime::SessionOptions session_options(const Options& options) {
+  return {.dims = options.dims,
+          .memory_budget = options.memory_budget,
+          .warm_up = false,
+          .fuse = options.fuse,
+          .on_warning = [](const std::string& warning) { note("Warning: {}", warning); }};
+}
+
+Task<std::unique_ptr<runtime::Session>> open_session(Host& host, const Options& options) {
+  const auto device = co_await open_device(host, options);
+  const auto files = co_await open_model(host, options.model);
+  co_return co_await runtime::Session::create(device, files, session_options(options));
+}
+
+}  // namespace weft::cli

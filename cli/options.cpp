@@ -1,0 +1,124 @@
+#include "cli/options.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "cli/io.h"
+
+namespace weft::cli {
+namespace {
+
+// Values that need more parsing than CLI11 gives them.
+struct RawOptions {
+  std::vector<std::string> inputs, dims;
+  std::string limits, memory_budget;
+  bool no_fuse = false;
+};
+
+std::map<std::string, std::string> parse_pairs(const std::vector<std::string>& pairs, std::string_view form) {
+  std::map<std::string, std::string> values;
+  for (const std::string& pair : pairs) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos) bad_usage("{} has no '='; write {}", quote(pair), form);
+    const std::string name = pair.substr(0, equals);
+    if (!values.emplace(name, pair.substr(equals + 1)).second) bad_usage("{} is given twice", quote(name));
+  }
+  return values;
+}
+
+int64_t parse_extent(const std::string& text) {
+  int64_t extent = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, extent).ptr != end || extent < 0) {
+    bad_usage("--dim takes a whole number, not {}", quote(text));
+  }
+  return extent;
+}
+
+uint64_t parse_size(const std::string& text) {
+  const std::map<std::string, double> units = {{"", 1},       {"b", 1},        {"kb", 1e3},     {"mb", 1e6},
+                                               {"gb", 1e9},   {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30},
+                                               {"k", 0x1p10}, {"m", 0x1p20},   {"g", 0x1p30}};
+  char* rest = nullptr;
+  const double amount = std::strtod(text.c_str(), &rest);
+  std::string unit;
+  for (; *rest != '\0'; ++rest) {
+    if (*rest != ' ') unit += static_cast<char>(std::tolower(static_cast<unsigned char>(*rest)));
+  }
+  const double bytes = units.contains(unit) ? amount * units.at(unit) : 0;
+  if (!(bytes >= 1 && bytes < 0x1p63)) bad_usage("{} is not a size; write it as 512MB or 1.5GiB", quote(text));
+  return static_cast<uint64_t>(bytes);
+}
+
+void declare_global_options(CLI::App& app, Options& options, RawOptions& raw) {
+  app.set_version_flag("--version", "weft " WEFT_VERSION);
+  app.add_option("--host", options.host, "WebGPU from wgpu-native (the default), or from Dawn in Node")
+      ->check(CLI::IsMember({"native", "node"}));
+  app.add_option("--device", options.device, "An adapter from 'weft devices'")->type_name("NAME|INDEX");
+  app.add_option("--limits", raw.limits, "Use WebGPU's default limits and no optional feature")
+      ->check(CLI::IsMember({"default"}));
+  app.add_option("--memory-budget", raw.memory_budget, "The most GPU memory to use, as in 2GiB")->type_name("SIZE");
+  app.add_flag("--no-fuse", raw.no_fuse, "Compile without fusion, to narrow down a fault");
+}
+
+void declare_commands(CLI::App& app, Options& options, RawOptions& raw) {
+  const auto add_json = [&](CLI::App* command) { command->add_flag("--json", options.json, "Print JSON"); };
+  const auto add_model = [&](CLI::App* command) {
+    command->add_option("MODEL", options.model, "A path, an http(s) URL or hf:owner/name/path")->required();
+    command->add_option("--input", raw.inputs, "An input; those left out are generated")
+        ->type_name("NAME=FILE.npy")
+        ->allow_extra_args(false);
+    command->add_option("--dim", raw.dims, "Fix a free dimension")->type_name("NAME=N")->allow_extra_args(false);
+  };
+
+  CLI::App* run = app.add_subcommand("run", "Run a model once");
+  add_model(run);
+  run->add_option("--output-dir", options.output_dir, "Write each output as DIR/NAME.npy")->type_name("DIR");
+
+  CLI::App* check = app.add_subcommand("check", "Run cases in ONNX's backend-test layout and compare the outputs");
+  check->add_option("DIR", options.case_dirs, "A case, or a folder of cases")->required();
+  add_json(check);
+
+  CLI::App* bench = app.add_subcommand("bench", "Time loading, the first run and steady runs");
+  add_model(bench);
+  bench->add_flag("--profile", options.profile, "Time each kernel too");
+  bench->add_option("--seconds", options.seconds, "How long to repeat the steady run (default: 1)");
+  add_json(bench);
+
+  CLI::App* inspect = app.add_subcommand("inspect", "Show a model's inputs and outputs, and what the compiler makes");
+  add_model(inspect);
+  inspect->add_option("--stage", options.stage, "The stage to show")->check(CLI::IsMember({"ir", "plan", "wgsl"}));
+
+  add_json(app.add_subcommand("devices", "List the adapters, with their features and limits"));
+  add_json(app.add_subcommand("ops", "List the supported operators"));
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(const std::vector<std::string>& arguments) {
+  Options options;
+  RawOptions raw;
+  CLI::App app("Weft runs ONNX models on WebGPU.", "weft");
+  app.fallthrough()->require_subcommand(0, 1);
+  declare_global_options(app, options, raw);
+  declare_commands(app, options, raw);
+  try {
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));  // CLI11 takes them last first.
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    bad_usage("{}; see 'weft --help'", error.what());
+  }
+  if (app.get_subcommands().empty()) bad_usage("a command is needed\n\n{}", app.help());
+
+  options.command = app.get_subcommands().front()->get_name();
+  options.default_limits = !raw.limits.empty();
+  options.fuse = !raw.no_fuse;
+  if (!raw.memory_budget.empty()) options.memory_budget = parse_size(raw.memory_budget);
+  options.inputs = parse_pairs(raw.inputs, "--input NAME=FILE.npy");
+  for (const auto& [name, extent] : parse_pairs(raw.dims, "--dim NAME=N")) options.dims[name] = parse_extent(extent);
+  return options;
+}
+
+}  // namespace weft::cli

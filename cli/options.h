@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft::cli {
+
+struct Options {
+  std::string command;
+  std::string host;
+  std::string device;
+  bool default_limits = false;
+  uint64_t memory_budget = 0;
+  bool fuse = true;
+  bool json = false;
+
+  std::string model;
+  std::map<std::string, std::string> inputs;  // The .npy file for each name.
+  std::map<std::string, int64_t> dims;
+  std::string output_dir;
+  std::vector<std::string> case_dirs;
+  bool profile = false;
+  double seconds = 1;
+  std::string stage;
+};
+
+// Gives nothing if the user asked for help or the version, which it prints.
+std::optional<Options> parse_options(const std::vector<std::string>& arguments);
+
+}  // namespace weft::cli

@@ -1,0 +1,153 @@
+// Weft's C++ API. Calls block, and report failure by throwing weft::Exception.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace weft {
+
+class Exception : public std::runtime_error {
+ public:
+  enum class Kind : uint8_t {
+    bad_input,    // The caller's tensors or arguments.
+    bad_model,    // A file that is missing, damaged or against the ONNX specification.
+    unsupported,  // A valid model that Weft cannot run, here or at all.
+    device,       // No adapter, no memory, or a lost device.
+    internal,     // A fault of Weft's.
+  };
+
+  Exception(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Kind kind() const { return kind_; }
+
+ private:
+  Kind kind_;
+};
+
+// Numbered as in ONNX's TensorProto. For a rarer type, such as int4 or float8, cast its number.
+enum class DataType : uint8_t {
+  f32 = 1,
+  u8 = 2,
+  i8 = 3,
+  u16 = 4,
+  i16 = 5,
+  i32 = 6,
+  i64 = 7,
+  boolean = 9,
+  f16 = 10,
+  f64 = 11,
+  u32 = 12,
+  u64 = 13,
+  bf16 = 16,
+};
+
+using Shape = std::vector<int64_t>;
+
+// A dense row-major tensor in host memory. Copies share their elements.
+class Tensor {
+ public:
+  // All zeros.
+  Tensor(DataType type, const Shape& shape);
+  // Copies the bytes, which are laid out as ONNX's raw data.
+  Tensor(DataType type, const Shape& shape, std::span<const std::byte> bytes);
+  // Copies the values.
+  template <class T>
+  Tensor(const Shape& shape, const std::vector<T>& values)
+      : Tensor(type_of<T>(), shape, std::as_bytes(std::span(values))) {}
+
+  DataType type() const;
+  const Shape& shape() const;
+  std::span<std::byte> bytes() const;
+
+  // The elements, if T is their type. Types that C++ lacks are reached through bytes().
+  template <class T>
+  std::span<T> values() const {
+    const std::span<std::byte> all = bytes_of(type_of<std::remove_const_t<T>>());
+    return {reinterpret_cast<T*>(all.data()), all.size() / sizeof(T)};
+  }
+
+ private:
+  friend class Session;
+  struct State;
+  explicit Tensor(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  std::span<std::byte> bytes_of(DataType expected) const;
+
+  template <class T>
+  static constexpr DataType type_of() {
+    static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8);
+    using enum DataType;
+    if (std::is_same_v<T, bool>) return boolean;
+    if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? f32 : f64;
+    if (std::is_signed_v<T>) return sizeof(T) == 1 ? i8 : sizeof(T) == 2 ? i16 : sizeof(T) == 4 ? i32 : i64;
+    return sizeof(T) == 1 ? u8 : sizeof(T) == 2 ? u16 : sizeof(T) == 4 ? u32 : u64;
+  }
+
+  std::shared_ptr<const State> state_;
+};
+
+using Tensors = std::map<std::string, Tensor>;
+
+struct DeviceOptions {
+  // An adapter's index, or part of its name. By default the best: a discrete GPU, else any GPU, else software.
+  std::string adapter = {};
+  // Keeps to WebGPU's default limits, with no optional feature.
+  bool default_limits = false;
+};
+
+// An open GPU, which its copies and its sessions share and keep alive. Use all of them from one thread at a time.
+class Device {
+ public:
+  explicit Device(const DeviceOptions& options = {});
+
+  const std::string& name() const;
+  bool is_software() const;
+
+ private:
+  friend class Session;
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+struct SessionOptions {
+  // Fixes free dimensions by name, which lets the compiler treat them as constants.
+  std::map<std::string, int64_t> dims = {};
+  // The most bytes of GPU memory for weights and activations. 0 means no bound.
+  uint64_t memory_budget = 0;
+};
+
+// An input or output as the model declares it.
+struct ValueInfo {
+  std::string name;
+  std::optional<DataType> type;
+  std::optional<Shape> shape;  // -1 for a free dimension.
+};
+
+// A model compiled for a device, with its weights on the GPU.
+class Session {
+ public:
+  Session(const Device& device, const std::filesystem::path& model, const SessionOptions& options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  std::vector<ValueInfo> inputs() const;
+  std::vector<ValueInfo> outputs() const;
+
+  // Gives the outputs named, or all of them. An optional output that has no value is left out.
+  Tensors run(const Tensors& inputs, const std::vector<std::string>& outputs = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft

@@ -86,6 +86,8 @@ inline bool surely_less(const Expr& a, const Expr& b) { return surely_nonnegativ
 // Folds (x / d) * d + x % d back into x, which undoes the index arithmetic of a reshape and its inverse.
 Expr recombine(Expr a);
 
+// Replaces symbol i by values[i].
+Expr substitute(const Expr& a, std::span<const Expr> values);
 std::string to_string(const Expr& a);
 
 using Dim = Expr;

@@ -37,18 +37,18 @@ class Symbols {
 
   // Guards can show a symbol to equal an expression of earlier ones. Lowering again after `restart` uses that
   // expression from the start, so that equal sizes are spelled alike and index arithmetic cancels.
-  bool found_aliases() const { return found_aliases_; }
+  bool found_aliases() const { return !aliases_.empty(); }
   void restart();
 
  private:
   void note_alias(const Expr& zero);
 
   std::vector<int64_t> hints_;
-  std::vector<std::string> names_;
+  std::vector<std::string> names_, names_before_restart_;
+  std::vector<Expr> spellings_;  // What `add` returned for each symbol.
   std::vector<Guard> guards_;
   std::unordered_set<uint64_t> guard_hashes_;
-  std::unordered_map<std::string, Expr> aliases_;
-  bool found_aliases_ = false;
+  std::unordered_map<uint32_t, Expr> aliases_, aliases_before_restart_;
 };
 
 }  // namespace weft::ir

@@ -1,0 +1,93 @@
+// Builders of the nodes that combine many elements.
+#include <algorithm>
+
+#include "base/error.h"
+#include "ir/build.h"
+
+namespace weft::ir {
+namespace {
+
+void check_arithmetic(Value x) {
+  if (category(x.dtype()) == Category::encoded) invalid("{} has no arithmetic; cast it first", name(x.dtype()));
+}
+
+void check_factors(Value a, Value b, bool shapes_fit) {
+  check_arithmetic(a);
+  if (a.dtype() != b.dtype() || !shapes_fit) {
+    invalid("{} and {} cannot be multiplied", describe(a.dtype(), a.shape()), describe(b.dtype(), b.shape()));
+  }
+}
+
+// Builds a node that works along the last axis.
+Value along_axis(Op op, DType type, Value x, int64_t axis, Reduction how) {
+  check_arithmetic(x);
+  const Value rows = move_axis(x, axis, -1);
+  return move_axis(x.graph().add({.op = op, .dtype = type, .shape = rows.shape(), .inputs = {rows.node()}, .reduction = how}), -1, axis);
+}
+
+Shape joined(Shape batch, const Dim& rows, const Dim& columns) {
+  batch.insert(batch.end(), {rows, columns});
+  return batch;
+}
+
+}  // namespace
+
+Value reduce(Value x, const Axes& axes, Reduction how) {
+  check_arithmetic(x);
+  Node node{.op = Op::reduce, .dtype = x.dtype(), .shape = x.shape(), .inputs = {x.node()}, .reduction = how};
+  for (const int axis : axes) node.shape[x.axis(axis)] = 1;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (node.shape[axis] != x.dim(axis)) node.axes.push_back(axis);
+  }
+  return x.graph().add(std::move(node));
+}
+
+Value reduce_mean(Value x, const Axes& axes) {
+  // A half-precision float holds neither the sum nor the count.
+  const Value wide = is_float(x.dtype()) && bit_width(x.dtype()) < 32 ? cast(x, DType::f32) : x;
+  const Value sum = reduce_sum(wide, axes);
+  Dim count = 1;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (sum.dim(axis) != x.dim(axis)) count = count * x.dim(axis);
+  }
+  return cast(sum / size_scalar(x.graph(), sum.dtype(), count), x.dtype());
+}
+
+Value scan(Value x, int64_t axis, Reduction how) { return along_axis(Op::scan, x.dtype(), x, axis, how); }
+
+Value argsort(Value x, int64_t axis) { return along_axis(Op::sort, DType::i32, x, axis, Reduction::sum); }
+
+Value matmul(Value a, Value b) {
+  check_factors(a, b, a.rank() >= 2 && b.rank() >= 2 && is_equal(a.dim(-1), b.dim(-2)));
+  const auto batch_of = [](Value x) { return Shape(x.shape().begin(), x.shape().end() - 2); };
+  const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
+  const Dim depth = b.dim(-2).is_constant() ? b.dim(-2) : a.dim(-1);
+  Node node{.op = Op::matmul, .dtype = a.dtype(), .shape = joined(batch, a.dim(-2), b.dim(-1))};
+  node.inputs = {broadcast(a, joined(batch, a.dim(-2), depth)).node(), broadcast(b, joined(batch, depth, b.dim(-1))).node()};
+  return a.graph().add(std::move(node));
+}
+
+Value conv(Value x, Value w, const Convolution& parameters) {
+  check_factors(x, w, x.rank() >= 2 && w.rank() == x.rank() && w.dim(1).hint() > 0);
+  const int64_t channels = fixed(x.dim(1));
+  const int64_t group_channels = fixed(w.dim(1));
+  check_factors(x, w, channels > 0 && channels % group_channels == 0 && fixed(w.dim(0)) % (channels / group_channels) == 0);
+  const auto& [strides, dilations, before, after] = parameters;
+  const size_t spatial = x.rank() - 2;
+  if (strides.size() != spatial || dilations.size() != spatial || before.size() != spatial || after.size() != spatial) {
+    invalid("strides, dilations and pads must describe {} spatial axes", spatial);
+  }
+  Node node{.op = Op::conv, .dtype = x.dtype(), .shape = {x.dim(0), w.dim(0)}, .inputs = {x.node(), w.node()}};
+  node.steps = strides;
+  node.steps.insert(node.steps.end(), dilations.begin(), dilations.end());
+  if (std::any_of(node.steps.begin(), node.steps.end(), [](int64_t step) { return step < 1; })) invalid("strides and dilations must be positive");
+  node.offsets = before;
+  for (size_t i = 0; i < spatial; ++i) {
+    const Dim room = before[i] + x.shape()[i + 2] + after[i] - (w.shape()[i + 2] - 1) * dilations[i] - 1;
+    if (room.hint() < 0) invalid("the kernel {} is larger than the padded input {}", describe(w.dtype(), w.shape()), describe(x.dtype(), x.shape()));
+    node.shape.push_back(room / strides[i] + 1);
+  }
+  return x.graph().add(std::move(node));
+}
+
+}  // namespace weft::ir

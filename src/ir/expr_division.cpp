@@ -1,0 +1,206 @@
+// Division of polynomials, and the reasoning about ranges that lets most divisions in index arithmetic vanish.
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/math.h"
+#include "ir/expr.h"
+
+namespace weft::ir {
+namespace {
+
+Expr monomial(int64_t coefficient, std::vector<AtomRef> factors) {
+  return factors.empty() ? Expr(coefficient) : Expr(0, {Term{coefficient, std::move(factors)}});
+}
+
+bool by_hash(const AtomRef& a, const AtomRef& b) { return a->hash < b->hash; }
+
+// The largest value over all variables, as an expression of symbols.
+std::optional<Expr> upper_bound(const Expr& a) {
+  if (!a.has_variables()) return a;
+  Expr bound = a.constant();
+  for (const Term& term : a.terms()) {
+    const bool varies = std::any_of(term.factors.begin(), term.factors.end(), [](auto& f) { return f->has_variables; });
+    Expr value = term.coefficient;
+    for (const AtomRef& factor : term.factors) {
+      if (varies && factor->minimum.value_or(-1) < 0) return std::nullopt;
+      if (factor->has_variables && term.coefficient > 0 && !factor->maximum) return std::nullopt;
+      value = value * (!factor->has_variables ? Expr(factor) : term.coefficient > 0 ? *factor->maximum : Expr(0));
+    }
+    bound = bound + value;
+  }
+  return bound;
+}
+
+std::optional<int64_t> lower_bound(const Expr& a) {
+  const std::optional<Expr> negated = upper_bound(-a);
+  if (!negated) return std::nullopt;
+  int64_t bound = -negated->constant();
+  for (const Term& term : negated->terms()) {
+    int64_t value = -term.coefficient;
+    for (const AtomRef& factor : term.factors) {
+      if (value < 0 || factor->minimum.value_or(-1) < 0) return std::nullopt;
+      if (__builtin_mul_overflow(value, *factor->minimum, &value)) return std::nullopt;
+    }
+    if (__builtin_add_overflow(bound, value, &bound)) return std::nullopt;
+  }
+  return bound;
+}
+
+struct Division {
+  Expr quotient, remainder;
+};
+
+Division divide_numbers(int64_t a, int64_t b) {
+  expect(b > 0, "a positive divisor");
+  return a % b < 0 ? Division{a / b - 1, a % b + b} : Division{a / b, a % b};
+}
+
+// Long division: takes out of `a` every multiple of `b` that its terms show.
+Division split_multiples(const Expr& a, const Expr& b) {
+  const Term lead = b.is_constant() ? Term{b.constant(), {}} : b.terms().front();
+  Division result{0, a};
+  if (b.is_constant()) {
+    result.quotient = divide_numbers(a.constant(), b.constant()).quotient;
+    result.remainder = a - result.quotient * b;
+  }
+  for (size_t i = 0; i < result.remainder.terms().size();) {
+    const Term& term = result.remainder.terms()[i];
+    if (term.coefficient % lead.coefficient != 0 ||
+        !std::includes(term.factors.begin(), term.factors.end(), lead.factors.begin(), lead.factors.end(), by_hash)) {
+      ++i;
+      continue;
+    }
+    std::vector<AtomRef> rest;
+    std::set_difference(term.factors.begin(), term.factors.end(), lead.factors.begin(), lead.factors.end(),
+                        std::back_inserter(rest), by_hash);
+    const Expr step = monomial(term.coefficient / lead.coefficient, std::move(rest));
+    result = {result.quotient + step, result.remainder - step * b};
+  }
+  return result;
+}
+
+// The largest monomial that divides both the term and all of `b`.
+Expr common_factor(const Term& term, const Expr& b) {
+  int64_t coefficient = std::gcd(term.coefficient, b.constant());
+  std::vector<AtomRef> factors = b.constant() == 0 ? term.factors : std::vector<AtomRef>();
+  for (const Term& other : b.terms()) {
+    coefficient = std::gcd(coefficient, other.coefficient);
+    std::vector<AtomRef> shared;
+    std::set_intersection(factors.begin(), factors.end(), other.factors.begin(), other.factors.end(),
+                          std::back_inserter(shared), by_hash);
+    factors = std::move(shared);
+  }
+  const bool positive = std::all_of(factors.begin(), factors.end(), [](auto& f) { return f->minimum.value_or(0) > 0; });
+  return monomial(coefficient, positive ? std::move(factors) : std::vector<AtomRef>());
+}
+
+bool surely_within(const Expr& a, const Expr& extent) { return surely_nonnegative(a) && surely_less(a, extent); }
+
+Symbols* owner_of(const Expr& a) {
+  for (const Term& term : a.terms()) {
+    for (const AtomRef& factor : term.factors) {
+      if (factor->owner != nullptr) return factor->owner;
+    }
+  }
+  return nullptr;
+}
+
+Expr division_atom(Atom::Kind kind, const Expr& a, const Expr& b) {
+  auto atom = std::make_shared<Atom>();
+  atom->kind = kind;
+  atom->has_variables = a.has_variables();
+  atom->hash = mix(mix(static_cast<uint64_t>(kind), a.hash()), b.hash());
+  atom->owner = owner_of(a) != nullptr ? owner_of(a) : owner_of(b);
+  atom->dividend = a;
+  atom->divisor = b;
+  const Division hints = divide_numbers(a.hint(), std::max<int64_t>(b.hint(), 1));
+  if (kind == Atom::Kind::remainder) {
+    atom->hint = hints.remainder.constant();
+    atom->minimum = 0;
+    atom->maximum = b - 1;
+  } else {
+    atom->hint = hints.quotient.constant();
+    if (const auto least = lower_bound(a); least && *least >= 0) atom->minimum = b.is_constant() ? *least / b.constant() : 0;
+    if (const auto most = upper_bound(a); most && atom->has_variables) atom->maximum = *most / b;
+  }
+  return Expr(std::move(atom));
+}
+
+Expr divide(const Expr& a, const Expr& b, Atom::Kind kind) {
+  const bool wants_quotient = kind == Atom::Kind::quotient;
+  const auto pick = [&](const Division& both) { return wants_quotient ? both.quotient : both.remainder; };
+  if (a.is_constant() && b.is_constant()) return pick(divide_numbers(a.constant(), b.constant()));
+  if (surely_within(a, b)) return pick({0, a});
+
+  auto [whole, rest] = split_multiples(a, b);
+  if (rest == 0 || surely_within(rest, b)) return pick({whole, rest});
+  if (surely_within(rest + b, b)) return pick({whole - 1, rest + b});
+  if (!b.is_constant() && !surely_nonnegative(rest)) {
+    whole = 0;
+    rest = a;
+  }
+  if (!wants_quotient) whole = 0;
+
+  // (g*u + v) / (g*c) is u / c when v is below g. This is what shows the four lanes of a vector to be neighbours.
+  for (const Term& term : rest.terms()) {
+    const Expr g = common_factor(term, b);
+    if (g == 1) continue;
+    const auto [u, v] = split_multiples(rest, g);
+    if (!surely_within(v, g)) continue;
+    const Expr part = divide(u, split_multiples(b, g).quotient, kind);
+    return wants_quotient ? whole + part : part * g + v;
+  }
+
+  // Nested divisions all take the form (x / a) % b.
+  if (const Atom* inner = rest.as_atom()) {
+    if (inner->kind == Atom::Kind::quotient && wants_quotient) return whole + inner->dividend / (inner->divisor * b);
+    if (inner->kind == Atom::Kind::remainder) {
+      const auto [ratio, leftover] = split_multiples(inner->divisor, b);
+      if (leftover == 0) return wants_quotient ? whole + inner->dividend / b % ratio : inner->dividend % b;
+    }
+  }
+  return whole + division_atom(kind, rest, b);
+}
+
+int count_divisions(const Expr& a) {
+  int count = 0;
+  for (const Term& term : a.terms()) {
+    for (const AtomRef& factor : term.factors) {
+      if (factor->has_variables && factor->kind != Atom::Kind::variable) count += 1 + count_divisions(factor->dividend);
+    }
+  }
+  return count;
+}
+
+// Spells one remainder as x - d * (x / d), where that cancels against a quotient.
+std::optional<Expr> recombine_once(const Expr& a) {
+  const int divisions = count_divisions(a);
+  if (divisions < 2) return std::nullopt;
+  for (const Term& term : a.terms()) {
+    for (size_t i = 0; i < term.factors.size(); ++i) {
+      const Atom& atom = *term.factors[i];
+      if (atom.kind != Atom::Kind::remainder || !atom.has_variables) continue;
+      std::vector<AtomRef> others = term.factors;
+      others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
+      const Expr spelled = atom.dividend - atom.dividend / atom.divisor * atom.divisor;
+      Expr candidate = a + monomial(term.coefficient, std::move(others)) * (spelled - Expr(term.factors[i]));
+      if (count_divisions(candidate) < divisions) return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Expr operator/(const Expr& a, const Expr& b) { return b == 1 ? a : divide(a, b, Atom::Kind::quotient); }
+Expr operator%(const Expr& a, const Expr& b) { return b == 1 ? Expr(0) : divide(a, b, Atom::Kind::remainder); }
+
+bool surely_nonnegative(const Expr& a) { return a.is_constant() ? a.constant() >= 0 : lower_bound(a).value_or(-1) >= 0; }
+
+Expr recombine(Expr a) {
+  while (std::optional<Expr> simpler = recombine_once(a)) a = std::move(*simpler);
+  return a;
+}
+
+}  // namespace weft::ir

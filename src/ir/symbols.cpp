@@ -1,0 +1,120 @@
+#include "ir/symbols.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/math.h"
+
+namespace weft::ir {
+namespace {
+
+using Test = Guard::Test;
+
+void assume(const Expr& value, Test test) {
+  if (!value.is_constant()) value.terms().front().factors.front()->owner->assume({value, test});
+}
+
+// No size comes near the constants that stand for "to the end".
+bool is_endless(const Dim& a) { return a.constant() >= (1LL << 62) || a.constant() <= -(1LL << 62); }
+
+int64_t latest_symbol(const Expr& a) {
+  int64_t latest = -1;
+  for (const Term& term : a.terms()) {
+    for (const AtomRef& factor : term.factors) {
+      latest = factor->kind == Atom::Kind::symbol
+                   ? std::max<int64_t>(latest, factor->symbol)
+                   : std::max({latest, latest_symbol(factor->dividend), latest_symbol(factor->divisor)});
+    }
+  }
+  return latest;
+}
+
+}  // namespace
+
+bool is_equal(const Dim& a, const Dim& b) {
+  if (a == b) return true;
+  const bool equal = a.hint() == b.hint();
+  if (is_endless(a) || is_endless(b) || surely_less(a, b) || surely_less(b, a)) return equal;
+  assume(a - b, equal ? Test::zero : Test::nonzero);
+  return equal;
+}
+
+bool is_less(const Dim& a, const Dim& b) {
+  const bool less = a.hint() < b.hint();
+  if (is_endless(a) || is_endless(b) || (a.is_constant() && b.is_constant())) return less;
+  const Expr margin = less ? b - a - 1 : a - b;
+  if (!surely_nonnegative(margin)) assume(margin, Test::nonnegative);
+  return less;
+}
+
+// A tie takes the side that larger sizes would take, so that the guard lasts.
+Dim smaller(const Dim& a, const Dim& b) {
+  const bool first = a.hint() == b.hint() ? !b.is_constant() : a.hint() < b.hint();
+  return first ? (is_at_most(a, b) ? a : b) : (is_at_most(b, a) ? b : a);
+}
+
+Dim larger(const Dim& a, const Dim& b) {
+  const bool first = a.hint() == b.hint() ? b.is_constant() : a.hint() > b.hint();
+  return first ? (is_at_most(b, a) ? a : b) : (is_at_most(a, b) ? b : a);
+}
+
+int64_t fixed(const Dim& a) {
+  assume(a - a.hint(), Test::zero);
+  return a.hint();
+}
+
+bool Guard::holds(std::span<const int64_t> symbol_values) const {
+  const int64_t actual = value.evaluate(symbol_values);
+  return test == Test::zero ? actual == 0 : test == Test::nonzero ? actual != 0 : actual >= 0;
+}
+
+Dim Symbols::add(std::string name, int64_t hint, std::optional<int64_t> minimum) {
+  const auto position = static_cast<uint32_t>(hints_.size());
+  // Aliases refer to symbols by position, so they hold only while symbols come in the same order as before.
+  if (position >= names_before_restart_.size() || names_before_restart_[position] != name) aliases_before_restart_.clear();
+  hints_.push_back(hint);
+  names_.push_back(name);
+
+  auto atom = std::make_shared<Atom>();
+  atom->hash = mix(0, position);
+  atom->hint = hint;
+  atom->minimum = minimum;
+  atom->name = std::move(name);
+  atom->symbol = position;
+  atom->owner = this;
+  const Expr symbol(std::move(atom));
+  if (minimum) assume({symbol - *minimum, Test::nonnegative});
+
+  Expr spelling = symbol;
+  if (const auto alias = aliases_before_restart_.find(position); alias != aliases_before_restart_.end()) {
+    const Expr earlier = substitute(alias->second, spellings_);
+    if (earlier.hint() == hint) spelling = earlier;
+    if (earlier.hint() == hint) assume({symbol - earlier, Test::zero});
+  }
+  return spellings_.emplace_back(std::move(spelling));
+}
+
+void Symbols::assume(const Guard& guard) {
+  if (!guard_hashes_.insert(mix(guard.value.hash(), static_cast<uint64_t>(guard.test))).second) return;
+  guards_.push_back(guard);
+  if (guard.test == Test::zero) note_alias(guard.value);
+}
+
+void Symbols::note_alias(const Expr& zero) {
+  const int64_t latest = latest_symbol(zero);
+  for (const Term& term : zero.terms()) {
+    const AtomRef& atom = term.factors.front();
+    if (term.factors.size() != 1 || atom->kind != Atom::Kind::symbol || atom->symbol != latest) continue;
+    const Expr rest = zero - Expr(atom) * term.coefficient;
+    if (std::abs(term.coefficient) == 1 && latest_symbol(rest) < latest) aliases_.emplace(atom->symbol, rest * -term.coefficient);
+  }
+}
+
+void Symbols::restart() {
+  Symbols fresh;
+  fresh.names_before_restart_ = std::move(names_);
+  fresh.aliases_before_restart_ = std::move(aliases_);
+  *this = std::move(fresh);
+}
+
+}  // namespace weft::ir

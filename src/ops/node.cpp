@@ -1,0 +1,118 @@
+#include "ops/node.h"
+
+#include <algorithm>
+
+#include "ops/lowerer.h"
+
+namespace weft::ops {
+namespace {
+
+template <class T>
+T only(const std::vector<T>& elements) {
+  if (elements.size() != 1) invalid("a single value is needed, but {} were given", elements.size());
+  return elements.front();
+}
+
+}  // namespace
+
+Node::Node(const onnx::Node& proto, std::vector<Item> inputs, Lowerer& lowerer)
+    : proto_(proto), inputs_(std::move(inputs)), lowerer_(lowerer) {}
+
+Graph& Node::graph() const { return lowerer_.graph(); }
+
+const Item& Node::item(size_t index) const {
+  static const Item kNothing;
+  return index < inputs_.size() ? inputs_[index] : kNothing;
+}
+
+bool Node::has_input(size_t index) const { return item(index).kind != BundleKind::none; }
+
+Value Node::input(size_t index) const {
+  if (item(index).kind != BundleKind::tensor) invalid("input {} must be a tensor, but is {}", index, has_input(index) ? "a sequence" : "missing");
+  return item(index).tensor();
+}
+
+Value Node::input_or(size_t index, DType type, double fallback) const { return has_input(index) ? input(index) : scalar(graph(), type, fallback); }
+
+std::vector<Value> Node::inputs() const {
+  std::vector<Value> values;
+  for (size_t i = 0; i < inputs_.size(); ++i) values.push_back(input(i));
+  return values;
+}
+
+const std::vector<Value>& Node::sequence(size_t index) const {
+  if (item(index).kind != BundleKind::sequence) invalid("input {} must be a sequence", index);
+  return item(index).items;
+}
+
+const onnx::Attribute* Node::find_attr(std::string_view name) {
+  const auto found = proto_.attributes.find(name);
+  if (found == proto_.attributes.end()) return nullptr;
+  read_attributes_.emplace_back(found->first);
+  return &found->second;
+}
+
+template <class T>
+T Node::attr(std::string_view name, std::optional<T> fallback) {
+  const onnx::Attribute* attribute = find_attr(name);
+  if (attribute == nullptr || std::holds_alternative<std::monostate>(*attribute)) {
+    if (!fallback) invalid("the attribute {} is required", quote(name));
+    return std::move(*fallback);
+  }
+  if (!std::holds_alternative<T>(*attribute)) invalid("the attribute {} has the wrong type", quote(name));
+  return std::get<T>(*attribute);
+}
+
+bool Node::has_attr(std::string_view name) { return find_attr(name) != nullptr; }
+int64_t Node::int_attr(std::string_view name, std::optional<int64_t> fallback) { return attr(name, fallback); }
+float Node::float_attr(std::string_view name, std::optional<float> fallback) { return attr(name, fallback); }
+
+std::string Node::string_attr(std::string_view name, const char* fallback) {
+  return attr(name, fallback != nullptr ? std::optional<std::string>(fallback) : std::nullopt);
+}
+
+DType Node::type_attr(std::string_view name, std::optional<DType> fallback) {
+  const int64_t number = int_attr(name, fallback ? std::optional(static_cast<int64_t>(*fallback)) : std::nullopt);
+  const std::optional<DType> type = dtype_numbered(number);
+  if (!type) unsupported("the attribute {} names ONNX type {}; strings and complex numbers are not supported", quote(name), number);
+  return *type;
+}
+
+HostTensor Node::tensor_attr(std::string_view name) { return attr<HostTensor>(name, {}); }
+const onnx::Graph& Node::graph_attr(std::string_view name) { return *attr<std::shared_ptr<const onnx::Graph>>(name, {}); }
+std::vector<int64_t> Node::ints_attr(std::string_view name) { return attr(name, std::optional(std::vector<int64_t>())); }
+std::vector<float> Node::floats_attr(std::string_view name) { return attr(name, std::optional(std::vector<float>())); }
+std::vector<std::string> Node::strings_attr(std::string_view name) { return attr(name, std::optional(std::vector<std::string>())); }
+
+void Node::check_attributes_were_read() const {
+  for (const auto& [name, value] : proto_.attributes) {
+    // `consumed_inputs` is a hint about memory that opset 1 allows on most operators.
+    if (name == "consumed_inputs" || std::find(read_attributes_.begin(), read_attributes_.end(), name) != read_attributes_.end()) continue;
+    unsupported("the attribute {} is not supported; export the node without it", quote(name));
+  }
+}
+
+std::vector<Dim> Node::dims_of(Value x) { return lowerer_.symbolic_elements(x); }
+Dim Node::dim_of(Value x) { return only(dims_of(x)); }
+
+std::vector<int64_t> Node::ints_of(Value x) {
+  const HostTensor data = lowerer_.exact_elements(x);
+  std::vector<int64_t> values;
+  for (int64_t i = 0; i < data.size(); ++i) values.push_back(data.integer(i));
+  return values;
+}
+
+int64_t Node::int_of(Value x) { return only(ints_of(x)); }
+
+std::vector<double> Node::reals_of(Value x) {
+  const HostTensor data = lowerer_.exact_elements(x);
+  std::vector<double> values;
+  for (int64_t i = 0; i < data.size(); ++i) values.push_back(data.real(i));
+  return values;
+}
+
+Results Node::call(const onnx::Graph& body, const std::vector<Item>& arguments) { return lowerer_.call(proto_, body, arguments); }
+Results Node::repeat(const onnx::Graph& body, const std::vector<Item>& arguments) { return lowerer_.repeat(proto_, body, arguments); }
+void Node::warn(std::string message) { lowerer_.warn(std::move(message)); }
+
+}  // namespace weft::ops

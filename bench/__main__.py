@@ -23,7 +23,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--pack", type=Path, help="take the programs from this folder, made by bench/pack")
     add("--work", type=Path, default=installation.CHECKOUT / "build/bench", help="keeps exports between calls")
     add("--json", type=Path, help="where to write the results (default: WORK/results.json)")
-    add("--seconds", type=float, default=1, help="how long each runner in Node is timed (default: %(default)s)")
+    add("--seconds", type=float, default=1, help="how long each runner is timed (default: %(default)s)")
     add("--timeout", type=float, default=300, help="seconds until a runner's process is stopped (default: %(default)s)")
     return parser
 

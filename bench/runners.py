@@ -38,7 +38,7 @@ class Runner:
         return result | {"gpu_mib": max(samples, default=None)}
 
     def profile(self, workload: Workload) -> Json:
-        report: Json = json.loads(self._cli("bench", workload, "--profile", "--json").stdout)
+        report: Json = json.loads(self._bench(workload, "--profile").stdout)
         return report
 
     def errors_with_zeroed(self, workload: Workload, kernels: list[int]) -> list[float]:
@@ -49,7 +49,7 @@ class Runner:
         with tempfile.TemporaryDirectory() as folder:
             self._cli("run", workload, "--output-dir", folder)
             error = check.error(workload, np.load(Path(folder, f"{OUTPUT}.npy")))
-        finished = self._cli("bench", workload, "--json")
+        finished = self._bench(workload)
         report: Json = json.loads(finished.stdout)
         return report | {"error": error, "host_mib": finished.host_mib}
 
@@ -71,6 +71,9 @@ class Runner:
             )
             errors = [check.error(workload, output) for output in outputs]
         return result | {"errors": errors, "host_mib": finished.host_mib}
+
+    def _bench(self, workload: Workload, *options: str) -> process.Finished:
+        return self._cli("bench", workload, "--json", "--seconds", str(self.seconds), *options)
 
     def _cli(self, command: str, workload: Workload, *options: str) -> process.Finished:
         found = self.installation

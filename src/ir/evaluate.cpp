@@ -5,7 +5,9 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "ir/recurrent.h"
 #include "ir/scalar_functions.h"
+#include "ir/suppress.h"
 
 namespace weft::ir {
 namespace {
@@ -245,6 +247,8 @@ HostTensor evaluate_node(const Node& node, const Inputs& inputs, const Bindings&
     case Op::sort: sort(inputs[0], out); break;
     case Op::matmul: matmul(inputs[0], inputs[1], out); break;
     case Op::conv: conv(node, offsets, inputs[0], inputs[1], out); break;
+    case Op::recurrent: evaluate_recurrent(node, inputs, out); break;
+    case Op::suppress: evaluate_suppress(inputs, out); break;
   }
   return out;
 }

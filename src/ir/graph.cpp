@@ -118,6 +118,8 @@ std::string_view name(Op op) {
     case Op::sort: return "sort";
     case Op::matmul: return "matmul";
     case Op::conv: return "conv";
+    case Op::recurrent: return "recurrent";
+    case Op::suppress: return "suppress";
   }
   return "";
 }

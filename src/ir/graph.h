@@ -29,6 +29,9 @@ enum class Op : uint8_t {
   sort,     // Along the last axis.
   matmul,   // The inputs have equal batch axes.
   conv,     // steps: strides, then dilations. offsets: padding before each spatial axis.
+
+  recurrent,  // See recurrent.h. steps and data hold its Recurrence.
+  suppress,   // See suppress.h.
 };
 
 // Scalar functions. Each has a row in scalar_functions.cpp here, and one in kernels/scalar_code.cpp.

@@ -5,6 +5,19 @@
 // Every family of operators. Each is a file that defines `Family NAME_operators()`.
 // clang-format off
 #define WEFT_OPERATOR_FAMILIES(X) \
+  X(control_flow) \
+  X(convolutions) \
+  X(generators) \
+  X(indexing) \
+  X(pools) \
+  X(recurrent) \
+  X(regions) \
+  X(resize) \
+  X(sampling) \
+  X(selection) \
+  X(sequences) \
+  X(shapes) \
+  X(signals) \
   /* end */
 // clang-format on
 

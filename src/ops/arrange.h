@@ -1,0 +1,47 @@
+#pragma once
+
+#include "ops/node.h"
+
+// Formulas that move elements about, shared by several families.
+namespace weft::ops {
+
+Shape sub_shape(const Shape& shape, int first, int end);
+Shape joined(std::initializer_list<Shape> parts);
+
+// A size as an int32 scalar.
+Value as_index(Graph& graph, const Dim& size);
+// A size as a float32 scalar.
+Value as_real(Graph& graph, const Dim& size);
+Value zeros(Graph& graph, DType type, const Shape& shape);
+
+// Gives `x` the rank `rank`, with its own axes starting at `axis`, so that it broadcasts there.
+Value placed(Value x, int axis, int rank);
+// 0, 1, ... along one axis of a broadcast.
+Value positions(Graph& graph, const Dim& count, int axis, int rank);
+// The positions along every axis of `shape`.
+std::vector<Value> all_positions(Graph& graph, const Shape& shape);
+// The position along each axis of `shape` that a row-major offset stands for.
+std::vector<Value> unravel(Value offset, const Shape& shape);
+// Indices as int32, with negative ones counted from `extent`.
+Value from_end(Value indices, const Dim& extent);
+
+Value flattened(Value x);
+Value reversed(Value x, int axis);
+// Position `index` of `axis`, without that axis.
+Value pick(Value x, int axis, const Dim& index);
+// Replaces `axis` by axes of the sizes `parts`.
+Value split_axis(Value x, int axis, const Shape& parts);
+// Joins `count` axes, from `axis` on, into one.
+Value merge_axes(Value x, int axis, int count);
+Value pad_axis(Value x, int axis, const Dim& before, const Dim& after, Operand fill);
+Value stack(std::vector<Value> parts, int64_t axis);
+// Consecutive pieces, whose lengths must add up to the axis.
+std::vector<Value> cut(Value x, int axis, const std::vector<Dim>& lengths);
+
+// NumPy's take and take_along_axis, but indices are clamped into range.
+Value take(Value data, int axis, Value indices);
+Value take_along(Value data, int axis, Value indices);
+// Ties keep their order, and NaN comes first.
+Value argsort_descending(Value x, int axis);
+
+}  // namespace weft::ops

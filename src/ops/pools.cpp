@@ -1,0 +1,170 @@
+#include <cfloat>
+#include <cmath>
+
+#include "ops/arguments.h"
+#include "ops/arrange.h"
+#include "ops/families.h"
+#include "ops/window.h"
+
+namespace weft::ops {
+namespace {
+
+// The windows of a pooling node over its first input.
+class Pool {
+ public:
+  explicit Pool(Node& n)
+      : input_(input_of_rank_at_least(n, 0, 3)),
+        window_(read_window(n, read_kernel_shape(n, input_.rank() - 2), spatial_shape(input_))),
+        round_up_(n.flag_attr("ceil_mode")) {
+    for (size_t i = 0; i < window_.size(); ++i) counts_.push_back(window_[i].count(input_.dim(2 + i), round_up_));
+  }
+
+  // [N, C, spatial...] becomes [N, C, windows..., elements of a window...].
+  Value unfold(Value x, double fill) const {
+    Shape before(2), after(2);
+    for (const WindowAxis& axis : window_) {
+      before.push_back(axis.before);
+      after.push_back(axis.after + (round_up_ ? axis.stride - 1 : 0));
+    }
+    x = pad(x, before, after, fill);
+    for (size_t i = 0; i < window_.size(); ++i) {
+      x = windows(x, 2 + i, counts_[i], window_[i].stride, window_[i].size, window_[i].dilation);
+    }
+    return x;
+  }
+
+  Value fold(Value unfolded, Reduction how) const {
+    const Value totals = reduce(unfolded, axis_range(input_.rank(), unfolded.rank()), how);
+    return reshape(totals, sub_shape(totals.shape(), 0, input_.rank()));
+  }
+
+  // How many elements of each window lie in the input, or in the input and its padding.
+  Value coverage(bool with_padding) const {
+    Graph& graph = input_.graph();
+    Value total = as_index(graph, 1);
+    for (int i = 0; i < std::ssize(window_); ++i) {
+      const WindowAxis& axis = window_[i];
+      const Value size = as_index(graph, axis.size);
+      if (!round_up_ && (with_padding || (axis.before == 0 && axis.after == 0))) {
+        total = total * size;
+        continue;
+      }
+      const Value start = positions(graph, counts_[i], 2 + i, input_.rank()) * axis.stride;
+      const auto elements_below = [&](const Dim& bound) {
+        return clamp((as_index(graph, bound + axis.dilation - 1) - start) / axis.dilation, 0, size);
+      };
+      const Dim end = axis.before + input_.dim(2 + i);
+      total =
+          total * (with_padding ? elements_below(end + axis.after) : elements_below(end) - elements_below(axis.before));
+    }
+    return cast(total, DType::f32);
+  }
+
+ private:
+  Value input_;
+  Window window_;
+  bool round_up_;
+  Shape counts_;
+};
+
+// Finite, because shaders need not honour infinities.
+double lowest_value(DType type) {
+  if (type == DType::f16) return -65504;
+  if (type == DType::bf16) return -0x1.fep127;
+  if (is_float(type)) return -FLT_MAX;
+  return is_signed(type) ? -std::ldexp(1, bit_width(type) - 1) : 0;
+}
+
+// Turns an offset into `shape` into one whose spatial axes are in column-major order.
+Value column_major(Value offset, const Shape& shape) {
+  const std::vector<Value> at = unravel(offset, shape);
+  Value result = at[0] * as_index(offset.graph(), shape[1]) + at[1];
+  for (size_t axis = shape.size(); axis-- > 2;) result = result * as_index(offset.graph(), shape[axis]) + at[axis];
+  return result;
+}
+
+Results max_pool(Node& n) {
+  const Pool pool(n);
+  const Value x = n.input(0), elements = pool.unfold(x, lowest_value(x.dtype()));
+  const Value largest = pool.fold(elements, Reduction::max);
+  const bool by_columns = n.flag_attr("storage_order");
+  if (!n.wants_output(1)) return {largest};
+  Value is_largest = equal(elements, placed(largest, 0, elements.rank()));
+  if (is_float(x.dtype())) is_largest = is_largest | is_nan(elements);
+  const Value offsets = pool.unfold(reshape(iota(n.graph(), x.size()), x.shape()), INT32_MAX);
+  const Value first = pool.fold(select(is_largest, offsets, INT32_MAX), Reduction::min);
+  return {largest, cast(by_columns ? column_major(first, x.shape()) : first, DType::i64)};
+}
+
+Value average_pool(Node& n) {
+  const Pool pool(n);
+  const Value x = n.input(0), sums = pool.fold(pool.unfold(cast(x, DType::f32), 0), Reduction::sum);
+  return cast(sums / max(pool.coverage(n.flag_attr("count_include_pad")), 1), x.dtype());
+}
+
+// The p-norm of input 0, given a function that sums over the pooled elements.
+template <class Sum>
+Value lp_norm(Node& n, Sum sum) {
+  const double p = n.opset() < 2 ? n.float_attr("p", 2) : static_cast<double>(n.int_attr("p", 2));
+  if (!(p > 0)) invalid("p is {}; it must be positive", p);
+  const Value x = cast(n.input(0), DType::f32);
+  return cast(p == 2 ? sqrt(sum(x * x)) : pow(sum(pow(abs(x), p)), 1 / p), n.input(0).dtype());
+}
+
+Value lp_pool(Node& n) {
+  const Pool pool(n);
+  return lp_norm(n, [&](Value x) { return pool.fold(pool.unfold(x, 0), Reduction::sum); });
+}
+
+Axes spatial_axes(Node& n) { return axis_range(2, input_of_rank_at_least(n, 0, 2).rank()); }
+
+Value global_average_pool(Node& n) { return reduce_mean(n.input(0), spatial_axes(n)); }
+
+Value global_max_pool(Node& n) { return reduce_max(n.input(0), spatial_axes(n)); }
+
+Value global_lp_pool(Node& n) {
+  return lp_norm(n, [&](Value x) { return reduce_sum(x, spatial_axes(n)); });
+}
+
+Value max_unpool(Node& n) {
+  const Value x = input_of_rank_at_least(n, 0, 3);
+  check_shape("the indices", n.input(1), x.shape());
+  Shape shape = sub_shape(x.shape(), 0, 2);
+  for (const WindowAxis& axis : read_window(n, read_kernel_shape(n, x.rank() - 2))) {
+    shape.push_back((x.dim(shape.size()) - 1) * axis.stride + axis.span() - axis.before - axis.after);
+    if (is_less(shape.back(), 0)) invalid("the output would have size {}; use smaller pads", shape.back().hint());
+  }
+  const Value empty = zeros(n.graph(), x.dtype(), {product(shape)});
+  const Value y = reshape(scatter(empty, {cast(n.input(1), DType::i32)}, x, Reduction::replace), shape);
+  if (!n.has_input(2)) return y;
+  Shape growth = shape_input(n, 2);
+  check_count("output_shape", growth.size(), shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) growth[axis] = growth[axis] - shape[axis];
+  return pad(y, Shape(shape.size()), growth, 0);
+}
+
+Value lrn(Node& n) {
+  const Value x = cast(input_of_rank_at_least(n, 0, 2), DType::f32);
+  const int64_t size = positive_attr(n, "size");
+  const Value neighbours = windows(pad_axis(x, 1, (size - 1) / 2, size / 2, 0), 1, x.dim(1), 1, size);
+  const Value energy = squeeze(reduce_sum(neighbours * neighbours, {x.rank()}), -1);
+  const Value base = energy * (n.float_attr("alpha", 1e-4F) / static_cast<double>(size)) + n.float_attr("bias", 1);
+  return cast(x * pow(base, -n.float_attr("beta", 0.75F)), n.input(0).dtype());
+}
+
+constexpr Operator kOperators[] = {
+    {"AveragePool", 1, average_pool},
+    {"GlobalAveragePool", 1, global_average_pool},
+    {"GlobalLpPool", 1, global_lp_pool},
+    {"GlobalMaxPool", 1, global_max_pool},
+    {"LRN", 1, lrn},
+    {"LpPool", 1, lp_pool},
+    {"MaxPool", 1, max_pool},
+    {"MaxUnpool", 9, max_unpool},
+};
+
+}  // namespace
+
+Family pools_operators() { return kOperators; }
+
+}  // namespace weft::ops

@@ -28,3 +28,5 @@ foreach(source IN LISTS unit_sources)
   endif()
   target_sources(${group}_objects PRIVATE ${source})
 endforeach()
+
+target_link_libraries(weft_tests_cli_objects PRIVATE weft_cli)

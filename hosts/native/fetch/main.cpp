@@ -27,7 +27,7 @@ std::string environment(const char* name, const std::string& fallback = "") {
 
 fs::path cache_folder() {
   const std::string user_cache = environment("XDG_CACHE_HOME", environment("HOME", ".") + "/.cache");
-  return fs::absolute(environment("WEFT_CACHE", user_cache + "/weft")) / "downloads";
+  return fs::absolute(environment("WEFT_DOWNLOADS", environment("WEFT_CACHE", user_cache + "/weft") + "/downloads"));
 }
 
 bool is_plain(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '-' || c == '_'; }

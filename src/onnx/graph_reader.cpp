@@ -79,8 +79,7 @@ WrittenAttributes written_attributes(const Message& node, const Scope& scope) {
   WrittenAttributes attributes;
   for (const Message& proto : node.messages(NodeProto::attribute)) {
     const std::string name = proto.text(AttributeProto::name);
-    // Neither opset 1's hints on memory reuse nor tools' private notes affect a result.
-    if (name == "consumed_inputs" || name.starts_with("__")) continue;
+    if (name.starts_with("__")) continue;  // A tool's private note.
     const std::string reference = proto.text(AttributeProto::ref_attr_name);
     if (reference.empty()) {
       attributes[name] = {proto, &scope};

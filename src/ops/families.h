@@ -5,12 +5,26 @@
 // Every family of operators. Each is a file that defines `Family NAME_operators()`.
 // clang-format off
 #define WEFT_OPERATOR_FAMILIES(X) \
+  X(activations) \
+  X(arithmetic) \
+  X(attention) \
+  X(casts) \
   X(control_flow) \
   X(convolutions) \
+  X(einsum) \
+  X(experts) \
+  X(fused_attention) \
   X(generators) \
   X(indexing) \
+  X(losses) \
+  X(matrices) \
+  X(norms) \
+  X(packed_weights) \
   X(pools) \
+  X(quantization) \
+  X(random) \
   X(recurrent) \
+  X(reductions) \
   X(regions) \
   X(resize) \
   X(sampling) \
@@ -18,6 +32,7 @@
   X(sequences) \
   X(shapes) \
   X(signals) \
+  X(transcendental) \
   /* end */
 // clang-format on
 

@@ -22,6 +22,8 @@ class Node {
   Node(const onnx::Node& proto, std::vector<Item> inputs, Lowerer& lowerer);
 
   int opset() const { return proto_.opset; }
+  // Unique in the model.
+  uint32_t number() const { return proto_.number; }
   Graph& graph() const;
 
   size_t input_count() const { return inputs_.size(); }

@@ -1,0 +1,96 @@
+#include <cmath>
+
+#include "ops/arguments.h"
+#include "ops/arrange.h"
+#include "ops/families.h"
+#include "ops/formulas.h"
+#include "ops/heads.h"
+
+namespace weft::ops {
+namespace {
+
+// Input `index` with its heads apart. A tensor of rank 3 has as many as the attribute says.
+Value heads_input(Node& n, size_t index, std::string_view count) {
+  if (n.input(index).rank() == 3) return split_heads(n.input(index), positive_attr(n, count));
+  n.ignore_attr(count);
+  return input_of_rank(n, index, 4);
+}
+
+// A mask may cover fewer keys than there are, and hides the rest.
+Value full_mask(Value mask, Value scores, double hidden) {
+  if (mask.rank() > 0) mask = pad_axis(mask, mask.rank() - 1, 0, larger(scores.dim(3) - mask.dim(-1), 0), hidden);
+  return broadcast(mask, scores.shape());
+}
+
+Results attention(Node& n) {
+  const Value query = heads_input(n, 0, "q_num_heads");
+  const Value fresh_key = heads_input(n, 1, "kv_num_heads");
+  const Value key = after_past(n, 4, fresh_key), value = after_past(n, 5, heads_input(n, 2, "kv_num_heads"));
+  n.ignore_attr("softmax_precision");  // It is always float32.
+
+  const Value products = attention_scores(n, query, key);
+  const bool has_bias = n.has_input(3) && n.input(3).dtype() != DType::boolean;
+  const Value biased =
+      has_bias ? products + full_mask(cast(as_float(n.input(3)), products.dtype()), products, -INFINITY) : products;
+  const Value capped = soft_capped(n, biased);
+
+  std::vector<Value> conditions;
+  if (n.has_input(3) && !has_bias) conditions.push_back(full_mask(n.input(3), products, 0));
+  if (n.flag_attr("is_causal")) {
+    conditions.push_back(key_position(products) <=
+                         query_position(products, as_index(n.graph(), key.dim(2) - fresh_key.dim(2))));
+  }
+  if (n.has_input(6)) conditions.push_back(key_position(products) < placed(as_int32(input_of_rank(n, 6, 1)), 0, 4));
+  const auto masked = [&](Value scores, double hidden) {
+    for (const Value& visible : conditions) scores = select(visible, scores, hidden);
+    return scores;
+  };
+  const Value weights = softmax(masked(capped, kMaskedScore), {3});
+  const Value y = cast(mix_values(weights, value), query.dtype());
+
+  const Value stages[] = {products, masked(biased, -INFINITY), masked(capped, -INFINITY), weights};
+  const int64_t stage = n.int_attr("qk_matmul_output_mode", 0);
+  if (stage < 0 || stage >= std::ssize(stages)) invalid("qk_matmul_output_mode is {}; use 0 to 3", stage);
+  return {n.input(0).rank() == 3 ? merge_heads(y) : y, key, value, cast(stages[stage], query.dtype())};
+}
+
+// Rotates input 0, whose heads are already apart in `x`, by the first columns of the tables.
+Value rotated(Node& n, Value x, Value cosines, Value sines) {
+  const int64_t given = n.int_attr("rotary_embedding_dim", 0);
+  if (given < 0 || given % 2 != 0) invalid("rotary_embedding_dim is {}; it must be even and not negative", given);
+  const Dim pairs = given > 0 ? Dim(given / 2) : x.dim(3) / 2;
+  const Value y = rotate(x, slice(cosines, -1, 0, pairs), slice(sines, -1, 0, pairs), n.flag_attr("interleaved"));
+  return n.input(0).rank() == 3 ? merge_heads(y) : y;
+}
+
+Value rotary_embedding(Node& n) {
+  const auto table = [&](size_t index) {
+    return n.has_input(3) ? take(input_of_rank(n, index, 2), 0, n.input(3)) : n.input(index);
+  };
+  return rotated(n, heads_input(n, 0, "num_heads"), table(1), table(2));
+}
+
+// Here a single position is that of the first token, and the tables' width can stand in for the number of heads.
+Value microsoft_rotary_embedding(Node& n) {
+  if (n.flag_attr("is_packed_batching") || n.float_attr("scale", 1) != 1)
+    unsupported("packed batches and scales are not implemented; export without them");
+  const Value cosines = input_of_rank(n, 2, 2), input = n.input(0);
+  const bool infers_heads = n.int_attr("num_heads", 0) == 0 && input.rank() == 3;
+  const Value x =
+      infers_heads ? split_heads(input, input.dim(2) / larger(2 * cosines.dim(1), 1)) : heads_input(n, 0, "num_heads");
+  Value position = n.input(1);
+  if (position.rank() < 2) position = as_int32(scalar_input(n, 1)) + positions(n.graph(), x.dim(2), 1, 2);
+  return rotated(n, x, take(cosines, 0, position), take(input_of_rank(n, 3, 2), 0, position));
+}
+
+constexpr Operator kOperators[] = {
+    {"Attention", 23, attention},
+    {"RotaryEmbedding", 23, rotary_embedding},
+    {"RotaryEmbedding", 1, microsoft_rotary_embedding, kMicrosoft},
+};
+
+}  // namespace
+
+Family attention_operators() { return kOperators; }
+
+}  // namespace weft::ops

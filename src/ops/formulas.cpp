@@ -1,0 +1,98 @@
+#include "ops/formulas.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "ops/arrange.h"
+
+namespace weft::ops {
+
+Value widened(Value x) { return is_float(x.dtype()) ? as_float(x) : x; }
+
+Value as_float(Value x) {
+  if (category(x.dtype()) == Category::encoded) invalid("{} has no arithmetic; cast it first", name(x.dtype()));
+  return x.dtype() == DType::f64 ? x : cast(x, DType::f32);
+}
+
+Value as_int32(Value x) {
+  if (!is_integer(x.dtype())) invalid("{} must hold integers", describe(x.dtype(), x.shape()));
+  return cast(x, DType::i32);
+}
+
+Value scaled(Value x, double factor) { return factor == 1 ? x : cast(as_float(x) * factor, x.dtype()); }
+
+Value plus_input(Node& n, size_t index, Value x) {
+  if (!n.has_input(index)) return x;
+  return x + (n.input(index).dtype() == x.dtype() ? n.input(index) : widened(n.input(index)));
+}
+
+Value without_axes(Value x, const Axes& axes) {
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) shape.push_back(x.dim(axis));
+  }
+  return reshape(x, shape);
+}
+
+Value is_infinite(Value x) {
+  return equal(bitcast(cast(as_float(x), DType::f32), DType::u32) & 0x7fffffff, 0x7f800000);
+}
+
+Value log1p(Value x) {
+  const Value s = x / (2 + x);
+  return select(abs(x) < 0.2, s * (2 + s * s * (2.0 / 3 + s * s * (2.0 / 5))), log(1 + x));
+}
+
+Value expm1(Value x) {
+  return select(abs(x) < 0.1, x * (1 + x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x * (1.0 / 120))))), exp(x) - 1);
+}
+
+Value sigmoid(Value x) { return 1 / (1 + exp(-x)); }
+
+Value softplus(Value x) { return max(x, 0) + log1p(exp(-abs(x))); }
+
+Value gelu(Value x) { return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2))); }
+
+Value tanh_gelu(Value x) { return 0.5 * x * (1 + tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))); }
+
+Value softmax(Value x, const Axes& axes) {
+  const Value wide = widened(x);
+  const Value e = exp(wide - reduce_max(wide, axes));  // Shifted so that exp cannot overflow.
+  return cast(e / reduce_sum(e, axes), x.dtype());
+}
+
+Value log_softmax(Value x, const Axes& axes) {
+  const Value shifted = widened(x) - reduce_max(widened(x), axes);
+  return cast(shifted - log(reduce_sum(exp(shifted), axes)), x.dtype());
+}
+
+Value arg_extreme(Value x, int axis, Reduction how, bool last) {
+  x = widened(x);
+  Value is_best = equal(x, reduce(x, {axis}, how));
+  if (is_float(x.dtype())) is_best = is_best | is_nan(x);
+  const Value position = coordinate(x.graph(), x.shape(), axis);
+  if (last) return reduce_max(select(is_best, position, 0), {axis});
+  return reduce_min(select(is_best, position, as_index(x.graph(), x.dim(axis) - 1)), {axis});
+}
+
+Normalized standardize(Value x, const Axes& axes, double epsilon) {
+  const Value mean = reduce_mean(widened(x), axes);
+  Normalized result = rms_normalize(widened(x) - mean, axes, epsilon);
+  result.mean = mean;
+  return result;
+}
+
+Normalized rms_normalize(Value x, const Axes& axes, double epsilon) {
+  x = widened(x);
+  const Value variance = reduce_mean(x * x, axes);
+  const Value inverse_deviation = 1 / sqrt(variance + epsilon);
+  return {x * inverse_deviation, zeros(x.graph(), x.dtype(), variance.shape()), variance, inverse_deviation};
+}
+
+Value matrix_product(Value a, Value b) {
+  if (b.rank() == 1) return squeeze(matrix_product(a, unsqueeze(b, 1)), -1);
+  return a.rank() == 1 ? squeeze(matmul(unsqueeze(a, 0), b), -2) : matmul(a, b);
+}
+
+}  // namespace weft::ops

@@ -1,0 +1,75 @@
+#include "ops/quantized.h"
+
+#include <cmath>
+
+#include "ops/arguments.h"
+#include "ops/arrange.h"
+#include "ops/formulas.h"
+#include "ops/small_floats.h"
+
+namespace weft::ops {
+namespace {
+
+Value real(Value x) { return convert(x, DType::f32); }
+
+}  // namespace
+
+Value dequantize(Value x, Value scale, Value zero) { return (zero ? real(x) - real(zero) : real(x)) * real(scale); }
+
+Value quantize(Value x, Value scale, Value zero, DType type, bool saturate) {
+  const Value steps = precise_div(real(x), real(scale));
+  if (category(type) != Category::encoded) return saturate_to(steps, zero, type);
+  return convert(zero ? steps + real(zero) : steps, type, {.saturate = saturate});
+}
+
+Value saturate_to(Value steps, Value zero, DType type) {
+  if (!is_integer(type) || bit_width(type) > 16) invalid("{} is not a quantized type", name(type));
+  const double levels = std::ldexp(1.0, bit_width(type)), lowest = is_signed(type) ? -levels / 2 : 0;
+  return cast(clamp(zero ? round(steps) + real(zero) : round(steps), lowest, lowest + levels - 1), type);
+}
+
+Value centered(Value x, Value zero) { return zero ? as_int32(x) - as_int32(zero) : as_int32(x); }
+
+Quantized quantize_dynamically(Value x) {
+  const auto extreme = [&](Reduction how) { return reshape(reduce(real(x), axis_range(0, x.rank()), how), {}); };
+  const Value low = min(extreme(Reduction::min), 0), high = max(extreme(Reduction::max), 0);
+  const Value scale = select(equal(low, high), 1, precise_div(high - low, 255));
+  const Value zero = quantize(-low, scale, {}, DType::u8);
+  return {quantize(x, scale, zero, DType::u8), scale, zero};
+}
+
+Value per_block(Value values, int axis, int64_t size, const Dim& extent) {
+  if (!is_equal(values.dim(axis), ceil_div(extent, size))) {
+    invalid("{} elements in blocks of {} do not have {} scales or zero points", extent.hint(), size,
+            values.dim(axis).hint());
+  }
+  const Value single = unsqueeze(values, axis + 1);
+  Shape shape = single.shape();
+  shape[axis + 1] = size;
+  return slice(merge_axes(broadcast(single, shape), axis, 2), axis, 0, extent);
+}
+
+Value unpack(Value bytes, int64_t bits) {
+  if (bytes.dtype() != DType::u8 || bytes.rank() == 0)
+    invalid("packed numbers are {}; they must be an array of uint8", describe(bytes.dtype(), bytes.shape()));
+  if (bits != 1 && bits != 2 && bits != 4 && bits != 8)
+    unsupported("{}-bit numbers are not implemented; use 2, 4 or 8 bits", bits);
+  const Value words = cast(bytes, DType::u32);
+  if (bits == 8) return words;
+  const Value shifts = cast(iota(bytes.graph(), 8 / bits), DType::u32) * static_cast<double>(bits);
+  return merge_axes((unsqueeze(words, -1) >> shifts) & ((1 << bits) - 1), bytes.rank() - 1, 2);
+}
+
+Value dequantize_blocks(Value bytes, Value scales, Value zeros, int64_t bits, int64_t block_size) {
+  const Value codes = unpack(bytes, bits);
+  const auto spread = [&](Value values) {
+    if (values.rank() != codes.rank())
+      invalid("scales and zero points must have the rank of the data, {}", codes.rank());
+    return broadcast(per_block(values, codes.rank() - 1, block_size, codes.dim(-1)), codes.shape());
+  };
+  if (!zeros) return dequantize(codes, spread(scales), scalar(bytes.graph(), DType::f32, 1 << (bits - 1)));
+  return dequantize(codes, spread(scales),
+                    spread(is_float(zeros.dtype()) ? zeros : slice(unpack(zeros, bits), -1, 0, scales.dim(-1))));
+}
+
+}  // namespace weft::ops

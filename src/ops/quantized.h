@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ops/node.h"
+
+// Formulas between real numbers and quantized ones. Parameters broadcast, and a zero point may be left empty.
+namespace weft::ops {
+
+// (x - zero) * scale, in float32.
+Value dequantize(Value x, Value scale, Value zero);
+// x / scale + zero, rounded to the nearest even and saturated.
+Value quantize(Value x, Value scale, Value zero, DType type, bool saturate = true);
+// Like `quantize` to an integer type, for a value that is already divided by its scale.
+Value saturate_to(Value steps, Value zero, DType type);
+// x - zero, in int32.
+Value centered(Value x, Value zero);
+
+struct Quantized {
+  Value values, scale, zero;
+};
+// To uint8, with one scale that covers the whole tensor and zero.
+Quantized quantize_dynamically(Value x);
+
+// Repeats each value along `axis` for a block of `size` elements, up to `extent` in all.
+Value per_block(Value values, int axis, int64_t size, const Dim& extent);
+// Splits each uint8 on the last axis into numbers of `bits` bits, lowest first.
+Value unpack(Value bytes, int64_t bits);
+// Dequantizes [..., extent] numbers packed in bytes, with [..., blocks] scales. Zero points are packed likewise, or
+// floats, or else the middle of the range.
+Value dequantize_blocks(Value bytes, Value scales, Value zeros, int64_t bits, int64_t block_size);
+
+}  // namespace weft::ops

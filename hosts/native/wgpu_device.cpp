@@ -19,6 +19,7 @@ constexpr uint64_t kMaxStagedBytes = 64U << 20U;
 // Waking a sleeping thread would be a noticeable part of a run shorter than this.
 constexpr std::chrono::milliseconds kBusyWait{2};
 constexpr size_t kMaxTimestamps = 4096;
+constexpr WGPUCallbackMode kAnyTime = WGPUCallbackMode_AllowSpontaneous;
 const auto kSubgroups = static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup);
 
 WGPUBufferUsage usage_flags(BufferUsage usage) {
@@ -72,13 +73,14 @@ void WgpuDevice::request_device(WGPUAdapter adapter, bool default_limits) {
     self.device_ = own(device);
     if (device == nullptr) self.record_error(format("cannot open {}: {}", self.info_.name, to_string(message)), true);
   };
-  const WGPUDeviceDescriptor descriptor{.requiredFeatureCount = features.size(),
-                                        .requiredFeatures = features.data(),
-                                        .requiredLimits = default_limits ? nullptr : &limits,
-                                        .deviceLostCallbackInfo = {.callback = on_lost, .userdata1 = this},
-                                        .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = this}};
+  const WGPUDeviceDescriptor descriptor{
+      .requiredFeatureCount = features.size(),
+      .requiredFeatures = features.data(),
+      .requiredLimits = default_limits ? nullptr : &limits,
+      .deviceLostCallbackInfo = {.mode = kAnyTime, .callback = on_lost, .userdata1 = this},
+      .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = this}};
   // wgpu-native calls back before it returns.
-  wgpuAdapterRequestDevice(adapter, &descriptor, {.callback = on_device, .userdata1 = this});
+  wgpuAdapterRequestDevice(adapter, &descriptor, {.mode = kAnyTime, .callback = on_device, .userdata1 = this});
   throw_if_failed();
 }
 
@@ -260,7 +262,8 @@ const std::byte* WgpuDevice::map(WGPUBuffer buffer, uint64_t offset, uint64_t si
     if (status == WGPUMapAsyncStatus_Success) return;
     static_cast<WgpuDevice*>(self)->record_error("cannot read from the GPU: " + to_string(message), false);
   };
-  wgpuBufferMapAsync(buffer, WGPUMapMode_Read, offset, size, {.callback = on_mapped, .userdata1 = this});
+  wgpuBufferMapAsync(buffer, WGPUMapMode_Read, offset, size,
+                     {.mode = kAnyTime, .callback = on_mapped, .userdata1 = this});
   if (!has_error()) wait_for_gpu();
   throw_if_failed();
   return static_cast<const std::byte*>(wgpuBufferGetConstMappedRange(buffer, offset, size));

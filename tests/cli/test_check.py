@@ -1,7 +1,6 @@
 import json
 
 import numpy as np
-
 from onnx import TensorProto, helper
 
 from .files import save_data_set, save_model, transpose_model, value

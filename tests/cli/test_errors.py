@@ -3,9 +3,8 @@
 import json
 
 import numpy as np
-import pytest
-
 import onnx
+import pytest
 from onnx import helper
 
 from .files import linear_model, save_array, save_model, value

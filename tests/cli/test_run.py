@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from onnx import TensorProto, helper
 
 from .files import WEIGHT, linear_model, save_array, save_model, transpose_model, value

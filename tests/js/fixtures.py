@@ -1,0 +1,80 @@
+"""Writes a set of files for the JavaScript tests, and prints its folder: python -m js.fixtures small|minilm"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from huggingface_hub import hf_hub_download
+from models.case import cached, ort_outputs, ort_session
+from models.pretrained import MINILM, SENTENCES, minilm_file, sentence_batches
+from onnx import numpy_helper, parser
+
+TYPES = ["float", "double", "float16", "bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))]
+TABLE_ROWS = 3 << 20  # Several pieces of an upload and of a download.
+
+
+def save(path, graph, weights=None, **options):
+    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in (weights or {}).items())
+    onnx.save(model, path, **options)
+
+
+def small(folder):
+    """support.mjs repeats the formulas of the weights."""
+    linear = """linear (float[batch, 64] x) => (float[batch, 32] y, float[batch, 32] rectified) {
+        product = MatMul(x, w)
+        y = Add(product, b)
+        rectified = Relu(y)
+    }"""
+    weights = {"w": (np.arange(64 * 32, dtype="f").reshape(64, 32) % 7) - 3, "b": np.arange(32, dtype="f")}
+    save(folder / "linear.onnx", linear, weights)
+    external = {"save_as_external_data": True, "size_threshold": 0}
+    save(folder / "external.onnx", linear, weights, location="weights #1.bin", **external)
+    escaping = onnx.load(folder / "external.onnx", load_external_data=False)
+    for tensor in escaping.graph.initializer:
+        next(entry for entry in tensor.external_data if entry.key == "location").value = "../weights #1.bin"
+    (folder / "inner").mkdir()
+    (folder / "inner/escaping.onnx").write_bytes(escaping.SerializeToString())
+
+    save(folder / "step.onnx", "step (float[n] x) => (float[n] y) <float one = {1}> { y = Add(x, one) }")
+
+    lookup = """lookup (int64[n] index) => (int32[n] wide, uint8[n] narrow) {
+        wide = Gather(words, index)
+        narrow = Gather(bytes, index)
+    }"""
+    rows = np.arange(TABLE_ROWS + 1)
+    save(folder / "lookup.onnx", lookup, {"bytes": (rows % 251).astype("u1"), "words": rows.astype("i4")})
+
+    inputs = ", ".join(f"{name}[n] {name}_in" for name in TYPES)
+    outputs = ", ".join(f"{name}[m] {name}_out" for name in TYPES)
+    nodes = "\n".join(f"{name}_out = Concat<axis = 0>({name}_in, {name}_in)" for name in TYPES)
+    save(folder / "types.onnx", f"types ({inputs}) => ({outputs}) {{ {nodes} }}")
+
+
+def minilm(folder):
+    """Laid out as transformers.js expects a local model, with ONNX Runtime's results on the CPU in runs.json."""
+    (folder / "onnx").mkdir()
+    (folder / "onnx/model.onnx").symlink_to(minilm_file("model.onnx"))
+    for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
+        (folder / name).symlink_to(Path(hf_hub_download(MINILM, name)).resolve())
+
+    def plain(tensors):
+        return {
+            name: {"type": str(array.dtype), "dims": array.shape, "data": array.ravel().tolist()}
+            for name, array in tensors.items()
+        }
+
+    session = ort_session(folder / "onnx/model.onnx")
+    texts = (SENTENCES[:1], SENTENCES[1:2], SENTENCES[3:], SENTENCES[:3])
+    runs = [
+        {"sentences": sentences, "feeds": plain(feeds), "outputs": plain(ort_outputs(session, feeds))}
+        for sentences, feeds in zip(texts, sentence_batches(), strict=True)
+    ]
+    (folder / "runs.json").write_text(json.dumps(runs))
+
+
+if __name__ == "__main__":
+    write = {"small": small, "minilm": minilm}[sys.argv[1]]
+    print(cached(f"js_{write.__name__}", write))

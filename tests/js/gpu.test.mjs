@@ -1,0 +1,165 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
+import { create as createDawn, globals } from 'webgpu';
+import { env, InferenceSession, Tensor } from 'weft-onnx';
+import { assertRunsLinear, fixtures } from './support.mjs';
+
+const folder = fixtures('small');
+const path = (name) => join(folder, `${name}.onnx`);
+const onGpu = { preferredOutputLocation: 'gpu-buffer' };
+const { STORAGE, COPY_SRC, COPY_DST, MAP_READ } = globals.GPUBufferUsage;
+// Node crashes if this is collected.
+globalThis.dawn = createDawn([]);
+
+const live = new Set();
+let created = 0;
+function spy(prototype, name, after) {
+  const original = prototype[name];
+  prototype[name] = function (...args) {
+    const result = original.apply(this, args);
+    after(result, this);
+    return result;
+  };
+}
+spy(globals.GPUDevice.prototype, 'createBuffer', (buffer) => live.add(buffer));
+spy(globals.GPUBuffer.prototype, 'destroy', (_, buffer) => live.delete(buffer));
+for (const name of ['createBuffer', 'createBindGroup', 'createComputePipelineAsync', 'pushErrorScope']) {
+  spy(globals.GPUDevice.prototype, name, () => created++);
+}
+
+let wasmMemory;
+const { instantiate } = WebAssembly;
+WebAssembly.instantiate = async (...args) => {
+  const result = await instantiate(...args);
+  wasmMemory ??= result.instance?.exports.memory;
+  return result;
+};
+const usage = () => ({ buffers: live.size, wasmBytes: wasmMemory.buffer.byteLength });
+
+function bufferOf(device, values) {
+  const buffer = device.createBuffer({ size: 4 * values.length, usage: STORAGE | COPY_SRC | COPY_DST });
+  device.queue.writeBuffer(buffer, 0, Float32Array.from(values));
+  return buffer;
+}
+
+async function contents(device, buffer, count) {
+  const staging = device.createBuffer({ size: 4 * count, usage: MAP_READ | COPY_DST });
+  const encoder = device.createCommandEncoder();
+  encoder.copyBufferToBuffer(buffer, 0, staging, 0, staging.size);
+  device.queue.submit([encoder.finish()]);
+  await staging.mapAsync(globals.GPUMapMode.READ);
+  return [...new Float32Array(staging.getMappedRange())];
+}
+
+test('1,000 runs create nothing on the GPU and leave wasm memory flat', async () => {
+  const session = await InferenceSession.create(path('step'));
+  const x = new Tensor(new Float32Array(1 << 14));
+  for (let i = 0; i < 3; i++) await session.run({ x });
+  const before = { ...usage(), created };
+  for (let i = 0; i < 1000; i++) await session.run({ x });
+  assert.deepEqual({ ...usage(), created }, before);
+  await session.release();
+});
+
+test('50 sessions in turn leave GPU and wasm memory flat, and weights stay out of wasm', async () => {
+  const cycle = async () => {
+    const session = await InferenceSession.create(path('lookup'));
+    await session.run({ index: new Tensor('int64', [1]) });
+    await session.release();
+  };
+  const before = usage();
+  for (let i = 0; i < 50; i++) await cycle();
+  assert.deepEqual(usage(), before);
+});
+
+test('an output stays on the GPU, feeds the next run, and outlives its session', async () => {
+  const before = live.size;
+  const session = await InferenceSession.create(path('step'), {
+    preferredOutputLocation: { y: 'gpu-buffer', z: 'cpu' },
+  });
+  let x = new Tensor('float32', [0, 10, 20]);
+  for (let i = 0; i < 5; i++) {
+    const running = session.run({ x });
+    x.dispose();
+    x = (await running).y;
+  }
+  await session.release();
+  assert.equal(x.location, 'gpu-buffer');
+  assert.throws(() => x.data, /getData/);
+  assert.deepEqual([...(await x.getData(true))], [5, 15, 25]);
+  assert.equal(x.location, 'cpu');
+  assert.equal(live.size, before);
+});
+
+test('a GPU tensor can be reshaped in place, to the same size only', async () => {
+  const [step, linear] = await Promise.all([
+    InferenceSession.create(path('step'), onGpu),
+    InferenceSession.create(path('linear')),
+  ]);
+  const { y: x } = await step.run({ x: new Tensor(new Float32Array(128).fill(-1)) });
+  x.dims = [2, 64];
+  assert.deepEqual([...(await linear.run({ x })).y.data.subarray(32, 35)], [0, 1, 2]);
+  x.dims = [3, 64];
+  await assert.rejects(linear.run({ x }), /"x".*holds float32\[128\]/);
+  x.dispose();
+  await Promise.all([step.release(), linear.release()]);
+});
+
+test('forgotten tensors and sessions are freed by garbage collection', async () => {
+  const before = live.size;
+  await (async () => {
+    const session = await InferenceSession.create(path('step'), onGpu);
+    for (let i = 0; i < 5; i++) await session.run({ x: new Tensor('float32', [i]) });
+  })();
+  assert.ok(live.size >= before + 5);
+  for (let attempt = 0; attempt < 20 && live.size > before; attempt++) {
+    globalThis.gc();
+    await setTimeout(10);
+  }
+  assert.equal(live.size, before);
+});
+
+test("the caller's buffers go in and come out", async () => {
+  const session = await InferenceSession.create(path('step'), onGpu);
+  const { device } = env.webgpu;
+  const wrap = (buffer, dims = [3]) => Tensor.fromGpuBuffer(buffer, { dataType: 'float32', dims });
+  const [input, target] = [bufferOf(device, [1, 2, 3]), bufferOf(device, [0, 0, 0])];
+  const { y } = await session.run({ x: wrap(input) });
+  assert.deepEqual(await contents(device, y.gpuBuffer, 3), [2, 3, 4]);
+  await session.run({ x: y }, { y: wrap(target) });
+  assert.deepEqual(await contents(device, target, 3), [3, 4, 5]);
+  assert.deepEqual(await contents(device, input, 3), [1, 2, 3]);
+  await assert.rejects(session.run({ x: wrap(input, [4]) }), /"x".*at least 16 bytes/);
+});
+
+test("a session runs on the app's device, whose own errors do not concern it", async () => {
+  const device = await (await globalThis.dawn.requestAdapter()).requestDevice();
+  device.addEventListener('uncapturederror', (event) => event.preventDefault());
+  const session = await InferenceSession.create(path('step'), { executionProviders: [{ name: 'webgpu', device }] });
+  device.createBuffer({ size: 4, usage: 0 });
+  const x = Tensor.fromGpuBuffer(bufferOf(device, [7]), { dims: [1] });
+  assert.deepEqual([...(await session.run({ x })).y.data], [8]);
+
+  const other = await InferenceSession.create(path('step'), onGpu);
+  const { y } = await other.run({ x: new Tensor('float32', [1]) });
+  await assert.rejects(session.run({ x: y }), /another session's GPU device/);
+  await assert.rejects(other.run({ x }), { kind: 'device' });
+  assert.deepEqual([...(await (await other.run({ x: y })).y.getData())], [3]);
+});
+
+test('a lost device is rebuilt if the model can be read again, and reported if not', async () => {
+  const fromPath = await InferenceSession.create(path('linear'));
+  const fromBytes = await InferenceSession.create(readFileSync(path('linear')));
+  const { y } = await (await InferenceSession.create(path('step'), onGpu)).run({ x: new Tensor('float32', [1]) });
+  const interrupted = assertRunsLinear(fromPath);
+  env.webgpu.device.destroy();
+  await interrupted;
+  await assertRunsLinear(fromPath);
+  const lost = { kind: 'device', message: /device was lost.*create the session again/s };
+  await assert.rejects(assertRunsLinear(fromBytes), lost);
+  await assert.rejects(y.getData(), lost);
+  await assertRunsLinear(await InferenceSession.create(readFileSync(path('linear'))));
+});

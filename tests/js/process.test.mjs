@@ -1,0 +1,61 @@
+// Each script must also exit by itself, with nothing released.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { gzipSync } from 'node:zlib';
+import { fixtures, root, runScript } from './support.mjs';
+
+const model = JSON.stringify(join(fixtures('small'), 'step.onnx'));
+const step = `async ({ InferenceSession, Tensor }) =>
+  (await (await InferenceSession.create(${model})).run({ x: new Tensor('float32', [41]) })).y.data[0]`;
+const evaluate = (code, env) =>
+  runScript(['--expose-gc', '-e', `(async () => { ${code} })().then((v) => console.log(JSON.stringify(v)))`], { env });
+
+test('runs from CommonJS, and survives garbage collection', () => {
+  const code = `const run = ${step}; await run(require('weft-onnx')); gc(); return run(require('weft-onnx'));`;
+  assert.equal(evaluate(code), 42);
+});
+
+test('every subpath, module system and copy exports the same objects', () => {
+  const code = `const first = require('weft-onnx');
+    const others = await Promise.all(['', '/webgpu', '/wasm', '/all', '/jspi'].map((path) => import('weft-onnx' + path)));
+    delete require.cache[require.resolve('weft-onnx')];
+    others.push(others[0].default, require('weft-onnx'));
+    return others.every((other) => ['InferenceSession', 'Tensor', 'env'].every((name) => other[name] === first[name]));`;
+  assert.equal(evaluate(code), true);
+});
+
+test('runs in a worker', () => {
+  const inner = `(${step})(require('weft-onnx')).then((y) => require('node:worker_threads').parentPort.postMessage(y))`;
+  const code = `const worker = new (require('node:worker_threads').Worker)(${JSON.stringify(inner)}, { eval: true });
+    return (await require('node:events').once(worker, 'message'))[0];`;
+  assert.equal(evaluate(code), 42);
+});
+
+test('prefers an existing navigator.gpu, as in Electron and Deno', () => {
+  const code = `const dawn = (await import('webgpu')).create([]);
+    let asked = 0;
+    const gpu = { requestAdapter: (options) => (asked++, dawn.requestAdapter(options)) };
+    Object.defineProperty(globalThis, 'navigator', { value: { gpu } });
+    return [await (${step})(require('weft-onnx')), asked];`;
+  assert.deepEqual(evaluate(code), [42, 1]);
+});
+
+test('WEFT_BROWSER_LIKE hides subgroup matrices', () => {
+  const code = `return (await require('weft-onnx').devices())[0].features.some((name) => name.includes('matrix'));`;
+  assert.deepEqual([evaluate(code), evaluate(code, { WEFT_BROWSER_LIKE: '1' })], [true, false]);
+});
+
+test('without an adapter, devices() is empty and the error says what to do', () => {
+  const code = `const weft = require('weft-onnx');
+    return [await weft.devices(), await (${step})(weft).catch(({ kind, message }) => kind + ': ' + message)];`;
+  const [devices, error] = evaluate(code, { VK_DRIVER_FILES: join(root, 'absent.json') });
+  assert.deepEqual(devices, []);
+  assert.match(error, /^device: no WebGPU adapter was found; install/);
+});
+
+test('a browser downloads at most 700 kB', () => {
+  const [script, wasm] = ['web.mjs', 'weft.wasm'].map((name) => gzipSync(readFileSync(join(root, 'js/dist', name))));
+  assert.ok(script.length + wasm.length <= 700_000, `${script.length} + ${wasm.length} bytes, gzipped`);
+});

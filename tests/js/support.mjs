@@ -1,0 +1,89 @@
+import assert from 'node:assert/strict';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { createReadStream, statSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { extname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const root = fileURLToPath(new URL('../..', import.meta.url));
+
+/** The folder of a set of files from fixtures.py. */
+export function fixtures(name) {
+  const options = { cwd: join(root, 'tests'), encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] };
+  return execFileSync(process.env.WEFT_PYTHON, ['-m', 'js.fixtures', name], options).trim();
+}
+
+/** An input of linear.onnx, and what it gives. The sums are small integers, so they are exact. */
+export function linearCase(batch) {
+  const x = Float32Array.from({ length: batch * 64 }, (_, i) => ((i + batch) % 5) - 2);
+  const y = Float32Array.from({ length: batch * 32 }, (_, i) => {
+    const [row, column] = [i >> 5, i % 32];
+    return x.subarray(row * 64, row * 64 + 64).reduce((sum, v, k) => sum + v * (((k * 32 + column) % 7) - 3), column);
+  });
+  return { feeds: { x: { type: 'float32', dims: [batch, 64], data: x } }, y };
+}
+
+export async function assertRunsLinear(session, batch = 2) {
+  const { feeds, y } = linearCase(batch);
+  assert.deepEqual((await session.run(feeds)).y.data, y);
+}
+
+export function assertClose(actual, expected, { rtol = 1e-3, atol = 1e-4 } = {}) {
+  assert.deepEqual(actual.dims, expected.dims);
+  assert.equal(actual.data.length, expected.data.length);
+  const at = expected.data.findIndex(
+    (value, i) => !(Math.abs(actual.data[i] - value) <= atol + rtol * Math.abs(value)),
+  );
+  assert.equal(at, -1, `element ${at} is ${actual.data[at]}, not ${expected.data[at]}`);
+}
+
+/** Runs a module in a process of its own, which must exit by itself and succeed. Gives the JSON that it printed. */
+export function runScript(args, { env = {}, cwd = root } = {}) {
+  const options = { cwd, env: { ...process.env, ...env }, encoding: 'utf8', timeout: 300_000, maxBuffer: 1 << 28 };
+  const { status, signal, stdout, stderr } = spawnSync(process.execPath, args, options);
+  assert.deepEqual({ status, signal }, { status: 0, signal: null }, stderr);
+  return JSON.parse(stdout);
+}
+
+const MEDIA_TYPES = {
+  '.html': 'text/html',
+  '.js': 'text/javascript',
+  '.mjs': 'text/javascript',
+  '.wasm': 'application/wasm',
+};
+
+/** Serves each folder under its key on localhost. `intercept` may answer a request itself, by returning true. */
+export async function serve(folders, { ranges = true, intercept } = {}) {
+  const server = createServer((request, response) => {
+    const [, key, ...rest] = new URL(request.url, 'http://localhost').pathname.split('/').map(decodeURIComponent);
+    if (key === '') return response.writeHead(200, { 'Content-Type': 'text/html' }).end('<title>Weft</title>');
+    const path = folders[key] && join(folders[key], ...rest);
+    const size = path && statSync(path, { throwIfNoEntry: false })?.size;
+    if (size === undefined) return response.writeHead(404).end();
+    if (intercept?.(request, response, path)) return;
+    const headers = { 'Content-Type': MEDIA_TYPES[extname(path)] ?? 'application/octet-stream' };
+    const range = ranges && /^bytes=(\d+)-(\d+)$/.exec(request.headers.range ?? '');
+    const [start, end] = range ? [Number(range[1]), Number(range[2])] : [0, size - 1];
+    if (range) headers['Content-Range'] = `bytes ${start}-${end}/${size}`;
+    response.writeHead(range ? 206 : 200, { ...headers, 'Content-Length': end - start + 1 });
+    createReadStream(path, { start, end }).pipe(response);
+  });
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  const close = () => {
+    server.close();
+    server.closeAllConnections();
+  };
+  return { url: `http://127.0.0.1:${server.address().port}`, close };
+}
+
+/** Opens a page in headless Chromium, whose adapter is SwiftShader. */
+export async function openPage(url, { webgpu = true } = {}) {
+  const { chromium } = await import('playwright-core');
+  const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
+  const args = ['--disable-quic', ...(webgpu ? ['--enable-unsafe-webgpu'] : ['--disable-gpu'])];
+  const { VK_DRIVER_FILES: _only, VK_ADD_DRIVER_FILES: _added, LD_LIBRARY_PATH: _loader, ...env } = process.env;
+  const browser = await chromium.launch({ executablePath, args, env });
+  const page = await browser.newPage();
+  await page.goto(url);
+  return { page, close: () => browser.close() };
+}

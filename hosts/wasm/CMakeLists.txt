@@ -1,20 +1,23 @@
 set(common_link_options --no-entry -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -sSTACK_SIZE=4MB -sINITIAL_HEAP=4MB
                         -sASSERTIONS=0)
 
+# Keeps the C++ library's locales out of the download.
+target_compile_definitions(weft_core PUBLIC FMT_USE_LOCALE=0)
+
 add_library(weft_js_host OBJECT abi.cpp js_device.cpp js_files.cpp)
 target_link_libraries(weft_js_host PUBLIC weft_core)
 
 # The npm package instantiates this itself, without Emscripten's JavaScript.
 add_executable(weft_wasm calls.cpp json.cpp)
 target_link_libraries(weft_wasm PRIVATE weft_js_host)
-target_link_options(weft_wasm PRIVATE ${common_link_options} -sSTANDALONE_WASM -sFILESYSTEM=0 -Os)
+target_link_options(weft_wasm PRIVATE ${common_link_options} -sSTANDALONE_WASM -sFILESYSTEM=0 -Os -Wno-version-check)
 set_target_properties(weft_wasm PROPERTIES OUTPUT_NAME weft SUFFIX .wasm)
 
 # `weft --host node`. At -O1 Emscripten links quickly and keeps the imports' names; it knows none of ours, hence the
 # undefined symbols.
 add_executable(weft_cli_wasm cli_host.cpp)
-target_include_directories(weft_cli_wasm PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_cli_wasm PRIVATE weft_js_host weft_cli)
 target_link_options(weft_cli_wasm PRIVATE ${common_link_options} -O1 -sENVIRONMENT=node -sNODERAWFS -sEXPORT_ES6
-                    -sEXPORTED_RUNTIME_METHODS=ENV -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0)
+                    -sEXPORTED_RUNTIME_METHODS=ENV -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0
+                    -Wno-version-check)
 set_target_properties(weft_cli_wasm PROPERTIES OUTPUT_NAME weft-cli SUFFIX .mjs)

@@ -29,7 +29,8 @@ function complain(message: string): void {
 }
 
 async function listAdapters(list: Pointer): Promise<void> {
-  const rank = (adapter: Adapter) => Number(isSoftware(offeredBy(adapter)));
+  const best = (await node.requestAdapter({ powerPreference: 'high-performance' }))?.handle.info.device;
+  const rank = (adapter: Adapter) => (adapter.handle.info.device === best ? 0 : isSoftware(offeredBy(adapter)) ? 2 : 1);
   adapters = (await node.listAdapters()).sort((a, b) => rank(a) - rank(b));
   for (const adapter of adapters) exported().weft_cli_add_adapter(list, newDeviceInfo(core, offeredBy(adapter)));
 }

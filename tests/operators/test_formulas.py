@@ -1,0 +1,160 @@
+"""What ONNX's own tests leave out: com.microsoft operators, old opsets, and rare shapes and attributes."""
+
+import json
+
+import numpy as np
+import pytest
+
+from .single_node import Fixed, int32, integers, node, reals, scales
+
+
+def microsoft(op_type, *inputs, **attributes):
+    return node(f"com.microsoft.{op_type}", *inputs, **attributes)
+
+
+def einsum(equation, *shapes):
+    return node("Einsum", *(reals(*shape) for shape in shapes), equation=equation)
+
+
+def quantized(*shape):
+    return integers(*shape), scales(), integers(low=100, high=150)
+
+
+def grouped_attention(lengths, fresh, past, total, *more, packed=False, **attributes):
+    batch = len(lengths)
+    qkv = [reals(batch, fresh, 128), None, None] if packed else [reals(batch, fresh, width) for width in (64, 32, 32)]
+    caches = [reals(batch, 2, past, 16) for _ in range(2)]
+    inputs = [*qkv, *caches, int32(lengths) - 1, int32(total), *more]
+    return microsoft("GroupQueryAttention", *inputs, outputs="y k v", num_heads=4, kv_num_heads=2, **attributes)
+
+
+def nbits(bits, zeros):
+    packed = [Fixed(integers(5, 3, 2 * bits)), Fixed(scales(15)), zeros and Fixed(zeros[0]), None, reals(5)]
+    return microsoft("MatMulNBits", reals(2, 3, 40), *packed, K=40, N=5, bits=bits, block_size=16)
+
+
+def experts(bits, blocks=(), zeros=(), **attributes):
+    layers = [
+        Fixed(value)
+        for rows in (64, 32)
+        for value in (integers(4, rows, 4 * bits), scales(4, rows, *blocks) / 2**bits * 16, reals(4, rows))
+    ]
+    swiglu = {"activation_type": "swiglu", "swiglu_fusion": 1, "activation_alpha": 1.7, "swiglu_limit": 1.0}
+    inputs = [reals(3, 32), reals(3, 4), *layers, None, None, None, *zeros]
+    return microsoft("QMoE", *inputs, k=2, expert_weight_bits=bits, **swiglu, **attributes)
+
+
+X = reals(2, 3, 8)
+IMAGE = reals(2, 4, 3, 5)
+TABLES = reals(12, 8), reals(12, 8)
+PROJECTION = X, reals(8, 24), reals(24)
+QKV = X, reals(2, 5, 8), reals(2, 5, 8)
+WIDE = np.array([-1e30, -200, -20, -0.3, -1e-4, 0, 1e-6, 0.05, 0.9, 15, 80, 1e30], np.float32)
+
+ELEMENTWISE = {
+    **{f"{op} of extremes": node(op, WIDE) for op in ("Asinh", "Atan", "Elu", "Erf", "Mish", "Softplus", "Tanh")},
+    **{f"{op} at its bounds": node(op, np.linspace(-1, 1, 9, dtype=np.float32)) for op in ("Acos", "Asin", "Atanh")},
+    **{f"{op} of large angles": node(op, reals(64, low=-1e5, high=1e5)) for op in ("Cos", "Sin")},
+    "Pow of negative bases": node("Pow", np.float32([[-2], [-0.5], [0], [3]]), np.float32([-3, -2, 0, 0.5, 1, 2, 5])),
+    "Mod of mixed signs": node("Mod", integers(9, low=-99, dtype=np.int64), np.int64([[7], [-7]])),
+    "Clip by attribute": node("Clip", X, opset=10, max=0.5),
+    "BiasGelu": microsoft("BiasGelu", X, reals(8)),
+    "FastGelu": microsoft("FastGelu", X, reals(8)),
+    "QuickGelu": microsoft("QuickGelu", X, alpha=1.5),
+}
+REDUCTIONS = {
+    "Hardmax over trailing axes": node("Hardmax", IMAGE, opset=11, axis=2),
+    "LogSoftmax over trailing axes": node("LogSoftmax", IMAGE, opset=11),
+    "ReduceL2 by attribute": node("ReduceL2", IMAGE, opset=13, axes=[0, -1], keepdims=0),
+    "ArgMax of ties": node("ArgMax", integers(5, 300, high=9, dtype=np.int32), axis=1, select_last_index=1),
+    "CumSum of a long row": node("CumSum", reals(2, 3000), np.int64(1), reverse=1, exclusive=1),
+    "LayerNormalization in float16": node("LayerNormalization", (300 * X).astype(np.float16), np.ones(8, np.float16)),
+    "SimplifiedLayerNormalization": node("SimplifiedLayerNormalization", X, reals(8), epsilon=0.1),
+    "SkipLayerNormalization": microsoft("SkipLayerNormalization", X, -X / 3, *reals(3, 8), outputs="y _ _ sum"),
+    "EmbedLayerNormalization": microsoft(
+        "EmbedLayerNormalization",
+        *(integers(2, 3, high=rows, dtype=np.int32) for rows in (9, 2)),
+        *(reals(rows, 8) for rows in (9, 4, 2)),
+        *reals(2, 8),
+        int32([[1, 1, 1], [1, 0, 0]]),
+        outputs="y lengths sum",
+    ),
+}
+MATRICES = {
+    "MatMul of vectors": node("MatMul", reals(8), reals(2, 8, 3)),
+    "FusedMatMul": microsoft("FusedMatMul", X, reals(5, 2, 8), transB=1, transBatchB=1, alpha=0.5),
+    "Det with pivoting": node("Det", reals(3, 6, 6)),
+    "Einsum of three": einsum("ab,bc,cd", (2, 3), (3, 4), (4, 5)),
+    "Einsum of heads": einsum("bqhd,bkhd->bhqk", (2, 3, 4, 5), (2, 6, 4, 5)),
+    "Einsum with broadcasting": einsum("...ij,...j->i...", (2, 1, 3, 4), (1, 5, 4)),
+    "Einsum outer product": einsum("ia,j->ji", (2, 3), (4,)),
+    "Einsum trace": einsum("ii", (3, 3)),
+}
+ATTENTION = {
+    "Attention by lengths": microsoft("Attention", *PROJECTION, int32([3, 2]), num_heads=2),
+    "Attention by ends and starts": microsoft("Attention", *PROJECTION, int32([3, 2, 1, 0]), num_heads=2, scale=0.3),
+    "Attention with a past": microsoft(
+        "Attention", *PROJECTION, None, reals(2, 2, 2, 4, 4), outputs="y present", num_heads=2, unidirectional=1
+    ),
+    "Attention of uneven widths": microsoft("Attention", *PROJECTION, num_heads=2, qkv_hidden_sizes=[6, 6, 12]),
+    "MultiHeadAttention with a mask": microsoft(
+        "MultiHeadAttention", *QKV, reals(24), int32([[1, 1, 0, 1, 0], [1] * 5]), num_heads=2
+    ),
+    "MultiHeadAttention over a cache": microsoft("MultiHeadAttention", X, *reals(2, 2, 2, 5, 4), reals(24), num_heads=2),
+    "MultiHeadAttention with a past": microsoft(
+        "MultiHeadAttention", X, -X, X, *[None] * 3, *reals(2, 2, 2, 4, 4), outputs="y k v", num_heads=2, unidirectional=1
+    ),
+    "GroupQueryAttention packed": grouped_attention([7], 3, 4, 7, *TABLES, packed=True, do_rotary=1, softcap=0.5),
+    "GroupQueryAttention ragged": grouped_attention([6, 3], 1, 5, 6, *TABLES, do_rotary=1, rotary_interleaved=1),
+    "GroupQueryAttention with spare room": grouped_attention([4], 1, 8, 4),
+    "GroupQueryAttention in a window": grouped_attention([6], 6, 0, 6, local_window_size=2),
+    "GroupQueryAttention with sinks": grouped_attention([5], 2, 3, 5, None, None, None, reals(1, 1, 2, 5), reals(4)),
+    "RotaryEmbedding from an offset": microsoft("RotaryEmbedding", reals(2, 3, 32), np.int64([4]), *TABLES),
+    "RotaryEmbedding in part": microsoft(
+        "RotaryEmbedding", reals(1, 2, 3, 20), np.int64([[4, 0, 9]]), *TABLES, rotary_embedding_dim=16, num_heads=2
+    ),
+}
+QUANTIZATION = {
+    "MatMulInteger by column": node("MatMulInteger", integers(2, 3, 9), integers(9, 5), integers(), integers(5)),
+    "DynamicQuantizeLinear of zeros": node("DynamicQuantizeLinear", 0 * X, outputs="y scale zero"),
+    "DynamicQuantizeMatMul": microsoft("DynamicQuantizeMatMul", X, integers(8, 5), scales(5), integers(5), reals(5)),
+    "MatMulIntegerToFloat": microsoft("MatMulIntegerToFloat", integers(3, 8), integers(8, 5), scales(), scales(5), *integers(2)),
+    "QGemm": microsoft("QGemm", *quantized(3, 8), *quantized(5, 8), int32(range(5)), transB=1),
+    **{op: microsoft(op, *quantized(3, 8), *quantized(8), *quantized()[1:]) for op in ("QLinearAdd", "QLinearMul")},
+    **{
+        op: microsoft(op, *quantized(2, 3, 4, 5), *quantized()[1:])
+        for op in ("QLinearGlobalAveragePool", "QLinearLeakyRelu", "QLinearSigmoid")
+    },
+    "QLinearConcat": microsoft("QLinearConcat", *quantized()[1:], *quantized(2, 3), *quantized(2, 4), axis=1),
+    "MatMulNBits of 2 bits": nbits(2, [integers(5)]),
+    "MatMulNBits of 8 bits": nbits(8, None),
+    "MatMulNBits with real zero points": nbits(4, [reals(15, low=6, high=9)]),
+    **{
+        f"MatMulBnb4 {name}": microsoft("MatMulBnb4", X, integers(20), scales(3) * 9, K=8, N=5, block_size=16, quant_type=kind)
+        for kind, name in enumerate(("FP4", "NF4"))
+    },
+    "GatherBlockQuantized of bytes": microsoft(
+        "GatherBlockQuantized", integers(6, 24), np.int64([[5, -2]]), scales(6, 3), integers(6, 2), block_size=16
+    ),
+    **{
+        f"MoE with {activation}": microsoft(
+            "MoE", X[0], reals(3, 4), reals(4, 6, 8), reals(4, 6), reals(4, 8, 6), k=2, activation_type=activation
+        )
+        for activation in ("relu", "gelu")
+    },
+    "QMoE by row": experts(8, normalize_routing_weights=1),
+    "QMoE by block": experts(4, (2,), [Fixed(integers(4, rows, 1)) for rows in (64, 32)], block_size=16, normalize_routing_weights=1),
+}
+
+
+@pytest.mark.parametrize(
+    "cases",
+    [ELEMENTWISE, REDUCTIONS, MATRICES, ATTENTION, QUANTIZATION],
+    ids=["elementwise", "reductions", "matrices", "attention", "quantization"],
+)
+def test_results_match_ort(weft, cases, tmp_path):
+    for name, write in cases.items():
+        write(tmp_path / name)
+    rows = json.loads(weft.call("check", tmp_path, "--json").stdout)["cases"]
+    assert {row["name"]: row["error"] for row in rows if not row["passed"]} == {}
+    assert len(rows) == len(cases)

@@ -17,7 +17,8 @@ Value apply_checked(Fn fn, const std::vector<Value>& operands) {
   const ScalarFunction& function = scalar_function(fn);
   const DType type = operands[0].dtype();
   const bool defined = is_float(type) ? function.real != nullptr : function.integer != nullptr;
-  if (!defined || category(type) == Category::encoded) invalid("{} is not defined for {}; cast it first", function.name, name(type));
+  if (!defined || category(type) == Category::encoded)
+    invalid("{} is not defined for {}; cast it first", function.name, name(type));
   return elementwise(fn, function.gives_bool ? DType::boolean : type, operands);
 }
 
@@ -51,17 +52,23 @@ Value constant(Graph& graph, HostTensor data) {
   return graph.add(std::move(node));
 }
 
-Value scalar(Graph& graph, DType type, double value) { return constant(graph, HostTensor::from_reals(type, {}, {value})); }
+Value scalar(Graph& graph, DType type, double value) {
+  return constant(graph, HostTensor::from_reals(type, {}, {value}));
+}
 
 Value sizes(Graph& graph, std::vector<Dim> elements, const Extents& shape, DType type) {
   expect(element_count(shape) == std::ssize(elements), "a size for each element");
-  if (type != DType::i64 && type != DType::i32 && type != DType::boolean) return cast(sizes(graph, std::move(elements), shape), type);
-  return graph.add({.op = Op::sizes, .dtype = type, .shape = Shape(shape.begin(), shape.end()), .offsets = std::move(elements)});
+  if (type != DType::i64 && type != DType::i32 && type != DType::boolean)
+    return cast(sizes(graph, std::move(elements), shape), type);
+  return graph.add(
+      {.op = Op::sizes, .dtype = type, .shape = Shape(shape.begin(), shape.end()), .offsets = std::move(elements)});
 }
 
 Value size_scalar(Graph& graph, DType type, const Dim& value) { return sizes(graph, {value}, {}, type); }
 
-Value iota(Graph& graph, const Dim& count) { return graph.add({.op = Op::iota, .dtype = DType::i32, .shape = {count}}); }
+Value iota(Graph& graph, const Dim& count) {
+  return graph.add({.op = Op::iota, .dtype = DType::i32, .shape = {count}});
+}
 
 Value coordinate(Graph& graph, const Shape& shape, int axis) {
   if (axis < 0) axis += static_cast<int>(shape.size());
@@ -72,11 +79,14 @@ Value coordinate(Graph& graph, const Shape& shape, int axis) {
 
 Value apply(Fn fn, Value x) { return apply_checked(fn, {x}); }
 
-Value apply(Fn fn, Operand a, Operand b) { return apply_checked(fn, of_one_type((a.value ? a.value : b.value).graph(), a, b)); }
+Value apply(Fn fn, Operand a, Operand b) {
+  return apply_checked(fn, of_one_type((a.value ? a.value : b.value).graph(), a, b));
+}
 
 Value cast(Value x, DType type) {
-  expect(x.dtype() == type || (category(x.dtype()) != Category::encoded && category(type) != Category::encoded),
-         "conversions of 8- and 4-bit floats to be spelled out");
+  if (x.dtype() != type && (category(x.dtype()) == Category::encoded || category(type) == Category::encoded)) {
+    invalid("only Cast and the quantization operators convert {} to {}", name(x.dtype()), name(type));
+  }
   return elementwise(Fn::cast, type, {x});
 }
 

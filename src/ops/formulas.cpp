@@ -10,10 +10,7 @@ namespace weft::ops {
 
 Value widened(Value x) { return is_float(x.dtype()) ? as_float(x) : x; }
 
-Value as_float(Value x) {
-  if (category(x.dtype()) == Category::encoded) invalid("{} has no arithmetic; cast it first", name(x.dtype()));
-  return x.dtype() == DType::f64 ? x : cast(x, DType::f32);
-}
+Value as_float(Value x) { return x.dtype() == DType::f64 ? x : cast(x, DType::f32); }
 
 Value as_int32(Value x) {
   if (!is_integer(x.dtype())) invalid("{} must hold integers", describe(x.dtype(), x.shape()));

@@ -14,8 +14,7 @@ Value optional_input(Node& n, size_t index) { return n.has_input(index) ? n.inpu
 Value parameter(Node& n, size_t index) {
   const int64_t given_axis = n.int_attr("axis", 1);
   const bool is_blocked = n.int_attr("block_size", 0) != 0;
-  const Value x = n.input(0), values = optional_input(n, index);
-  if (!values) return {};
+  const Value x = n.input(0), values = n.input(index);
   if (values.size().hint() == 1 && is_equal(values.size(), 1)) return reshape(values, {});
   const int axis = x.axis(given_axis);
   if (is_blocked) {
@@ -26,6 +25,8 @@ Value parameter(Node& n, size_t index) {
   return placed(values, axis, x.rank());
 }
 
+Value zero_point(Node& n) { return n.has_input(2) ? parameter(n, 2) : Value(); }
+
 DType output_type(Node& n, DType fallback) {
   return n.int_attr("output_dtype", 0) == 0 ? fallback : n.type_attr("output_dtype");
 }
@@ -33,13 +34,12 @@ DType output_type(Node& n, DType fallback) {
 Value quantize_linear(Node& n) {
   n.ignore_attr("precision");  // It is always float32.
   const DType type = output_type(n, n.has_input(2) ? n.input(2).dtype() : DType::u8);
-  return quantize(n.input(0), broadcast(parameter(n, 1), n.input(0).shape()), parameter(n, 2), type,
-                  n.flag_attr("saturate", true));
+  return quantize(n.input(0), parameter(n, 1), zero_point(n), type, n.flag_attr("saturate", true));
 }
 
 Value dequantize_linear(Node& n) {
   const DType type = output_type(n, is_float(n.input(1).dtype()) ? n.input(1).dtype() : DType::f32);
-  return convert(dequantize(n.input(0), parameter(n, 1), parameter(n, 2)), type);
+  return convert(dequantize(n.input(0), parameter(n, 1), zero_point(n)), type);
 }
 
 Results dynamic_quantize_linear(Node& n) {

@@ -22,7 +22,7 @@ std::vector<ir::HostTensor> evaluate_model(std::vector<std::byte> bytes, const s
     arguments.emplace_back(ops::Argument{inputs[i].dtype(), &inputs[i].shape(), &inputs[i], &provenances[i]});
   }
   const ops::LoweredStage stage = ops::lower(model, ops::entry_stage(model.graph), arguments);
-  expect(!stage.interruption, "a plan without breaks");
+  if (stage.interruption) unsupported("the plan breaks, so it needs a session");
   ir::Nodes roots;
   for (const auto& result : stage.results) {
     for (const ir::Value& value : result.items) roots.push_back(value.node());

@@ -32,7 +32,9 @@ HostTensor run(const Call& call) {
   ModelBuilder model(call.opset);
   std::vector<std::string> names;
   for (const HostTensor& input : call.inputs) model.input(names.emplace_back(format("x{}", names.size())), input);
-  return test::evaluate_model(model.node(call.type, names, {"y"}, call.attributes).output("y").bytes(), call.inputs)[0];
+  model.node(call.type, names, {"y"}, call.attributes).output("y");
+  const std::vector<HostTensor> outputs = test::evaluate_model(model.bytes(), call.inputs);
+  return outputs.empty() ? HostTensor() : outputs[0];  // A sequence may be empty.
 }
 
 HostTensor cast(const HostTensor& x, DType type, std::vector<Attr> attributes = {}) {

@@ -103,6 +103,12 @@ HostTensor HostTensor::reshaped(Extents shape) const {
   return tensor;
 }
 
+HostTensor HostTensor::clone() const {
+  HostTensor copy = uninitialized(dtype_, shape_);
+  std::memcpy(copy.bytes_.get(), bytes_.get(), bytes().size());
+  return copy;
+}
+
 bool HostTensor::same_content(const HostTensor& other) const {
   if (dtype_ != other.dtype_ || shape_ != other.shape_) return false;
   return bytes_ == other.bytes_ || std::memcmp(bytes_.get(), other.bytes_.get(), bytes().size()) == 0;

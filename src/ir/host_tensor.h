@@ -36,6 +36,8 @@ class HostTensor {
   // The bytes with zeros up to a multiple of four, which is what WebGPU copies.
   std::span<std::byte> words() const { return {bytes_.get(), (bytes().size() + 3) / 4 * 4}; }
   HostTensor reshaped(Extents shape) const;
+  HostTensor clone() const;
+  bool is_shared() const { return bytes_.use_count() > 1; }
   bool same_content(const HostTensor& other) const;
 
   // Element access, converting from and to any type. Encoded types read as their bits.

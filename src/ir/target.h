@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -16,6 +18,11 @@ struct Limits {
   uint32_t max_invocations = 256;
   uint32_t max_workgroups_per_dimension = 65535;
 };
+
+// A tensor larger than this is stored in segments of this size, each a binding of its own.
+inline uint64_t segment_bytes(const Limits& limits) {
+  return std::bit_floor(std::min({limits.max_buffer_size, limits.max_binding_size, uint64_t{1} << 31U}));
+}
 
 struct SubgroupMatrix {
   DType component, result;

@@ -1,0 +1,38 @@
+#include "base/math.h"
+#include "base/text.h"
+#include "kernels/hooks.h"
+#include "kernels/tuning.h"
+
+namespace weft::kernels {
+
+void add_attention(const Job& job) {
+  const passes::Group& group = job.group;
+  const Node* queries = group.query_key->inputs[0];
+  const Node* keys = group.query_key->inputs[1];
+  const Node* values = group.anchor->inputs[1];
+  const Matrices result = Matrices::of(*group.anchor);
+  const Dim batch = product(result.batch);
+  const Dim key_count = keys->shape.back();
+  const int64_t key_size = queries->shape.back().constant();
+  const int64_t value_size = result.columns.constant();
+  const AttentionTiling tiling = tile_attention(batch, result.rows[0], value_size);
+  const Dim query_tiles = ceil_div(result.rows[0], tiling.queries);
+
+  Shader shader(job);
+  shader.include("attention");
+  for (const auto& [name, value] : tiling.constants) shader.define(name, value);
+  shader.define("KEY_QUADS", divide_up(key_size, 4));
+  shader.define("VALUE_QUADS", divide_up(value_size, 4));
+  shader.define("MASKED_ROWS_ARE_ZERO", group.masked_rows_are_zero ? 1 : 0);
+  shader.define_size("query_count", result.rows[0]);
+  shader.define_size("query_tiles", query_tiles);
+  shader.define_size("key_count", key_count);
+  define_load(shader, "load_q", queries, Matrices::of(*queries));
+  define_load(shader, "load_k", keys, {Matrices::of(*keys).batch, {key_count}, key_size, true});
+  define_load(shader, "load_v", values, Matrices::of(*values));
+  define_transform(shader, "score", group.scores, group.query_key);
+  define_store(shader, result);
+  shader.finish("attention", tiling.threads, batch * query_tiles, group.query_key->size() * (key_size + value_size) * 2);
+}
+
+}  // namespace weft::kernels

@@ -1,0 +1,122 @@
+#include "kernels/body.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace weft::kernels {
+namespace {
+
+bool is_name(const std::string& text) {
+  return std::isalpha(text.front()) != 0 && std::all_of(text.begin(), text.end(), [](char c) { return std::isalnum(c) != 0 || c == '_'; });
+}
+
+size_t atom_count(const Expr& e) {
+  size_t count = 0;
+  for (const Term& term : e.terms()) {
+    for (const AtomRef& factor : term.factors) count += 1 + atom_count(factor->dividend);
+  }
+  return count;
+}
+
+}  // namespace
+
+void Body::line(const std::string& statement) { text_ += std::string(2 * scopes_.size(), ' ') + statement + '\n'; }
+
+void Body::open(const std::string& header) {
+  line(header + " {");
+  scopes_.emplace_back();
+}
+
+void Body::close() {
+  scopes_.pop_back();
+  line("}");
+}
+
+void Body::define(const std::string& signature) { shader_.add_code(format("\nfn {} {{\n{}}}\n", signature, text_)); }
+
+const Values* Body::recall(const std::string& key) const {
+  for (const auto& scope : scopes_) {
+    if (const auto found = scope.find(key); found != scope.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+std::string Body::let(const std::string& expression) {
+  if (is_name(expression)) return expression;
+  if (const Values* known = recall(expression)) return known->front();
+  std::string name = fresh_name();
+  line(format("let {} = {};", name, expression));
+  remember(expression, {name});
+  return name;
+}
+
+std::string Body::var(const std::string& initial_value) {
+  std::string name = fresh_name();
+  line(format("var {} = {};", name, initial_value));
+  return name;
+}
+
+std::string Body::print(const Atom& atom) {
+  if (atom.kind == Atom::Kind::variable) return atom.name;
+  const bool is_quotient = atom.kind == Atom::Kind::quotient;
+  const std::string dividend = print(atom.dividend);
+  const std::string divisor = print(atom.divisor);
+  if (surely_nonnegative(atom.dividend)) return let(format("{} {} {}", dividend, is_quotient ? '/' : '%', divisor));
+  return let(format("floor_{}({}, {})", is_quotient ? "quotient" : "remainder", dividend, divisor));
+}
+
+std::string Body::print(const Expr& index) {
+  if (!index.has_variables()) return shader_.size(index);
+  // Everything that does not vary within a dispatch is worked out by the host.
+  std::vector<std::pair<std::string, Expr>> scales;
+  Expr offset = index.constant();
+  for (const Term& term : index.terms()) {
+    Expr scale = term.coefficient;
+    Values variables;
+    for (const AtomRef& factor : term.factors) {
+      if (factor->has_variables) variables.push_back(print(*factor));
+      if (!factor->has_variables) scale = scale * Expr(factor);
+    }
+    const std::string key = join(variables, " * ");
+    const auto same = std::find_if(scales.begin(), scales.end(), [&](const auto& entry) { return entry.first == key; });
+    Expr& sum = key.empty() ? offset : same != scales.end() ? same->second : scales.emplace_back(key, 0).second;
+    sum = sum + scale;
+  }
+  std::string text;
+  const auto add = [&](const std::string& variables, const Expr& scale) {
+    const bool subtracts = scale.is_constant() && scale.constant() < 0;
+    const Expr amount = subtracts ? -scale : scale;
+    text += subtracts ? (text.empty() ? "0u - " : " - ") : (text.empty() ? "" : " + ");
+    text += variables.empty() ? shader_.size(amount) : amount == 1 ? variables : variables + " * " + shader_.size(amount);
+  };
+  for (const auto& [variables, scale] : scales) add(variables, scale);
+  if (offset != 0) add("", offset);
+  return let(text);
+}
+
+std::string Body::less(const Expr& a, const Expr& b) {
+  if (surely_less(a, b)) return "true";
+  if (surely_nonnegative(a - b)) return "false";
+  // Where the lanes of a vector cross a boundary together, this gives them one condition.
+  const Expr difference = a - b;
+  const Expr quarter = difference / 4;
+  return format("i32({}) < 0", let(print(atom_count(quarter) <= atom_count(difference) ? quarter : difference)));
+}
+
+Expr Body::clamped(const std::string& expression, const Dim& extent) {
+  return extent == 1 ? Expr(0) : Expr::variable(let(format("min({}, {})", expression, shader_.size(extent - 1))), extent);
+}
+
+Quad Body::quad(const Expr& q, const Dim& extent) {
+  Quad quad{{}, {}, extent % 4 == 0};
+  for (int lane = 0; lane < 4; ++lane) {
+    const Expr position = q * 4 + lane;
+    const std::string in_range = quad.is_whole ? "true" : less(position, extent);
+    quad.positions.push_back(in_range == "true" ? position : clamped(print(position), extent));
+    quad.in_range.push_back(in_range);
+  }
+  return quad;
+}
+
+}  // namespace weft::kernels

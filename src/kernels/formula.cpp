@@ -1,0 +1,207 @@
+#include "kernels/formula.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/math.h"
+#include "ir/build.h"
+#include "ir/scalar_functions.h"
+#include "kernels/memory.h"
+#include "kernels/scalar_code.h"
+
+namespace weft::kernels {
+namespace {
+
+template <class Function>
+auto each(const Lanes& lanes, Function function) {
+  std::vector<decltype(function(lanes[0]))> results;
+  for (const Index& index : lanes) results.push_back(function(index));
+  return results;
+}
+
+}  // namespace
+
+void Formula::provide(const Node* node, Values values) {
+  body_.shader().note_origin(*node);
+  provided_[node] = std::move(values);
+}
+
+bool Formula::is_stored(const Node* node) const {
+  return node != job_.group.root && (job_.program.stored.contains(node) || passes::is_stored_leaf(*node));
+}
+
+Values Formula::values(const Node* node, const Lanes& lanes) {
+  if (const auto found = provided_.find(node); found != provided_.end()) {
+    return found->second.size() == 1 ? Values(lanes.size(), found->second[0]) : found->second;
+  }
+  uint64_t hash = 0;
+  for (const Index& index : lanes) {
+    hash = mix(hash, index.size());
+    for (const Expr& coordinate : index) hash = mix(hash, coordinate.hash());
+  }
+  const std::string key = format("%{} {}", node->id, hash);
+  if (const Values* known = body_.recall(key)) return *known;
+
+  Values result;
+  if (is_stored(node)) {
+    const TensorId tensor = job_.program.tensor_of(node, job_.target.limits);
+    result = load(body_, tensor, each(lanes, [&](const Index& index) { return job_.program.tensors[tensor].address(index); }));
+  } else {
+    result = compute(*node, lanes);
+  }
+  body_.remember(key, result);
+  return result;
+}
+
+void Formula::store_root(Lanes lanes, const Values& conditions) {
+  for (const Node* view : job_.group.path) {
+    for (Index& index : lanes) index = index_after(*view, index);
+  }
+  const Values results = values(job_.group.root, lanes);
+  store(body_, job_.result, each(lanes, [&](const Index& index) { return job_.program.tensors[job_.result].address(index); }), results, conditions);
+}
+
+Values Formula::compute(const Node& node, const Lanes& lanes) {
+  if (const std::optional<HostTensor> value = node.op == Op::constant ? uniform_value(&node) : std::nullopt) {
+    return Values(lanes.size(), body_.let(literal(*value)));
+  }
+  if (!is_view(node) && !node.inputs.empty()) body_.shader().note_origin(node);
+  switch (node.op) {
+    case Op::iota: return each(lanes, [&](const Index& index) { return body_.let(format("i32({})", body_.print(index[0]))); });
+    case Op::sizes: return size_elements(node, lanes);
+    case Op::elementwise: return elementwise(node, lanes);
+    case Op::reshape:
+    case Op::view: return values(node.inputs[0], each(lanes, [&](const Index& index) { return index_before(node, index); }));
+    case Op::pad:
+    case Op::concat: return choose(node, lanes);
+    case Op::gather: return gather(node, lanes);
+    case Op::reduce: return reduce_serially(node, lanes);
+    default: fail(ErrorKind::internal, "internal error: {} was fused into another kernel", name(node.op));
+  }
+}
+
+Values Formula::elementwise(const Node& node, const Lanes& lanes) {
+  std::vector<Values> inputs;
+  for (const Node* input : node.inputs) inputs.push_back(values(input, lanes));
+  Values results;
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+    Values operands;
+    for (const Values& input : inputs) operands.push_back(input[lane]);
+    results.push_back(body_.let(call(node.fn, node.inputs.back()->dtype, node.dtype, operands)));
+  }
+  return results;
+}
+
+Values Formula::size_elements(const Node& node, const Lanes& lanes) {
+  const auto element = [&](const Dim& size) {
+    const std::string low = body_.let(body_.print(size));
+    return node.dtype == DType::i64 ? format("vec2u({}, {})", low, body_.print(size / (int64_t{1} << 32))) : format("{}({})", register_type(node.dtype), low);
+  };
+  return each(lanes, [&](const Index& index) {
+    const Expr position = flatten(index, node.shape);
+    if (position.is_constant()) return body_.let(element(node.offsets[static_cast<size_t>(position.constant())]));
+    std::string value = body_.let(element(node.offsets[0]));
+    for (size_t i = 1; i < node.offsets.size(); ++i) {
+      value = body_.let(format("select({}, {}, {} == {}u)", value, element(node.offsets[i]), body_.print(position), i));
+    }
+    return value;
+  });
+}
+
+std::vector<Formula::Choice> Formula::choices(const Node& node, const Index& index) {
+  std::vector<Choice> found;
+  Index inner = index;
+  if (node.op == Op::concat) {
+    const int axis = node.axes[0];
+    for (const Node* const& part : node.inputs) {
+      const std::string condition = &part == &node.inputs.back() ? "true" : body_.less(inner[axis], part->shape[axis]);
+      if (condition != "false") found.push_back({condition, part, inner});
+      if (condition == "true") break;
+      inner[axis] = inner[axis] - part->shape[axis];
+    }
+    return found;
+  }
+  const Node* x = node.inputs[0];
+  Values conditions;
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    inner[axis] = index[axis] - node.offsets[axis];
+    if (node.offsets[axis] != 0) conditions.push_back(body_.less(-1, inner[axis]));
+    if (node.offsets[axis] + x->shape[axis] != node.shape[axis]) conditions.push_back(body_.less(inner[axis], x->shape[axis]));
+  }
+  std::erase(conditions, "true");
+  if (conditions.empty()) return {{"true", x, inner}};
+  if (std::count(conditions.begin(), conditions.end(), "false") == 0) found.push_back({"(" + join(conditions, ") & (") + ")", x, inner});
+  found.push_back({"true", node.inputs[1], {}});
+  return found;
+}
+
+// Lanes that face the same conditions take their branches together, and so keep their vector loads.
+Values Formula::choose(const Node& node, const Lanes& lanes) {
+  const std::vector<std::vector<Choice>> options = each(lanes, [&](const Index& index) { return choices(node, index); });
+  Values results(lanes.size());
+  for (size_t first = 0; first < lanes.size(); ++first) {
+    if (!results[first].empty()) continue;
+    std::vector<size_t> together;
+    for (size_t lane = first; lane < lanes.size(); ++lane) {
+      if (options[lane] == options[first]) together.push_back(lane);
+    }
+    const size_t branches = options[first].size();
+    if (branches > 1) {
+      for (const size_t lane : together) results[lane] = body_.var(format("{}()", register_type(node.dtype)));
+    }
+    for (size_t branch = 0; branch < branches; ++branch) {
+      const Choice& choice = options[first][branch];
+      if (branches > 1) body_.open(branch + 1 == branches ? "else" : format("{}if ({})", branch == 0 ? "" : "else ", choice.condition));
+      Lanes inner;
+      for (const size_t lane : together) inner.push_back(options[lane][branch].index);
+      const Values chosen = values(choice.node, inner);
+      for (size_t i = 0; i < together.size(); ++i) {
+        if (branches == 1) results[together[i]] = chosen[i];
+        if (branches > 1) body_.line(format("{} = {};", results[together[i]], chosen[i]));
+      }
+      if (branches > 1) body_.close();
+    }
+  }
+  return results;
+}
+
+// Coordinates that only carry an axis along stay symbolic, so that the lanes stay neighbours.
+std::optional<Expr> Formula::as_index(const Node* node, const Index& index) const {
+  if (node->op == Op::iota) return index[0];
+  if (const std::optional<HostTensor> value = node->op == Op::constant ? uniform_value(node) : std::nullopt) return value->integer(0);
+  return is_view(*node) ? as_index(node->inputs[0], index_before(*node, index)) : std::nullopt;
+}
+
+Values Formula::gather(const Node& node, const Lanes& lanes) {
+  const Node* data = node.inputs[0];
+  Lanes sources(lanes.size());
+  for (int axis = 0; axis < data->rank(); ++axis) {
+    const Node* coordinate = node.inputs[axis + 1];
+    const Dim& extent = data->shape[axis];
+    const Node* source = coordinate->op == Op::view ? coordinate->inputs[0] : coordinate;
+    const bool spans_axis = source->op == Op::iota && source->shape[0] == extent;
+    for (size_t lane = 0; lane < lanes.size(); ++lane) {
+      const std::optional<Expr> known = as_index(coordinate, lanes[lane]);
+      const bool is_safe = known && (spans_axis || (surely_nonnegative(*known) && surely_less(*known, extent)));
+      sources[lane].push_back(is_safe ? *known : body_.clamped(format("u32(max({}, 0))", values(coordinate, lanes)[lane]), extent));
+    }
+  }
+  return values(data, sources);
+}
+
+Values Formula::reduce_serially(const Node& node, Lanes lanes) {
+  const Node* x = node.inputs[0];
+  const std::string start = literal(neutral_element(node.reduction, node.dtype));
+  const Values totals = each(lanes, [&](const Index& /*index*/) { return body_.var(start); });
+  for (const int axis : node.axes) {
+    const std::string counter = body_.fresh_name();
+    body_.open(format("for (var {0} = 0u; {0} < {1}; {0}++)", counter, body_.print(x->shape[axis])));
+    for (Index& index : lanes) index[axis] = Expr::variable(counter, x->shape[axis]);
+  }
+  const Values terms = values(x, lanes);
+  for (size_t lane = 0; lane < lanes.size(); ++lane) body_.line(format("{} = {};", totals[lane], combine(node.reduction, node.dtype, totals[lane], terms[lane])));
+  for (size_t i = 0; i < node.axes.size(); ++i) body_.close();
+  return totals;
+}
+
+}  // namespace weft::kernels

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "kernels/body.h"
+
+namespace weft::kernels {
+
+// Positions that are computed together, usually four neighbours.
+using Lanes = std::vector<Index>;
+
+// Prints the code for elements of a node: views become index arithmetic, stored nodes become loads, and everything in
+// between is computed in registers. This one printer serves map kernels and the hooks of all the others.
+class Formula {
+ public:
+  explicit Formula(Body& body) : body_(body), job_(body.shader().job()) {}
+
+  // Says that the kernel holds a node's values already: one for each lane, or one for all.
+  void provide(const Node* node, Values values);
+  Values values(const Node* node, const Lanes& lanes);
+  // Stores the group's root where the anchor's elements at `lanes` lead.
+  void store_root(Lanes lanes, const Values& conditions);
+
+ private:
+  // A part of a concat or a pad, which holds the lanes for which `condition` is the first to be true.
+  struct Choice {
+    std::string condition;
+    const Node* node;
+    Index index;
+    bool operator==(const Choice& other) const { return condition == other.condition && node == other.node; }
+  };
+
+  bool is_stored(const Node* node) const;
+  Values compute(const Node& node, const Lanes& lanes);
+  Values elementwise(const Node& node, const Lanes& lanes);
+  Values size_elements(const Node& node, const Lanes& lanes);
+  Values choose(const Node& node, const Lanes& lanes);
+  std::vector<Choice> choices(const Node& node, const Index& index);
+  Values gather(const Node& node, const Lanes& lanes);
+  std::optional<Expr> as_index(const Node* node, const Index& index) const;
+  Values reduce_serially(const Node& node, Lanes lanes);
+
+  Body& body_;
+  const Job& job_;
+  std::unordered_map<const Node*, Values> provided_;
+};
+
+}  // namespace weft::kernels

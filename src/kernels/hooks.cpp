@@ -1,0 +1,73 @@
+#include "kernels/hooks.h"
+
+#include "base/text.h"
+#include "kernels/scalar_code.h"
+
+namespace weft::kernels {
+namespace {
+
+const Values kGiven = {"given.x", "given.y", "given.z", "given.w"};
+
+// What a hook's arguments point at.
+struct Place {
+  Lanes lanes;
+  Values in_range;
+};
+
+Place place_of_arguments(Body& body, const Matrices& matrices) {
+  Index start = unflatten(Expr::variable("batch", product(matrices.batch)), matrices.batch);
+  for (const Expr& coordinate : unflatten(Expr::variable("row", product(matrices.rows)), matrices.rows)) start.push_back(coordinate);
+  const Quad columns = body.quad(Expr::variable("quad", ceil_div(matrices.columns, 4)), matrices.columns);
+  Place place{Lanes(4, start), columns.in_range};
+  for (size_t lane = 0; lane < 4; ++lane) {
+    Index& index = place.lanes[lane];
+    index.insert(matrices.is_transposed ? index.end() - 1 : index.end(), columns.positions[lane]);
+  }
+  return place;
+}
+
+std::string vector_type(const Node* node) { return format("vec4<{}>", register_type(node->dtype)); }
+
+}  // namespace
+
+Matrices Matrices::of(const Node& node, int row_axes) {
+  const auto first_row_axis = node.shape.end() - 1 - row_axes;
+  return {Shape(node.shape.begin(), first_row_axis), Shape(first_row_axis, node.shape.end() - 1), node.shape.back()};
+}
+
+void define_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices) {
+  Body body(shader);
+  const Place place = place_of_arguments(body, matrices);
+  Values values = Formula(body).values(node, place.lanes);
+  for (size_t lane = 0; lane < 4; ++lane) {
+    if (place.in_range[lane] != "true") values[lane] = format("select({}(), {}, ({}))", register_type(node->dtype), values[lane], place.in_range[lane]);
+  }
+  body.line(format("return vec4({});", join(values, ", ")));
+  body.define(format("{}(batch: u32, row: u32, quad: u32) -> {}", name, vector_type(node)));
+}
+
+void define_transform(Shader& shader, const std::string& name, const Node* node, const Node* source) {
+  Body body(shader);
+  Place place = place_of_arguments(body, Matrices::of(*source));
+  for (Index& index : place.lanes) index = reshape_index(index, source->shape, node->shape);
+  Formula formula(body);
+  formula.provide(source, kGiven);
+  body.line(format("return vec4({});", join(formula.values(node, place.lanes), ", ")));
+  body.define(format("{}(batch: u32, row: u32, quad: u32, given: {}) -> {}", name, vector_type(source), vector_type(node)));
+}
+
+void define_store(Shader& shader, const Matrices& matrices) {
+  const Node* anchor = shader.job().group.anchor;
+  Body body(shader);
+  const Place place = place_of_arguments(body, matrices);
+  // Sums of narrow integers have not wrapped yet.
+  const DType sum_type = is_float(anchor->dtype) ? DType::f32 : is_signed(anchor->dtype) ? DType::i32 : DType::u32;
+  Values sums;
+  for (const std::string& sum : kGiven) sums.push_back(body.let(call(Fn::cast, sum_type, anchor->dtype, std::span(&sum, 1))));
+  Formula formula(body);
+  formula.provide(anchor, sums);
+  formula.store_root(place.lanes, place.in_range);
+  body.define(format("store(batch: u32, row: u32, quad: u32, given: {})", vector_type(anchor)));
+}
+
+}  // namespace weft::kernels

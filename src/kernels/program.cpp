@@ -1,0 +1,77 @@
+#include "kernels/program.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "kernels/kernels.h"
+#include "kernels/layout.h"
+
+namespace weft::kernels {
+namespace {
+
+template <class T>
+std::vector<T> in_order(const std::vector<T>& items, const Axes& order) {
+  std::vector<T> ordered;
+  for (const int axis : order) ordered.push_back(items[axis]);
+  return ordered;
+}
+
+void add_kernels(const Job& job) {
+  switch (job.group.kind) {
+    case passes::Group::Kind::map: return add_map(job);
+    case passes::Group::Kind::rows: return add_rows(job);
+    case passes::Group::Kind::matmul: return add_matmul(job);
+    case passes::Group::Kind::attention: return add_attention(job);
+    case passes::Group::Kind::primitive: break;
+  }
+  switch (job.group.root->op) {
+    default: unsupported("there is no kernel for {}", name(job.group.root->op));
+  }
+}
+
+}  // namespace
+
+Expr Storage::address(const Index& index) const { return flatten(in_order(index, order), in_order(shape, order)); }
+
+Index Storage::index_at(const Expr& address) const {
+  const Index ordered = unflatten(address, in_order(shape, order));
+  Index index(order.size());
+  for (size_t i = 0; i < order.size(); ++i) index[order[i]] = ordered[i];
+  return index;
+}
+
+TensorId Program::add_tensor(const Node* node, DType dtype, Shape shape, Axes order, const Limits& limits) {
+  if (!is_at_most(product(shape), INT32_MAX)) {
+    unsupported("{} has more than 2^31 elements, which shaders cannot index; use a smaller batch", describe(dtype, shape));
+  }
+  if (order.empty()) {
+    order.resize(shape.size());
+    std::iota(order.begin(), order.end(), 0);
+  }
+  const uint32_t segments = passes::segment_count(dtype, product(shape), limits);
+  const auto id = static_cast<TensorId>(tensors.size());
+  tensors.push_back({node, dtype, std::move(shape), std::move(order), segments});
+  if (node != nullptr) stored.emplace(node, id);
+  return id;
+}
+
+TensorId Program::tensor_of(const Node* node, const Limits& limits) {
+  const auto found = stored.find(node);
+  return found != stored.end() ? found->second : add_tensor(node, node->dtype, node->shape, {}, limits);
+}
+
+Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs, const Target& target, std::optional<uint32_t> zeroed_kernel) {
+  const std::unordered_set<const Node*> row_major(outputs.begin(), outputs.end());
+  Program program;
+  for (const passes::Group& group : groups) {
+    const Node* root = group.root;
+    const bool is_free = !row_major.contains(root) && group.kind != passes::Group::Kind::primitive;
+    const TensorId result = program.add_tensor(root, root->dtype, root->shape, is_free ? natural_order(group, program) : Axes(), target.limits);
+    add_kernels({group, result, program, target, zeroed_kernel});
+  }
+  return program;
+}
+
+}  // namespace weft::kernels

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "ir/index.h"
+#include "ir/target.h"
+#include "passes/fuse.h"
+
+namespace weft::kernels {
+
+using namespace ir;  // Kernels are printed from its nodes.
+
+using TensorId = uint32_t;
+
+// A tensor in GPU memory: dense, with its axes in some order, and cut into segments if one binding cannot hold it.
+struct Storage {
+  const Node* node = nullptr;  // Null for a kernel's scratch space.
+  DType dtype = DType::f32;
+  Shape shape;
+  Axes order;  // Outermost first.
+  uint32_t segments = 1;
+
+  Dim size() const { return product(shape); }
+  Expr address(const Index& index) const;
+  Index index_at(const Expr& address) const;
+};
+
+struct Binding {
+  TensorId tensor;
+  uint32_t segment;
+  bool is_written;
+};
+
+// A shader and what it needs. Its storage buffers come first, then a uniform block: the first workgroup of the
+// dispatch, the one past its last, and `uniforms`. So any range of the workgroups can be dispatched on its own.
+struct Kernel {
+  std::string kind;
+  std::string wgsl;
+  std::vector<Binding> bindings;
+  std::vector<Expr> uniforms;
+  Dim workgroups;
+  Dim flops;
+  const Node* root = nullptr;
+  std::vector<uint32_t> origins;  // The ONNX nodes behind it.
+};
+
+struct Program {
+  std::vector<Storage> tensors;
+  std::unordered_map<const Node*, TensorId> stored;
+  std::vector<Kernel> kernels;
+
+  TensorId add_tensor(const Node* node, DType dtype, Shape shape, Axes order, const Limits& limits);
+  // Makes storage for a leaf when it is first read.
+  TensorId tensor_of(const Node* node, const Limits& limits);
+};
+
+// Chooses the layouts, and a kernel for each group. The `outputs` are stored row-major. `zeroed_kernel` is made to
+// write zeros.
+Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs, const Target& target,
+                 std::optional<uint32_t> zeroed_kernel = {});
+
+}  // namespace weft::kernels

@@ -1,0 +1,75 @@
+#include "kernels/shader.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/math.h"
+#include "kernels/bindings.h"
+#include "kernels/wgsl_files.h"
+#include "kernels/wgsl_text.h"
+
+namespace weft::kernels {
+namespace {
+
+// The uniform block starts with the range of workgroups.
+constexpr size_t kReservedUniforms = 2;
+
+}  // namespace
+
+void Shader::define(const std::string& name, int64_t value) { constants_[name] = value; }
+
+void Shader::define_size(const std::string& name, const Dim& size) {
+  code_ += format("fn {}() -> u32 {{ return {}; }}\n", name, this->size(size));
+}
+
+std::string Shader::size(const Dim& size) {
+  if (size.is_constant()) return format("{}u", static_cast<uint32_t>(size.constant()));
+  const auto position = static_cast<size_t>(std::find(uniforms_.begin(), uniforms_.end(), size) - uniforms_.begin());
+  if (position == uniforms_.size()) uniforms_.push_back(size);
+  return format("sizes[{}].{}", (position + kReservedUniforms) / 4, "xyzw"[(position + kReservedUniforms) % 4]);
+}
+
+std::string Shader::accessor(TensorId tensor, Use use) {
+  auto bound = std::find_if(bound_.begin(), bound_.end(), [&](const Bound& other) { return other.tensor == tensor; });
+  if (bound == bound_.end()) bound = bound_.insert(bound, {tensor, {}});
+  bound->uses.insert(use);
+  return accessor_name(static_cast<size_t>(bound - bound_.begin()), use);
+}
+
+std::string Shader::entry_point(uint32_t threads) const {
+  return format(R"(
+@compute @workgroup_size({})
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) count: vec3u, @builtin(local_invocation_index) thread: u32{}) {{
+  let group = sizes[0].x + id.y * count.x + id.x;
+  if (group < sizes[0].y) {{ run(group, thread{}); }}
+}}
+)",
+                threads, uses_subgroup_id_ ? ", @builtin(subgroup_id) subgroup: u32" : "", uses_subgroup_id_ ? ", subgroup" : "");
+}
+
+void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flops) {
+  const Target& target = job_.target;
+  Kernel kernel{std::move(kind), {}, {}, uniforms_, std::move(workgroups), std::move(flops), job_.group.root, {origins_.begin(), origins_.end()}};
+  std::string text;
+  for (size_t i = 0; i < bound_.size(); ++i) {
+    const auto& [tensor, uses] = bound_[i];
+    const uint32_t segments = job_.program.tensors[tensor].segments;
+    text += declare_tensor(i, kernel.bindings.size(), segments, segment_bytes(target.limits), uses);
+    for (uint32_t segment = 0; segment < segments; ++segment) kernel.bindings.push_back({tensor, segment, is_written(uses)});
+  }
+  if (kernel.bindings.size() > target.limits.max_storage_buffers) {
+    unsupported("computing {} takes {} bindings of at most {}, and the device has {}; use smaller inputs",
+                describe(kernel.root->dtype, kernel.root->shape), kernel.bindings.size(), format_bytes(segment_bytes(target.limits)),
+                target.limits.max_storage_buffers);
+  }
+  text += format("@group(0) @binding({}) var<uniform> sizes: array<vec4u, {}>;\n\n", kernel.bindings.size(),
+                 divide_up(uniforms_.size() + kReservedUniforms, 4));
+  for (const auto& [name, value] : constants_) text += format("const {} = {}u;\n", name, value);
+  text += code_;
+  if (!file_.empty()) text += unroll(wgsl_file(file_), constants_);
+  text += entry_point(threads);
+  kernel.wgsl = (target.dialect == Dialect::tint ? directives_ : "") + with_library(std::move(text));
+  job_.program.kernels.push_back(std::move(kernel));
+}
+
+}  // namespace weft::kernels

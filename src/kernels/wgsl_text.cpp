@@ -1,0 +1,78 @@
+#include "kernels/wgsl_text.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/error.h"
+#include "kernels/wgsl_files.h"
+
+namespace weft::kernels {
+namespace {
+
+std::string_view between(std::string_view text, std::string_view before, std::string_view after) {
+  const size_t start = text.find(before);
+  if (start == std::string_view::npos) return {};
+  text.remove_prefix(start + before.size());
+  return text.substr(0, text.find(after));
+}
+
+struct LibraryFunction {
+  std::string call;  // "name("
+  std::string_view text;
+};
+
+// A function starts with `fn` at the start of a line, and ends at a blank line.
+std::vector<LibraryFunction> read_library() {
+  std::vector<LibraryFunction> functions;
+  for (const std::string_view name : {"library_float", "library_integer"}) {
+    const std::string_view file = wgsl_file(name);
+    for (size_t start = file.find("\nfn "); start != std::string_view::npos; start = file.find("\nfn ", start + 1)) {
+      const std::string_view text = file.substr(start, file.find("\n\n", start) - start);
+      functions.push_back({std::string(between(text, "fn ", "(")) + "(", text});
+    }
+  }
+  return functions;
+}
+
+}  // namespace
+
+std::string unroll(std::string_view wgsl, const std::map<std::string, int64_t, std::less<>>& constants) {
+  std::string text;
+  while (!wgsl.empty()) {
+    const std::string_view line = wgsl.substr(0, std::min(wgsl.find('\n'), wgsl.size() - 1) + 1);
+    wgsl.remove_prefix(line.size());
+    const std::string_view counter = between(line, "for (var ", " = 0u; ");
+    const auto bound = constants.find(between(line, " < ", ";"));
+    const std::string indent(line.substr(0, line.find_first_not_of(' ')));
+    if (bound == constants.end() || line != format("{0}for (var {1} = 0u; {1} < {2}; {1}++) {{\n", indent, counter, bound->first)) {
+      text += line;
+      continue;
+    }
+    const std::string closing = "\n" + indent + "}\n";
+    const size_t end = wgsl.find(closing);
+    expect(end != std::string_view::npos, "a loop's closing brace on a line of its own");
+    const std::string body = unroll(wgsl.substr(0, end + 1), constants);
+    for (int64_t i = 0; i < bound->second; ++i) text += format("{0}{{ const {1} = {2}u;\n{3}{0}}}\n", indent, counter, i, body);
+    wgsl.remove_prefix(end + closing.size());
+  }
+  return text;
+}
+
+std::string with_library(std::string wgsl) {
+  static const std::vector<LibraryFunction> library = read_library();
+  std::vector<bool> added(library.size());
+  // Each round searches only what the last one added.
+  for (size_t searched = 0; searched < wgsl.size();) {
+    const std::string fresh = wgsl.substr(searched);
+    searched = wgsl.size();
+    for (size_t i = 0; i < library.size(); ++i) {
+      if (added[i] || fresh.find(library[i].call) == std::string::npos) continue;
+      added[i] = true;
+      wgsl += library[i].text;
+      wgsl += '\n';
+    }
+  }
+  return wgsl;
+}
+
+}  // namespace weft::kernels

@@ -1,0 +1,239 @@
+// Regions claim the work around heavy nodes. Then, from the outputs backwards, every other node is either computed
+// inside the kernels that read it, or stored by a kernel of its own.
+#include "passes/fuse.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/math.h"
+#include "ir/index.h"
+#include "passes/regions.h"
+
+namespace weft::passes {
+namespace {
+
+// Costs count the arithmetic and loads behind one element. Cheap nodes may be computed more than once.
+constexpr int kCheap = 8;
+// Unpacking a weight on the fly is worth much more, since storing the result would undo its compression.
+constexpr int kCheapForWeights = 96;
+constexpr int kCostly = 1000;
+// Bounds the size of a shader.
+constexpr int kMaxGroupNodes = 256;
+// One invocation loops over a reduction this short, such as a pooling window.
+constexpr int64_t kMaxSerialReduction = 64;
+
+bool has_own_kernel(const Node& node) {
+  switch (node.op) {
+    case Op::elementwise:
+    case Op::reshape:
+    case Op::view:
+    case Op::pad:
+    case Op::concat:
+    case Op::gather:
+    case Op::reduce:
+    case Op::matmul: return false;
+    default: return !node.inputs.empty();
+  }
+}
+
+int own_cost(const Node& node) {
+  if (node.op == Op::reduce) return kCostly;
+  if (node.op != Op::elementwise) return node.op == Op::gather || node.op == Op::concat ? 1 : 0;
+  switch (node.fn) {
+    case Fn::cast:
+    case Fn::bitcast: return 0;
+    case Fn::exp:
+    case Fn::log:
+    case Fn::sqrt: return 3;
+    case Fn::sin:
+    case Fn::cos:
+    case Fn::atan:
+    case Fn::tanh:
+    case Fn::erf:
+    case Fn::pow: return kCheap;
+    default: return 1;
+  }
+}
+
+class Fuser {
+ public:
+  Fuser(const Nodes& roots, const Target& target, bool enabled)
+      : uses_(roots), limits_(target.limits), enabled_(enabled), claimed_(uses_.id_count()), notes_(uses_.id_count()) {}
+
+  std::vector<Group> run() {
+    claim_regions();
+    estimate_costs();
+    for (auto node = uses_.nodes().rbegin(); node != uses_.nodes().rend(); ++node) decide(**node);
+    std::vector<Group> groups;
+    for (Kernel& kernel : kernels_) groups.push_back(std::move(kernel.group));
+    std::sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) { return a.root->id < b.root->id; });
+    return groups;
+  }
+
+ private:
+  using Operands = std::set<const Node*>;
+
+  struct Kernel {
+    Group group;
+    Operands operands;  // What it would bind if nothing more were inlined.
+    int node_count = 0;
+  };
+  // A kernel's need for a node's elements.
+  struct Access {
+    size_t kernel;
+    uint64_t route;  // Tells apart different ways of indexing the node.
+    bool repeated;   // Whether one element is needed many times.
+  };
+  struct Notes {
+    std::optional<size_t> region;
+    int cost = 0;
+    bool is_from_weights = false, varies = false;
+    std::vector<Access> accesses;
+  };
+
+  // Views, padding with a literal and widening casts are always done while reading.
+  bool is_transparent(const Node* node) const {
+    const bool is_free = is_view(*node) || is_widening_cast(node) || (node->op == Op::pad && uniform_value(node->inputs[1]));
+    return is_free && !uses_.is_root(node) && !claimed_[node->id];
+  }
+
+  void add_operands(const Node& node, Operands& operands) const {
+    for (const Node* input : node.inputs) {
+      while (is_transparent(input)) input = input->inputs[0];
+      if (!input->inputs.empty() || is_stored_leaf(*input)) operands.insert(input);
+    }
+  }
+
+  Operands operands_of(const Nodes& members) const {
+    Operands operands;
+    for (const Node* member : members) add_operands(*member, operands);
+    for (const Node* member : members) operands.erase(member);
+    return operands;
+  }
+
+  bool fits(const Operands& operands, const Node* root) const {
+    uint32_t bindings = segment_count(root->dtype, root->size(), limits_);
+    for (const Node* operand : operands) bindings += segment_count(operand->dtype, operand->size(), limits_);
+    return bindings <= limits_.max_storage_buffers;
+  }
+
+  void claim(Region region) {
+    for (const Node* member : region.members) {
+      claimed_[member->id] = true;
+      notes_[member->id].region = kernels_.size();
+    }
+    kernels_.push_back({std::move(region.group), operands_of(region.members), static_cast<int>(region.members.size())});
+  }
+
+  void claim_regions() {
+    const RegionContext context{uses_, claimed_, [&](const Nodes& members, const Node* root) {
+                                  return (enabled_ || members.size() == 1) && fits(operands_of(members), root);
+                                }};
+    // Attention goes first, or its matmuls and its softmax would each claim a part of it.
+    for (const Node* node : uses_.nodes()) {
+      if (node->op != Op::matmul) continue;
+      if (std::optional<Region> attention = match_attention(node, context)) claim(with_epilogue(std::move(*attention), context));
+    }
+    for (const Node* node : uses_.nodes()) {
+      if (claimed_[node->id]) continue;
+      if (has_own_kernel(*node)) claim({{.kind = Group::Kind::primitive, .root = node, .anchor = node}, {node}});
+      if (node->op == Op::matmul) claim(with_epilogue({{.kind = Group::Kind::matmul, .root = node, .anchor = node}, {node}}, context));
+      if (node->op != Op::reduce) continue;
+      Region rows = grow_rows(node, context);
+      const Dim length = node->inputs[0]->size() / node->size();
+      const bool is_short = length.is_constant() && length.constant() <= kMaxSerialReduction;
+      if (!is_short || !rows.group.root_is_row || rows.group.reductions.size() > 1) claim(std::move(rows));
+    }
+  }
+
+  void estimate_costs() {
+    for (const Node* node : uses_.nodes()) {
+      Notes& notes = notes_[node->id];
+      notes.is_from_weights = node->op == Op::weight;
+      notes.varies = node->op == Op::input || claimed_[node->id];
+      int cost = own_cost(*node);
+      for (const Node* input : node->inputs) {
+        const Notes& source = notes_[input->id];
+        notes.is_from_weights |= source.is_from_weights;
+        notes.varies |= source.varies;
+        const int input_cost = uses_.is_root(input) ? 1 : source.cost;
+        cost = node->op == Op::concat ? std::max(cost, input_cost + 1) : cost + input_cost;
+      }
+      // Two tensors of full size that are read many times would better be combined once.
+      const int load_cost = notes.varies ? kCheap / 2 : 1;
+      notes.cost = claimed_[node->id] || is_stored_leaf(*node) ? load_cost : std::min(cost, kCostly);
+    }
+  }
+
+  bool try_inlining(const Node& node) {
+    const Notes& notes = notes_[node.id];
+    if (is_transparent(&node)) return true;
+    if (!enabled_ || uses_.is_root(&node)) return false;
+    const bool is_needed_once = notes.accesses.size() == 1 && !notes.accesses[0].repeated;
+    if (!is_needed_once && notes.cost > (notes.is_from_weights && !notes.varies ? kCheapForWeights : kCheap)) return false;
+
+    std::vector<Operands> widened;
+    for (const Access& access : notes.accesses) {
+      const Kernel& kernel = kernels_[access.kernel];
+      Operands& operands = widened.emplace_back(kernel.operands);
+      operands.erase(&node);
+      add_operands(node, operands);
+      if (kernel.node_count >= kMaxGroupNodes || !fits(operands, kernel.group.root)) return false;
+    }
+    for (size_t i = 0; i < widened.size(); ++i) {
+      Kernel& kernel = kernels_[notes.accesses[i].kernel];
+      kernel.operands = std::move(widened[i]);
+      ++kernel.node_count;
+    }
+    return true;
+  }
+
+  void note_access(const Node* node, const Access& access) {
+    std::vector<Access>& accesses = notes_[node->id].accesses;
+    const auto same = std::find_if(accesses.begin(), accesses.end(), [&](const Access& other) { return other.kernel == access.kernel; });
+    if (same == accesses.end()) return accesses.push_back(access);
+    same->repeated |= access.repeated || access.route != same->route;
+  }
+
+  void decide(const Node& node) {
+    Notes& notes = notes_[node.id];
+    if (node.inputs.empty() && !(uses_.is_root(&node) && node.op == Op::iota)) return;
+    if (notes.region) {
+      notes.accesses = {{*notes.region, 0, false}};
+    } else if (!try_inlining(node)) {
+      notes.accesses = {{kernels_.size(), 0, false}};
+      kernels_.push_back({{.root = &node}, operands_of({&node}), 1});
+    }
+    const bool moves_elements = node.op != Op::elementwise && !(node.op == Op::reduce && notes.region);
+    for (Access access : notes.accesses) {
+      if (moves_elements) access.route = mix(access.route, node.id);
+      for (const Node* input : node.inputs) {
+        const bool spreads = (node.op == Op::view || node.op == Op::gather) && node.size().hint() > input->size().hint();
+        note_access(input, {access.kernel, access.route, access.repeated || spreads || node.op == Op::matmul || has_own_kernel(node)});
+      }
+    }
+  }
+
+  Uses uses_;
+  Limits limits_;
+  bool enabled_;
+  std::vector<bool> claimed_;
+  std::vector<Notes> notes_;
+  std::vector<Kernel> kernels_;
+};
+
+}  // namespace
+
+uint32_t segment_count(DType type, const Dim& elements, const Limits& limits) {
+  const auto per_segment = static_cast<int64_t>(segment_bytes(limits) * 8 / bit_width(type));
+  if (is_at_most(elements, per_segment)) return 1;
+  return static_cast<uint32_t>(std::min<int64_t>(fixed(ceil_div(elements, per_segment)), 1 << 20));
+}
+
+bool is_stored_leaf(const Node& node) {
+  return node.op == Op::input || node.op == Op::weight || (node.op == Op::constant && !uniform_value(&node));
+}
+
+std::vector<Group> fuse(const Nodes& roots, const Target& target, bool enabled) { return Fuser(roots, target, enabled).run(); }
+
+}  // namespace weft::passes

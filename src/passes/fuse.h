@@ -1,0 +1,41 @@
+#pragma once
+
+#include "ir/target.h"
+#include "passes/rewrite.h"
+
+namespace weft::passes {
+
+// The nodes of one kernel. It stores `root`, and computes every node on the way there that no other group stores.
+struct Group {
+  enum class Kind : uint8_t {
+    map,        // Each element is computed on its own.
+    rows,       // Invocations share the `reductions`, which all reduce the same rows.
+    matmul,     // The root is the epilogue of `anchor`.
+    attention,  // Likewise, and the anchor's left operand is a softmax that is never stored.
+    primitive,  // The root is an op with a kernel of its own.
+  };
+
+  Kind kind = Kind::map;
+  const Node* root = nullptr;
+  const Node* anchor = nullptr;  // Of rows: the first reduction.
+  // The rearrangements that take an element of the anchor to its place in the root.
+  Nodes path;
+
+  Nodes reductions;          // Inputs first.
+  bool root_is_row = false;  // Whether the root has one element for each row, not a row's worth.
+
+  // softmax(scores) is the anchor's left operand, and the scores are an elementwise function of query_key.
+  const Node* query_key = nullptr;
+  const Node* scores = nullptr;
+  bool masked_rows_are_zero = false;  // Else NaN, as 0 / 0.
+};
+
+// Cuts the graph into kernels, in an order in which they can run. Roots that are leaves need none.
+std::vector<Group> fuse(const Nodes& roots, const Target& target, bool enabled = true);
+
+// How many bindings it takes to store the node.
+uint32_t segment_count(DType type, const Dim& elements, const Limits& limits);
+// Whether the node is a leaf that kernels read from memory, unlike a literal or a size.
+bool is_stored_leaf(const Node& node);
+
+}  // namespace weft::passes

@@ -1,0 +1,13 @@
+#include "passes/passes.h"
+
+namespace weft::passes {
+
+Nodes optimize(Nodes roots, const Target& target, WeightLayouts& weights) {
+  roots = widen_statistics(roots);
+  roots = lower_convolutions(roots);
+  roots = merge_sibling_matmuls(roots, target, weights);
+  roots = place_weights(roots, target, weights);
+  return split_oversized(roots, target);
+}
+
+}  // namespace weft::passes

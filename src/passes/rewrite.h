@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+
+#include "ir/build.h"
+
+namespace weft::passes {
+
+using namespace ir;  // Passes are written in its vocabulary.
+
+// Given an old node and its rewritten inputs, returns its replacement, or nothing to keep it.
+using Rule = std::function<Value(const Node& old, const Nodes& inputs)>;
+
+// Applies the rule to everything that the roots depend on, inputs first, and returns the new roots.
+Nodes rewrite(const Nodes& roots, const Rule& rule);
+
+// The node, with other inputs and perhaps another type.
+Value rebuild(const Node& node, Nodes inputs, std::optional<DType> type = {});
+
+// Who reads each node that some roots depend on.
+class Uses {
+ public:
+  explicit Uses(const Nodes& roots);
+
+  // Inputs first.
+  const Nodes& nodes() const { return nodes_; }
+  // Each user once.
+  const Nodes& users(const Node* node) const { return users_[node->id]; }
+  bool is_root(const Node* node) const { return is_root_[node->id]; }
+  // The only user of a node that is no root, or null.
+  const Node* only_user(const Node* node) const;
+  size_t id_count() const { return users_.size(); }
+
+ private:
+  Nodes nodes_;
+  std::vector<Nodes> users_;
+  std::vector<bool> is_root_;
+};
+
+inline bool is_call_of(const Node* node, Fn fn) { return node->op == Op::elementwise && node->fn == fn; }
+inline bool is_float_cast(const Node* node) { return is_call_of(node, Fn::cast) && is_float(node->dtype) && is_float(node->inputs[0]->dtype); }
+// What this node gives is better stored before it, where it takes fewer bytes.
+inline bool is_widening_cast(const Node* node) { return is_call_of(node, Fn::cast) && bit_width(node->dtype) > bit_width(node->inputs[0]->dtype); }
+
+}  // namespace weft::passes

@@ -1,0 +1,78 @@
+#include "passes/weight_layouts.h"
+
+#include <algorithm>
+
+#include "passes/passes.h"
+
+namespace weft::passes {
+
+Extents WeightPack::shape() const {
+  Extents shape;
+  for (const int axis : order) shape.push_back(members[0].shape[axis]);
+  for (size_t i = 1; i < members.size(); ++i) shape.back() += members[i].shape[order.back()];
+  return shape;
+}
+
+Value WeightPack::assemble(const std::vector<Value>& values) const {
+  std::vector<Value> parts;
+  for (const Value& value : values) parts.push_back(permute(value, order));
+  return concat(parts, -1);
+}
+
+Value WeightLayouts::request(const Nodes& members, const Axes& order) {
+  WeightPack wanted{members[0]->dtype, order, {}};
+  for (const Node* member : members) {
+    wanted.members.push_back({member->slot, {}});
+    for (const Dim& dim : member->shape) wanted.members.back().shape.push_back(dim.constant());
+  }
+  if (std::none_of(members.begin(), members.end(), [&](const Node* member) { return homes_.contains(member->slot) || pack(member->slot) != nullptr; })) {
+    for (const Node* member : members) homes_[member->slot] = weight_count_ + static_cast<uint32_t>(packs_.size());
+    packs_.push_back(wanted);
+  }
+  const auto home = homes_.find(members[0]->slot);
+  if (home == homes_.end() || pack(home->second) == nullptr || *pack(home->second) != wanted) return {};
+  return weight(*members[0]->graph, home->second, wanted.dtype, wanted.shape());
+}
+
+Value WeightLayouts::read(const Node& weight) {
+  const uint32_t home = homes_.try_emplace(weight.slot, weight.slot).first->second;
+  if (home == weight.slot) return &weight;
+  const WeightPack& packed = *pack(home);
+  const int joined_axis = packed.order.back();
+  int64_t start = 0;
+  for (size_t i = 0; packed.members[i].slot != weight.slot; ++i) start += packed.members[i].shape[joined_axis];
+  Axes inverse(packed.order.size());
+  for (int axis = 0; axis < weight.rank(); ++axis) inverse[packed.order[axis]] = axis;
+  return permute(slice(ir::weight(*weight.graph, home, packed.dtype, packed.shape()), -1, start, weight.shape[joined_axis]), inverse);
+}
+
+std::optional<Axes> reading_order(const Node& view) {
+  if (view.op != Op::view || view.inputs[0]->op != Op::weight) return std::nullopt;
+  const Node& weight = *view.inputs[0];
+  Axes order;
+  for (int axis = 0; axis < weight.rank(); ++axis) {
+    if (weight.shape[axis] == 1) order.push_back(axis);
+  }
+  for (int o = 0; o < view.rank(); ++o) {
+    const int axis = view.axes[o];
+    if (axis < 0) continue;
+    if (view.steps[o] != 1 || view.shape[o] != weight.shape[axis] || std::count(order.begin(), order.end(), axis) != 0) return std::nullopt;
+    order.push_back(axis);
+  }
+  return std::ssize(order) == weight.rank() ? std::optional(order) : std::nullopt;
+}
+
+Nodes place_weights(const Nodes& roots, const Target& target, WeightLayouts& weights) {
+  for (const Node* node : reachable(roots)) {
+    std::optional<Axes> order = reading_order(*node);
+    if (!order) continue;
+    const Node* weight = node->inputs[0];
+    Axes walked = *order;
+    std::erase_if(walked, [&](int axis) { return weight->shape[axis] == 1; });
+    const bool fits = byte_size(weight->dtype, weight->size().constant()) <= segment_bytes(target.limits);
+    if (fits && !std::is_sorted(walked.begin(), walked.end())) weights.request({weight}, *order);
+  }
+  return rewrite(roots, [&](const Node& node, const Nodes& /*inputs*/) { return node.op == Op::weight ? weights.read(node) : Value(); });
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,212 @@
+#include "runtime/executor.h"
+
+#include "base/math.h"
+#include "ir/evaluate.h"
+
+namespace weft::runtime {
+namespace {
+
+using Request = ops::Break::Request;
+
+// Collects the copies that take a stage's results out of the arenas.
+class Collector {
+ public:
+  explicit Collector(Resources& resources) : resources_(resources) {}
+
+  Tensor collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments, Destination destination) {
+    const uint64_t size = round_up(ir::byte_size(dtype, ir::element_count(shape)), 4);
+    if (destination == Destination::host) {
+      const ir::HostTensor data = ir::HostTensor::uninitialized(dtype, std::move(shape));
+      for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) { reads_.push_back({range, data.words().data() + start}); });
+      return data;
+    }
+    Tensor tensor(dtype, std::move(shape), resources_.allocate_result(size));
+    for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) { copies_.push_back({range, tensor.gpu->id(), start}); });
+    return tensor;
+  }
+
+  // Submits the last dispatches with the copies. Results that exceed one buffer come back in several rounds.
+  Task<> finish(std::span<const Dispatch> dispatches) {
+    size_t next = 0;
+    do {
+      std::vector<BufferRange> ranges;
+      std::vector<std::byte*> destinations;
+      uint64_t size = 0;
+      for (; next < reads_.size() && size + reads_[next].from.size <= resources_.target().limits.max_buffer_size; ++next) {
+        ranges.push_back({0, size, reads_[next].from.size});
+        destinations.push_back(reads_[next].to);
+        size = round_up(size + reads_[next].from.size, 8);
+      }
+      for (size_t i = 0; i < ranges.size(); ++i) {
+        ranges[i].buffer = resources_.readback(size).id();
+        copies_.push_back({reads_[next - ranges.size() + i].from, ranges[i].buffer, ranges[i].offset});
+      }
+      if (!dispatches.empty() || !copies_.empty()) resources_.device().submit(std::exchange(dispatches, {}), copies_);
+      copies_.clear();
+      if (!ranges.empty()) co_await resources_.device().read(ranges, destinations);
+    } while (next < reads_.size());
+  }
+
+ private:
+  struct Read {
+    BufferRange from;
+    std::byte* to;
+  };
+
+  Resources& resources_;
+  std::vector<Copy> copies_;
+  std::vector<Read> reads_;
+};
+
+Task<int64_t> read_scalar(ir::Bundle<Flow> value, int64_t fallback) {
+  if (value.kind == ir::BundleKind::none) co_return fallback;
+  if (value.items.size() != 1 || ir::element_count(value.tensor().tensor.shape) != 1) invalid("a Loop's trip count and condition must be single values");
+  const ir::HostTensor data = co_await download(value.tensor().tensor);
+  co_return data.integer(0);
+}
+
+// In the rank that the body declares.
+Flow loop_variable(const onnx::ValueInfo& info, ir::DType dtype, int64_t value) {
+  return {ir::HostTensor::from_integers(dtype, ir::Extents(info.shape ? info.shape->size() : 0, 1), {value}), nullptr};
+}
+
+// A value that the compiler knew in one iteration would have it compile the next one anew.
+void forget_elements(ir::Bundle<Flow>& value) {
+  for (Flow& flow : value.items) {
+    if (flow.provenance && flow.provenance->elements) flow.provenance = std::make_shared<ops::Provenance>(ops::Provenance{flow.provenance->dims, {}});
+  }
+}
+
+}  // namespace
+
+ops::Arguments arguments_of(const Flows& flows) {
+  ops::Arguments arguments;
+  arguments.reserve(flows.size());
+  for (const ir::Bundle<Flow>& bundle : flows) {
+    arguments.push_back(bundle.map([](const Flow& flow) {
+      const Tensor& tensor = flow.tensor;
+      return ops::Argument{tensor.dtype, &tensor.shape, tensor.host ? &*tensor.host : nullptr, flow.provenance.get()};
+    }));
+  }
+  return arguments;
+}
+
+Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments, const std::vector<Destination>& destinations) {
+  // The latest variant owns the description of the stage after it.
+  std::shared_ptr<Replay> replay;
+  for (const ops::Stage* stage = &entry;;) {
+    check_abort(abort_);
+    const ops::Arguments described = arguments_of(arguments);
+    std::shared_ptr<Replay> prepared = co_await variants_.prepare(*stage, described, abort_);
+    replay = std::move(prepared);
+    const std::optional<ops::Break>& interruption = replay->variant().stage.interruption;
+    if (!interruption) co_return co_await run_stage(*replay, arguments, destinations);
+
+    std::vector<Destination> between(replay->variant().results.size(), Destination::gpu);
+    if (interruption->request == Request::read) between.back() = Destination::host;
+    Flows results = co_await run_stage(*replay, arguments, between);
+    arguments = std::move(results);
+    stage = &interruption->next;
+    if (interruption->request == Request::read) continue;
+
+    Flows operands(arguments.end() - static_cast<std::ptrdiff_t>(interruption->operand_count), arguments.end());
+    arguments.resize(arguments.size() - operands.size());
+    between.assign(interruption->body.graph->outputs.size(), Destination::gpu);
+    Task<Flows> call = interruption->request == Request::call ? run_graph(interruption->body, std::move(operands), between)
+                                                              : run_loop(interruption->body, std::move(operands));
+    const Flows answers = co_await call;
+    arguments.insert(arguments.end(), answers.begin(), answers.end());
+  }
+}
+
+void Executor::feed(const Replay& replay, const std::vector<const Flow*>& inputs) {
+  const std::vector<kernels::Storage>& tensors = replay.variant().program.tensors;
+  std::vector<Copy> copies;
+  for (kernels::TensorId id = 0; id < tensors.size(); ++id) {
+    if (tensors[id].node == nullptr || tensors[id].node->op != ir::Op::input) continue;
+    const Tensor& input = inputs[tensors[id].node->slot]->tensor;
+    if (!input.gpu) {
+      write_tensor(resources_.device(), replay.segments(id), *input.host);
+      continue;
+    }
+    for_each_part(replay.segments(id), round_up(input.byte_size(), 4), [&](const BufferRange& range, uint64_t start) {
+      copies.push_back({{input.gpu->id(), start, range.size}, range.buffer, range.offset});
+    });
+  }
+  if (!copies.empty()) resources_.device().submit({}, copies);
+}
+
+Task<Flows> Executor::run_stage(const Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations) {
+  std::vector<const Flow*> inputs;
+  for (const ir::Bundle<Flow>& argument : arguments) {
+    for (const Flow& flow : argument.items) inputs.push_back(&flow);
+  }
+  feed(replay, inputs);
+
+  std::span<const Dispatch> pending = replay.dispatches();
+  resources_.stats().dispatches += pending.size();
+  std::vector<double> milliseconds;
+  if (observer_ != nullptr && observer_->times_dispatches && !pending.empty()) {
+    milliseconds = co_await resources_.device().time(pending);
+    pending = {};
+  }
+  if (observer_ != nullptr) observer_->on_stage(replay, milliseconds);
+  // The last submission also carries the copies.
+  for (size_t submitted = 0; const size_t end : replay.launches().submission_ends) {
+    if (end - submitted >= pending.size()) break;
+    resources_.device().submit(pending.first(end - submitted), {});
+    pending = pending.subspan(end - submitted);
+    submitted = end;
+  }
+
+  Collector collector(resources_);
+  Flows results(destinations.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (destinations[i] == Destination::nowhere) continue;
+    results[i] = replay.variant().results[i].map([&](const Variant::Result& result) -> Flow {
+      const ir::Node& node = *result.node;
+      if (node.op == ir::Op::input) return {inputs[node.slot]->tensor, result.provenance};
+      ir::Extents shape = ir::evaluate(node.shape, replay.symbols());
+      if (result.tensor) return {collector.collect(node.dtype, std::move(shape), replay.segments(*result.tensor), destinations[i]), result.provenance};
+      return {node.inputs.empty() ? ir::evaluate_node(node, {}, {.symbols = replay.symbols()}) : ir::HostTensor(node.dtype, std::move(shape)), result.provenance};
+    });
+  }
+  co_await collector.finish(pending);
+
+  for (size_t i = 0; i < results.size(); ++i) {
+    for (Flow& flow : results[i].items) {
+      if (destinations[i] == Destination::host && !flow.tensor.host) flow.tensor.host = co_await download(flow.tensor);
+    }
+  }
+  co_return results;
+}
+
+Task<Flows> Executor::run_loop(const ops::Stage& body, Flows operands) {
+  // Waiting now and then bounds the queued work, and lets an asynchronous host abort.
+  constexpr int64_t kIterationsInFlight = 64;
+  const std::vector<onnx::ValueInfo>& inputs = body.graph->inputs;
+  const size_t carried = inputs.size() - 2;
+  std::vector<Destination> destinations(body.graph->outputs.size(), Destination::gpu);
+  destinations[0] = Destination::host;
+  Flows answers(destinations.size() - 1, ir::Bundle<Flow>::sequence({}));
+
+  const int64_t trips = co_await read_scalar(operands[0], INT64_MAX);
+  int64_t goes_on = co_await read_scalar(operands[1], 1);
+  for (int64_t iteration = 0; iteration < trips && goes_on != 0; ++iteration) {
+    operands[0] = loop_variable(inputs[0], ir::DType::i64, iteration);
+    operands[1] = loop_variable(inputs[1], ir::DType::boolean, 1);
+    for (size_t i = 0; i < carried; ++i) forget_elements(operands[i + 2]);
+    const Flows results = co_await run_graph(body, operands, destinations);
+    goes_on = co_await read_scalar(results[0], 1);
+    std::copy_n(results.begin() + 1, carried, operands.begin() + 2);
+    for (size_t i = carried; i < answers.size(); ++i) {
+      if (results[i + 1].kind != ir::BundleKind::tensor) invalid("a Loop's scan outputs must be tensors");
+      answers[i].items.push_back(results[i + 1].tensor());
+    }
+    if (iteration % kIterationsInFlight == kIterationsInFlight - 1) co_await resources_.device().finish();
+  }
+  std::copy_n(operands.begin() + 2, carried, answers.begin());
+  co_return answers;
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "runtime/variant_cache.h"
+
+namespace weft::runtime {
+
+// A tensor on its way from one stage to the next.
+struct Flow {
+  Tensor tensor;
+  std::shared_ptr<const ops::Provenance> provenance;
+};
+
+using Flows = std::vector<ir::Bundle<Flow>>;
+
+ops::Arguments arguments_of(const Flows& flows);
+
+// Where a result is wanted. One that is at hand already may be left where it is, unless it is wanted on the host.
+enum class Destination : uint8_t { nowhere, gpu, host };
+
+// Sees each stage that runs.
+struct Observer {
+  bool times_dispatches = false;
+  std::function<void(const Replay&, const std::vector<double>& milliseconds)> on_stage;
+};
+
+// One run of a model: its stages in turn, and the subgraphs that they call.
+class Executor {
+ public:
+  Executor(VariantCache& variants, Resources& resources, AbortFlag abort, const Observer* observer)
+      : variants_(variants), resources_(resources), abort_(std::move(abort)), observer_(observer) {}
+
+  Task<Flows> run_graph(const ops::Stage& entry, Flows arguments, const std::vector<Destination>& destinations);
+
+ private:
+  Task<Flows> run_stage(const Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations);
+  Task<Flows> run_loop(const ops::Stage& body, Flows operands);
+  void feed(const Replay& replay, const std::vector<const Flow*>& inputs);
+
+  VariantCache& variants_;
+  Resources& resources_;
+  AbortFlag abort_;
+  const Observer* observer_;
+};
+
+}  // namespace weft::runtime

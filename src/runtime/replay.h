@@ -1,0 +1,48 @@
+#pragma once
+
+#include "plan/memory.h"
+#include "runtime/variant.h"
+#include "runtime/weights.h"
+
+namespace weft::runtime {
+
+// A variant with its GPU objects: a flat list of dispatches that a run only has to submit.
+class Replay {
+ public:
+  // Starts compiling the pipelines.
+  Replay(Variant variant, Resources& resources, Weights& weights, const Buffers& arenas);
+
+  const Variant& variant() const { return variant_; }
+  const plan::MemoryLayout& layout() const { return layout_; }
+  const plan::Launches& launches() const { return launches_; }
+  std::span<const Dispatch> dispatches() const { return dispatches_; }
+  const std::vector<int64_t>& symbols() const { return *symbols_; }
+
+  bool is_ready_for(const std::vector<int64_t>& symbols) const { return is_bound_ && symbols_ == symbols; }
+  // Plans for these sizes. The bind groups survive unless a tensor has outgrown its place.
+  void resize(std::vector<int64_t> symbols);
+  // The arenas must be as large as the layout says, the weights loaded, and the pipelines settled.
+  void bind();
+  bool is_bound() const { return is_bound_; }
+  void unbind();
+
+  std::vector<BufferRange> segments(kernels::TensorId tensor) const;
+
+ private:
+  Variant variant_;
+  Resources& resources_;
+  Weights& weights_;
+  const Buffers& arenas_;
+  std::vector<std::shared_ptr<Pipeline>> pipelines_;
+  std::unordered_map<kernels::TensorId, std::shared_ptr<Buffers>> constants_;
+
+  std::optional<std::vector<int64_t>> symbols_;
+  plan::MemoryLayout layout_;
+  plan::Launches launches_;
+  std::shared_ptr<Buffer> uniforms_;
+  std::vector<BindGroup> bind_groups_;
+  std::vector<Dispatch> dispatches_;
+  bool is_bound_ = false;
+};
+
+}  // namespace weft::runtime

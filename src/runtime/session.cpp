@@ -1,0 +1,150 @@
+#include "runtime/session.h"
+
+#include <algorithm>
+
+#include "ops/table.h"
+#include "runtime/feeds.h"
+#include "runtime/reports.h"
+
+namespace weft::runtime {
+namespace {
+
+void fix_dimensions(std::vector<onnx::ValueInfo>& values, const std::map<std::string, int64_t>& sizes) {
+  for (onnx::ValueInfo& value : values) {
+    if (!value.shape) continue;
+    for (onnx::Dimension& dim : *value.shape) {
+      const auto size = sizes.find(dim.name);
+      if (dim.size >= 0 || size == sizes.end()) continue;
+      if (size->second < 0) fail(ErrorKind::bad_input, "the dimension {} cannot be {}", quote(dim.name), size->second);
+      dim.size = size->second;
+    }
+  }
+}
+
+bool uses_float64(const onnx::Graph& graph) {
+  const auto is_float64 = [](const onnx::ValueInfo& info) { return info.dtype == ir::DType::f64; };
+  return std::any_of(graph.inputs.begin(), graph.inputs.end(), is_float64) || std::any_of(graph.outputs.begin(), graph.outputs.end(), is_float64);
+}
+
+}  // namespace
+
+struct Session::State {
+  State(onnx::Model read, std::shared_ptr<Device> device, std::shared_ptr<onnx::Files> files, SessionOptions given)
+      : model(std::move(read)),
+        options(std::move(given)),
+        entry(ops::entry_stage(model.graph)),
+        inputs(model.graph.inputs),
+        resources(std::move(device), options.memory_budget),
+        weights(model, std::move(files), resources, options),
+        variants(model, resources, weights, options) {}
+
+  size_t output_index(const std::string& name) const {
+    const std::vector<onnx::ValueInfo>& outputs = model.graph.outputs;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].name == name) return i;
+    }
+    fail(ErrorKind::bad_input, "the model has no output {}; its outputs are {}", quote(name),
+         join(outputs, ", ", [](const onnx::ValueInfo& info) { return quote(info.name); }));
+  }
+
+  Task<Flows> execute(Feeds feeds, std::vector<Destination> destinations, AbortFlag abort, const Observer* observer) {
+    Flows arguments = inputs.accept(std::move(feeds), resources.device());
+    resources.stats().dispatches = 0;
+    Executor executor(variants, resources, abort, observer);
+    try {
+      Flows results = co_await executor.run_graph(entry, std::move(arguments), destinations);
+      check_abort(abort);
+      co_return results;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::device) variants.clear();
+      throw;
+    }
+  }
+
+  Task<> observe(Feeds feeds, Observer observer) {
+    std::vector<Destination> destinations(model.graph.outputs.size(), Destination::nowhere);
+    co_await execute(std::move(feeds), std::move(destinations), nullptr, &observer);
+    co_await resources.device().finish();
+  }
+
+  // A result that the GPU never wrote is a constant or an input, whose memory the caller must not get to change.
+  Tensor hand_over(const Flow& flow, Destination destination) {
+    const Tensor& tensor = flow.tensor;
+    if (destination == Destination::gpu) {
+      if (tensor.gpu) return {tensor.dtype, tensor.shape, tensor.gpu};
+      const Buffers buffer = {resources.allocate_result(tensor.byte_size())};
+      write_tensor(resources.device(), ranges_of(buffer), *tensor.host);
+      return {tensor.dtype, tensor.shape, buffer[0]};
+    }
+    return tensor.host->is_shared() ? tensor.host->clone() : *tensor.host;
+  }
+
+  onnx::Model model;
+  SessionOptions options;
+  ops::Stage entry;
+  InputTable inputs;
+  Resources resources;
+  Weights weights;
+  VariantCache variants;
+};
+
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Session::~Session() = default;
+
+Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, std::shared_ptr<onnx::Files> files, SessionOptions options) {
+  check_abort(options.abort);
+  onnx::Model model = co_await onnx::read_model(*files);
+  check_abort(options.abort);
+  ops::check_operators(model);
+  fix_dimensions(model.graph.inputs, options.dims);
+  fix_dimensions(model.graph.outputs, options.dims);
+  if (options.on_warning && uses_float64(model.graph)) options.on_warning("WebGPU has no float64, so such tensors are computed in float32");
+
+  auto state = std::make_unique<State>(std::move(model), std::move(device), std::move(files), std::move(options));
+  if (const std::optional<Flows> guessed = state->options.warm_up ? state->inputs.guess() : std::nullopt) {
+    const ops::Arguments arguments = arguments_of(*guessed);
+    co_await state->variants.warm_up(state->entry, arguments, state->options.abort);
+    check_abort(state->options.abort);
+  }
+  co_return std::unique_ptr<Session>(new Session(std::move(state)));
+}
+
+const std::vector<onnx::ValueInfo>& Session::inputs() const { return state_->model.graph.inputs; }
+const std::vector<onnx::ValueInfo>& Session::outputs() const { return state_->model.graph.outputs; }
+Stats Session::stats() const { return state_->resources.stats(); }
+
+Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
+  std::vector<size_t> fetched;
+  for (const std::string& name : options.fetches) fetched.push_back(state_->output_index(name));
+  for (size_t i = 0; options.fetches.empty() && i < outputs().size(); ++i) fetched.push_back(i);
+  std::vector<Destination> destinations(outputs().size(), Destination::nowhere);
+  for (const size_t i : fetched) destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : Destination::host;
+
+  const Flows results = co_await state_->execute(std::move(feeds), destinations, options.abort, nullptr);
+  std::vector<Datum> data;
+  for (const size_t i : fetched) data.push_back(results[i].map([&](const Flow& flow) { return state_->hand_over(flow, destinations[i]); }));
+  co_return data;
+}
+
+Task<std::vector<KernelProfile>> Session::profile(Feeds feeds) {
+  std::vector<KernelProfile> profile;
+  Observer observer{true, [&](const Replay& replay, const std::vector<double>& milliseconds) {
+                      for (KernelProfile& kernel : profile_of(replay, milliseconds, state_->model)) profile.push_back(std::move(kernel));
+                    }};
+  co_await state_->observe(std::move(feeds), std::move(observer));
+  co_return profile;
+}
+
+Task<std::string> Session::inspect(Feeds feeds, Listing listing) {
+  std::string text;
+  std::set<const Replay*> listed;
+  Observer observer{false, [&](const Replay& replay, const std::vector<double>& /*milliseconds*/) {
+                      if (!listed.insert(&replay).second) return;
+                      if (listed.size() > 1) text += format("\n// Stage {}\n", listed.size());
+                      text += listing_of(replay, listing, state_->model);
+                    }};
+  co_await state_->observe(std::move(feeds), std::move(observer));
+  co_return text;
+}
+
+}  // namespace weft::runtime

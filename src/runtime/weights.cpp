@@ -1,0 +1,149 @@
+#include "runtime/weights.h"
+
+#include "base/math.h"
+
+namespace weft::runtime {
+namespace {
+
+// The host copies what is written until the GPU has taken it.
+constexpr uint64_t kMaxBytesInFlight = 64U << 20U;
+
+uint64_t size_of(const onnx::Weight& weight) { return ir::byte_size(weight.dtype, ir::element_count(weight.shape)); }
+
+}  // namespace
+
+// The kernel that assembles a pack. Its sizes are symbolic, so that all packs of one kind share a pipeline.
+struct Weights::Packer {
+  Packer(uint32_t slot, const passes::WeightPack& pack, Resources& resources) : slot(slot), pack(pack) {
+    std::vector<ir::Value> members;
+    for (const passes::WeightPack::Member& member : pack.members) {
+      ir::Shape shape;
+      for (size_t axis = 0; axis < member.shape.size(); ++axis) {
+        const bool is_shared = !members.empty() && static_cast<int>(axis) != pack.order.back();
+        const int64_t size = member.shape[axis];
+        shape.push_back(is_shared ? members[0].shape()[axis] : size == 1 ? ir::Dim(1) : symbols.add("size", size, 2));
+      }
+      members.push_back(ir::input(graph, member.slot, pack.dtype, shape));
+    }
+    const ir::Nodes roots = {pack.assemble(members).node()};
+    program = kernels::generate(passes::fuse(roots, resources.target()), roots, resources.target());
+    expect(program.kernels.size() == 1, "one kernel to pack weights");
+    pipeline = resources.pipeline(program.kernels[0]);
+  }
+
+  uint32_t slot;
+  passes::WeightPack pack;
+  ir::Symbols symbols;
+  ir::Graph graph;
+  kernels::Program program;
+  std::shared_ptr<Pipeline> pipeline;
+};
+
+Weights::Weights(const onnx::Model& model, std::shared_ptr<onnx::Files> files, Resources& resources, const SessionOptions& options)
+    : model_(model), files_(std::move(files)), resources_(resources), options_(options), layouts_(static_cast<uint32_t>(model.weights.size())) {
+  for (const onnx::Weight& weight : model.weights) total_bytes_ += size_of(weight);
+  if (total_bytes_ == 0) files_.reset();
+}
+
+std::vector<const kernels::Storage*> Weights::missing(const kernels::Program& program) const {
+  std::vector<const kernels::Storage*> tensors;
+  for (const kernels::Storage& tensor : program.tensors) {
+    if (tensor.node != nullptr && tensor.node->op == ir::Op::weight && !loaded_.contains(tensor.node->slot)) tensors.push_back(&tensor);
+  }
+  return tensors;
+}
+
+uint64_t Weights::missing_bytes(const kernels::Program& program) const {
+  uint64_t bytes = 0;
+  for (const kernels::Storage* tensor : missing(program)) bytes += ir::byte_size(tensor->dtype, tensor->size().constant());
+  return bytes;
+}
+
+Task<> Weights::load(const kernels::Program& program, AbortFlag abort) {
+  const uint64_t new_bytes = missing_bytes(program);
+  if (new_bytes == 0) co_return;
+  resources_.check_budget(new_bytes);
+  uploaded_bytes_ = loaded_bytes_;
+
+  std::vector<std::unique_ptr<Packer>> packers;
+  std::vector<uint32_t> plain;
+  for (const kernels::Storage* tensor : missing(program)) {
+    const uint32_t slot = tensor->node->slot;
+    if (const passes::WeightPack* pack = layouts_.pack(slot)) {
+      packers.push_back(std::make_unique<Packer>(slot, *pack, resources_));
+    } else {
+      plain.push_back(slot);
+    }
+  }
+  // Nothing counts as loaded until the device has accepted all of it.
+  std::unordered_map<uint32_t, Buffers> fresh;
+  for (const uint32_t slot : plain) {
+    Buffers buffers = co_await upload(slot, Purpose::weights, abort);
+    fresh.emplace(slot, std::move(buffers));
+  }
+  co_await resources_.settle();
+  for (const auto& packer : packers) {
+    Buffers buffers = co_await pack(*packer, abort);
+    fresh.emplace(packer->slot, std::move(buffers));
+  }
+  co_await resources_.settle();
+  loaded_.merge(fresh);
+  loaded_bytes_ = uploaded_bytes_;
+  if (loaded_bytes_ == total_bytes_) files_.reset();
+}
+
+Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
+  const onnx::Weight& weight = model_.weights[slot];
+  if (!opened_.contains(weight.location)) {
+    const onnx::FileRange opened = co_await files_->open(weight.location);
+    opened_.emplace(weight.location, opened);
+  }
+  const onnx::FileRange file = opened_[weight.location];
+  const uint64_t size = size_of(weight);
+  if (weight.offset > file.length || size > file.length - weight.offset) {
+    invalid("the weight {} ends at byte {} of {}, which has only {}; download it again", quote(weight.name), weight.offset + size,
+            quote(weight.location.empty() ? files_->name() : weight.location), file.length);
+  }
+
+  Buffers buffers = resources_.allocate_segments(size, purpose);
+  uint64_t done = 0;
+  for (const auto& buffer : buffers) {
+    const onnx::FileRange part{file.file, file.offset + weight.offset + done, std::min(buffer->size(), size - done)};
+    co_await resources_.device().upload(buffer->id(), 0, *files_, part);
+    done += part.length;
+    uploaded_bytes_ += part.length;
+    if ((bytes_in_flight_ += part.length) > kMaxBytesInFlight) {
+      bytes_in_flight_ = 0;
+      co_await resources_.device().finish();
+    }
+    if (options_.on_progress) options_.on_progress(uploaded_bytes_, total_bytes_);
+    check_abort(abort);
+  }
+  co_return buffers;
+}
+
+Task<Buffers> Weights::pack(const Packer& packer, AbortFlag abort) {
+  std::unordered_map<uint32_t, Buffers> members;
+  for (const passes::WeightPack::Member& member : packer.pack.members) {
+    Buffers buffers = co_await upload(member.slot, Purpose::staging, abort);
+    members.emplace(member.slot, std::move(buffers));
+  }
+  Buffers packed = resources_.allocate_segments(ir::byte_size(packer.pack.dtype, ir::element_count(packer.pack.shape())), Purpose::weights);
+  std::vector<BufferRange> tensors;
+  for (const kernels::Binding& binding : packer.program.kernels[0].bindings) {
+    tensors.push_back(ranges_of(binding.is_written ? packed : members[packer.program.tensors[binding.tensor].node->slot])[0]);
+  }
+
+  const plan::Launches plan = plan::plan_launches(packer.program, packer.symbols.hints(), resources_.target().limits);
+  const auto uniform_bytes = std::as_bytes(std::span(plan.uniforms));
+  const auto uniforms = resources_.allocate(uniform_bytes.size(), BufferUsage::uniform, Purpose::staging);
+  resources_.device().write(uniforms->id(), 0, uniform_bytes);
+  for (const plan::Launch& launch : plan.launches) {
+    const BindGroup bind_group = resources_.bind(*packer.pipeline, tensors, *uniforms, launch);
+    const Dispatch dispatch{packer.pipeline->id(), bind_group.id(), launch.workgroups};
+    resources_.device().submit(std::span(&dispatch, 1), {});
+  }
+  co_return packed;
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "passes/weight_layouts.h"
+#include "runtime/resources.h"
+
+namespace weft::runtime {
+
+// A session's weights on the GPU. Each is streamed from its file when a variant first needs it.
+class Weights {
+ public:
+  Weights(const onnx::Model& model, std::shared_ptr<onnx::Files> files, Resources& resources, const SessionOptions& options);
+
+  passes::WeightLayouts& layouts() { return layouts_; }
+  // The bytes that `load` would allocate.
+  uint64_t missing_bytes(const kernels::Program& program) const;
+  Task<> load(const kernels::Program& program, AbortFlag abort);
+  const Buffers& buffers(uint32_t slot) const { return loaded_.at(slot); }
+
+ private:
+  struct Packer;
+
+  std::vector<const kernels::Storage*> missing(const kernels::Program& program) const;
+  Task<Buffers> upload(uint32_t slot, Purpose purpose, AbortFlag abort);
+  Task<Buffers> pack(const Packer& packer, AbortFlag abort);
+
+  const onnx::Model& model_;
+  std::shared_ptr<onnx::Files> files_;
+  std::map<std::string, onnx::FileRange> opened_;
+  Resources& resources_;
+  const SessionOptions& options_;
+  passes::WeightLayouts layouts_;
+  std::unordered_map<uint32_t, Buffers> loaded_;
+  uint64_t total_bytes_ = 0, loaded_bytes_ = 0, uploaded_bytes_ = 0, bytes_in_flight_ = 0;
+};
+
+}  // namespace weft::runtime

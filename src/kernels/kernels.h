@@ -17,6 +17,11 @@ void add_map(const Job& job);
 void add_rows(const Job& job);
 void add_matmul(const Job& job);
 void add_attention(const Job& job);
+void add_scatter(const Job& job);
+void add_scan(const Job& job);
+void add_sort(const Job& job);
+void add_recurrent(const Job& job);
+void add_suppress(const Job& job);
 
 // A map kernel that stores `x` in the tensor `destination`, which has its shape.
 void add_copy(const Job& job, const Node* x, TensorId destination);

@@ -27,6 +27,11 @@ void add_kernels(const Job& job) {
     case passes::Group::Kind::primitive: break;
   }
   switch (job.group.root->op) {
+    case Op::scatter: return add_scatter(job);
+    case Op::scan: return add_scan(job);
+    case Op::sort: return add_sort(job);
+    case Op::recurrent: return add_recurrent(job);
+    case Op::suppress: return add_suppress(job);
     default: unsupported("there is no kernel for {}", name(job.group.root->op));
   }
 }

@@ -2,6 +2,7 @@
 
 #include "ir/scalar_functions.h"
 #include "passes/passes.h"
+#include "passes/split_rows.h"
 
 namespace weft::passes {
 namespace {
@@ -48,6 +49,8 @@ Nodes split_oversized(const Nodes& roots, const Target& target) {
   const size_t fan_in = std::min(target.limits.max_storage_buffers, 16U) - 1;
   return rewrite(roots, [&](const Node& node, const Nodes& inputs) {
     if (node.op == Op::reduce) return split_reduction(node, inputs[0]);
+    if (node.op == Op::scan) return scan_in_pieces(inputs[0], node.reduction);
+    if (node.op == Op::sort) return argsort_in_pieces(inputs[0]);
     if (node.op == Op::concat) return split_concat({inputs.begin(), inputs.end()}, node.axes[0], fan_in);
     if (node.op == Op::matmul && !is_float(node.dtype) && (bit_width(node.dtype) == 64 || node.dtype == DType::boolean)) {
       return squeeze(reduce_sum(unsqueeze(inputs[0], -1) * unsqueeze(inputs[1], -3), {-2}), -2);

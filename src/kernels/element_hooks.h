@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernels/formula.h"
+
+// Hooks that move one element, for kernels whose accesses follow no pattern. Each u32 argument is the row-major
+// position within a run of consecutive axes; `runs` says how many axes each covers. The kernel keeps them in range.
+namespace weft::kernels {
+
+using Runs = std::vector<int>;
+
+// What a hook's arguments point at, and their declaration.
+Index index_of_arguments(const Shape& shape, const Runs& runs);
+std::string declare_arguments(const Runs& runs);
+
+// fn name(positions...) -> element
+void define_element(Shader& shader, const std::string& name, const Node* node, const Runs& runs);
+// fn store(positions..., value), which writes the job's result.
+void define_element_store(Shader& shader, const Runs& runs);
+// fn combine(a, b)
+void define_combine(Shader& shader, Reduction how, DType type);
+
+}  // namespace weft::kernels

@@ -29,4 +29,5 @@ foreach(source IN LISTS unit_sources)
   target_sources(${group}_objects PRIVATE ${source})
 endforeach()
 
+target_link_libraries(weft_tests_api_objects PRIVATE weft_api)
 target_link_libraries(weft_tests_cli_objects PRIVATE weft_cli)

@@ -20,7 +20,7 @@ target_compile_features(weft_api PUBLIC cxx_std_20)
 target_link_libraries(weft_api PRIVATE weft_native)
 
 if(PROJECT_IS_TOP_LEVEL)
-  add_executable(weft EXCLUDE_FROM_ALL main.cpp)
+  add_executable(weft main.cpp)
   target_link_libraries(weft PRIVATE weft_cli weft_native)
 
   find_package(CURL 7.87 REQUIRED)

@@ -1,0 +1,99 @@
+#include <gtest/gtest.h>
+#include <weft/weft.h>
+
+#include <fstream>
+#include <random>
+
+#include "support/model_builder.h"
+
+namespace weft {
+namespace {
+
+using Floats = std::vector<float>;
+using Kind = Exception::Kind;
+
+template <class Call>
+std::optional<Kind> failure_of(Call call) {
+  try {
+    call();
+    return std::nullopt;
+  } catch (const Exception& error) {
+    return error.kind();
+  }
+}
+
+Floats floats(const Tensor& tensor) { return {tensor.values<float>().begin(), tensor.values<float>().end()}; }
+
+// The session outlives the Device object and the file.
+Session open_session(const test::ModelBuilder& model) {
+  const auto path = std::filesystem::path(testing::TempDir()) / format("weft-{}.onnx", std::random_device()());
+  const std::vector<std::byte> bytes = model.bytes();
+  std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  Session session(Device(), path);
+  std::filesystem::remove(path);
+  return session;
+}
+
+Session sum_and_product() {
+  return open_session(test::ModelBuilder()
+                          .input("a", ir::DType::f32, {"n", 2})
+                          .input("b", ir::DType::f32, {2})
+                          .node("Add", {"a", "b"}, {"sum"})
+                          .node("Mul", {"a", "b"}, {"product"})
+                          .output("sum", ir::DType::f32)
+                          .output("product", ir::DType::f32));
+}
+
+TEST(Api, RunsWithChangingSizesAndChosenOutputs) {
+  Session session = sum_and_product();
+  EXPECT_EQ(session.inputs().at(0).shape, (Shape{-1, 2}));
+  EXPECT_EQ(session.outputs().at(1).name, "product");
+  EXPECT_EQ(session.outputs().at(1).type, DataType::f32);
+
+  const Tensor b({2}, Floats{10, 20});
+  const Tensors first = session.run({{"a", Tensor({1, 2}, Floats{1, 2})}, {"b", b}});
+  const Tensors second = session.run({{"a", Tensor({2, 2}, Floats{3, 4, 5, 6})}, {"b", b}}, {"product"});
+  EXPECT_EQ(floats(first.at("sum")), (Floats{11, 22}));
+  EXPECT_EQ(floats(first.at("product")), (Floats{10, 40}));
+  EXPECT_EQ(second.size(), 1U);
+  EXPECT_EQ(second.at("product").shape(), (Shape{2, 2}));
+  EXPECT_EQ(floats(second.at("product")), (Floats{30, 80, 50, 120}));
+}
+
+TEST(Api, RefusesBadInputsAndGoesOn) {
+  Session session = sum_and_product();
+  const Tensor a({1, 2}, Floats{1, 2});
+  const Tensor b({2}, Floats{10, 20});
+  EXPECT_EQ(failure_of([&] { session.run({{"a", a}}); }), Kind::bad_input);
+  EXPECT_EQ(failure_of([&] { session.run({{"a", a}, {"b", a}}); }), Kind::bad_input);
+  EXPECT_EQ(failure_of([&] { session.run({{"a", a}, {"b", Tensor(DataType::i32, {2})}}); }), Kind::bad_input);
+  EXPECT_EQ(failure_of([&] { session.run({{"a", a}, {"b", b}}, {"quotient"}); }), Kind::bad_input);
+  EXPECT_EQ(floats(session.run({{"a", a}, {"b", b}}).at("sum")), (Floats{11, 22}));
+}
+
+TEST(Api, WritingToAnOutputDoesNotChangeLaterRuns) {
+  Session session = open_session(test::ModelBuilder()
+                                     .initializer("c", ir::HostTensor::from_reals(ir::DType::f32, {1}, {7}))
+                                     .node("Neg", {"c"}, {"y"})
+                                     .output("y"));
+  session.run({}).at("y").values<float>()[0] = 0;
+  EXPECT_EQ(floats(session.run({}).at("y")), Floats{-7});
+}
+
+TEST(Api, ReportsMissingModelsAndAdapters) {
+  EXPECT_EQ(failure_of([] { Session(Device(), "no such file.onnx"); }), Kind::bad_model);
+  EXPECT_EQ(failure_of([] { Device({.adapter = "abacus"}); }), Kind::device);
+}
+
+TEST(Api, TensorsCheckTheirSizeAndType) {
+  const Tensor tensor({2}, std::vector<int16_t>{1, -2});
+  EXPECT_EQ(tensor.type(), DataType::i16);
+  EXPECT_EQ(tensor.values<const int16_t>()[1], -2);
+  EXPECT_EQ(failure_of([&] { tensor.values<uint16_t>(); }), Kind::bad_input);
+  EXPECT_EQ(failure_of([] { Tensor({3}, Floats{1, 2}); }), Kind::bad_input);
+  EXPECT_EQ(failure_of([] { Tensor(DataType::f32, {-1}); }), Kind::bad_input);
+  EXPECT_EQ(failure_of([] { Tensor(static_cast<DataType>(8), {1}); }), Kind::bad_input);
+}
+
+}  // namespace
+}  // namespace weft

@@ -27,7 +27,7 @@ bool is_aligned_run(const std::vector<Expr>& addresses) {
 }
 
 std::string packed_word(DType type, std::span<const std::string> values) {
-  if (type == DType::f16) return format("pack2x16float(vec2f({}))", join(values, ", "));
+  if (type == DType::f16) return format("f16_bits({})", join(values, ", "));
   Values parts;
   for (const std::string& value : values) parts.push_back(format("({} << {}u)", to_bits(type, value), parts.size() * bit_width(type)));
   return values.size() == 1 ? to_bits(type, values[0]) : join(parts, " | ");

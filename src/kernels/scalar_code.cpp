@@ -80,6 +80,7 @@ std::string wrapped(DType type, const std::string& value) {
 }
 
 std::string convert(DType from, DType to, const std::string& x) {
+  if (to == DType::boolean && is_float(from)) return format("(bitcast<u32>({}) << 1u) != 0u", x);  // NaN is true.
   if (to == DType::boolean) return is_wide_integer(from) ? format("any({} != vec2u())", x) : format("{} != {}()", x, register_type(from));
   if (is_wide_integer(to)) {
     if (is_wide_integer(from)) return x;
@@ -135,7 +136,7 @@ std::string from_bits(DType type, const std::string& bits) {
 std::string to_bits(DType type, const std::string& value) {
   switch (type) {
     case DType::f32: return format("bitcast<u32>({})", value);
-    case DType::f16: return format("pack2x16float(vec2f({}, 0.0))", value);
+    case DType::f16: return format("f16_bits({}, 0.0)", value);
     case DType::bf16: return format("bf16_bits({})", value);
     case DType::f64: return format("f32_to_f64({})", value);
     default: break;

@@ -15,18 +15,38 @@ fn real_min(a: f32, b: f32) -> f32 { return select(min(a, b), a + b, is_nan(a) |
 
 fn real_max(a: f32, b: f32) -> f32 { return select(max(a, b), a + b, is_nan(a) | is_nan(b)); }
 
-// One Newton step on the residual.
+// A normal float is significand_of(x) * 2^(exponent_of(x) - 150). Exact arithmetic is done on these integers, because
+// fma may round twice and shader compilers may reorder float operations.
+fn exponent_of(x: f32) -> u32 { return (bitcast<u32>(x) >> 23u) & 0xffu; }
+
+fn significand_of(x: f32) -> u32 { return (bitcast<u32>(x) & 0x7fffffu) | 0x800000u; }
+
+fn is_normal_exponent(exponent: u32) -> bool { return exponent - 1u < 254u; }
+
+// Correctly rounded. The built-in's estimate leaves a remainder so small that its low 32 bits give it exactly.
 fn precise_quotient(a: f32, b: f32) -> f32 {
-  let estimate = a / b;
-  let corrected = estimate + fma(-estimate, b, a) / b;
-  return select(estimate, corrected, is_finite(corrected));
+  let divisor = significand_of(b);
+  let borrow = u32(significand_of(a) < divisor);
+  let dividend = significand_of(a) << borrow;
+  let estimate = u32(f32(dividend) / f32(divisor) * 0x1p23f);
+  let closer = estimate + u32(i32(round(f32(i32((dividend << 23u) - estimate * divisor)) / f32(divisor))));
+  let twice_rest = 2 * i32((dividend << 23u) - closer * divisor);
+  let nearest = closer + u32(twice_rest > i32(divisor)) - u32(twice_rest < -i32(divisor));
+  let exponent = exponent_of(a) + 127u - exponent_of(b) - borrow;
+  let quotient = with_sign_of(with_sign_of(bitcast<f32>(((exponent - 1u) << 23u) + nearest), a), b);
+  let is_normal = is_normal_exponent(exponent) & is_normal_exponent(exponent_of(a)) & is_normal_exponent(exponent_of(b));
+  return select(a / b, quotient, is_normal);
 }
 
+// Exact: long division, eight bits at a time.
 fn real_remainder(a: f32, b: f32) -> f32 {
-  var rest = fma(-trunc(abs(a) / abs(b)), abs(b), abs(a));
-  rest = select(rest, rest + abs(b), rest < 0.0);
-  rest = select(rest, rest - abs(b), rest >= abs(b));
-  return select(with_sign_of(rest, a), a, abs(a) < abs(b));
+  if (!is_finite(a) || is_nan(b) || exponent_of(b) == 0u) { return float_from_bits(0x7fc00000u); }
+  if (abs(a) < abs(b)) { return a; }
+  var rest = significand_of(a) % significand_of(b);
+  for (var bits = i32(exponent_of(a) - exponent_of(b)); bits > 0; bits -= 8) {
+    rest = (rest << u32(min(bits, 8))) % significand_of(b);
+  }
+  return with_sign_of(f32(rest) * 0x1p-23f * bitcast<f32>(exponent_of(b) << 23u), a);
 }
 
 // The built-in is accurate near 1 only in absolute terms. There, log(x) = 2 atanh(s) with s = (x - 1) / (x + 1).
@@ -38,10 +58,13 @@ fn real_log(x: f32) -> f32 {
 }
 
 fn real_pow(base: f32, exponent: f32) -> f32 {
-  if (exponent == 0.0 || base == 1.0) { return 1.0; }
-  let magnitude = exp2(exponent * log2(abs(base)));
+  if ((exponent == 0.0 && !is_nan(exponent)) || (base == 1.0 && !is_nan(base))) { return 1.0; }
   let is_whole = floor(exponent) == exponent;
-  if (base < 0.0 && !is_whole) { return float_from_bits(0x7fc00000u); }
+  if (is_nan(base) || is_nan(exponent) || (base < 0.0 && is_finite(base) && !is_whole)) { return float_from_bits(0x7fc00000u); }
+  var magnitude = exp2(exponent * log2(abs(base)));
+  if (!is_normal_exponent(exponent_of(base)) || !is_finite(exponent)) {
+    magnitude = select(float_from_bits(select(0u, 0x7f800000u, (abs(base) > 1.0) == (exponent > 0.0))), 1.0, base == -1.0);
+  }
   let is_odd = is_whole && floor(exponent * 0.5) != exponent * 0.5;
   return select(magnitude, with_sign_of(magnitude, base), is_odd);
 }
@@ -63,16 +86,30 @@ fn real_erf(x: f32) -> f32 {
   return select(with_sign_of(1.0 - series * exp(-z), x), near_zero, abs(x) < 0.25);
 }
 
+// The fraction of a turn in an angle of 0.5 or more, in units of 2^-32. Of the bits of 1 / (2 pi), the 64 that matter
+// start at the angle's exponent: earlier ones give whole turns.
+fn turn_fraction(angle: f32) -> u32 {
+  let start = exponent_of(angle) - 118u;
+  var words = vec3u(0u, 0x28be60dbu, 0x9391054au);
+  if (start >= 32u) { words = vec3u(words.yz, 0x7f09d5f4u); }
+  if (start >= 64u) { words = vec3u(words.yz, 0x7d4d3770u); }
+  if (start >= 96u) { words = vec3u(words.yz, 0x36d8a566u); }
+  if (start >= 128u) { words = vec3u(words.yz, 0x4f10e410u); }
+  let window = (words.xy << vec2u(start & 31u)) | ((words.yz >> vec2u(1u)) >> vec2u(31u - (start & 31u)));
+  return significand_of(angle) * window.x + u32(f32(significand_of(angle)) * f32(window.y) * 0x1p-32f);
+}
+
 // sin(x + quarters * pi / 2). The built-ins promise 2^-11, and that only within one turn.
 fn quarter_sine(x: f32, quarters: i32) -> f32 {
-  let turns = round(x * 0.63661977236758);
-  let r = fma(turns, 1.7151245100059e-15, fma(turns, 4.371138828673793e-8, fma(turns, -1.5707963705062866, x)));
+  let is_small = abs(x) < 0.75;
+  let fraction = select(turn_fraction(x), 0u, is_small);
+  let r = select(f32(i32(fraction << 2u)) * 3.6572951981679e-10, abs(x), is_small);
   let z = r * r;
   let sine = r + r * z * (-1.0 / 6.0 + z * (1.0 / 120.0 + z * (-1.0 / 5040.0 + z * (1.0 / 362880.0))));
   let cosine = 1.0 + z * (-0.5 + z * (1.0 / 24.0 + z * (-1.0 / 720.0 + z * (1.0 / 40320.0))));
-  let quadrant = i32(turns) + quarters;
-  let value = select(sine, cosine, (quadrant & 1) != 0);
-  return select(value, -value, (quadrant & 2) != 0);
+  let quadrant = ((fraction + 0x20000000u) >> 30u) + u32(select(quarters, 2 - quarters, x < 0.0));
+  let value = select(sine, cosine, (quadrant & 1u) != 0u);
+  return select(float_from_bits(0x7fc00000u), select(value, -value, (quadrant & 2u) != 0u), is_finite(x));
 }
 
 // Reduces the argument to within tan(pi / 8), where the Taylor series converges fast.
@@ -86,6 +123,14 @@ fn real_atan(x: f32) -> f32 {
   let angle = r + r * z * (-1.0 / 3.0 + z * (0.2 + z * (-1.0 / 7.0 + z * tail)));
   return with_sign_of(angle + select(select(0.0, 0.7853981633974, middle), 1.5707963267949, far), x);
 }
+
+// pack2x16float may round either way, and truncates on some GPUs.
+fn nearest_f16(x: f32) -> f32 {
+  let bits = bitcast<u32>(x);
+  return select(x, bitcast<f32>((bits + 0xfffu + ((bits >> 13u) & 1u)) & 0xffffe000u), exponent_of(x) - 113u < 142u);
+}
+
+fn f16_bits(low: f32, high: f32) -> u32 { return pack2x16float(vec2f(nearest_f16(low), nearest_f16(high))); }
 
 fn bf16_bits(x: f32) -> u32 {
   let bits = bitcast<u32>(x);

@@ -34,7 +34,13 @@ class Weft:
 
     def profile(self, model, feeds):
         with tempfile.TemporaryDirectory() as folder:
-            return json.loads(self.output_of("bench", model, *input_options(feeds, folder), "--profile", "--json"))
+            options = [*input_options(feeds, folder), "--profile", "--json", "--seconds", "0"]
+            return json.loads(self.output_of("bench", model, *options))
+
+    def check(self, case):
+        """Gives the report on one case, which must pass."""
+        (report,) = json.loads(self.output_of("check", case, "--json"))["cases"]
+        return report
 
 
 def input_options(feeds, folder):

@@ -10,15 +10,15 @@ from .transformer_blocks import EXPORTS, LAYERS, exported
 NORMS = 2 * LAYERS + 1
 # Query, key and value together, the attention's output, and the two halves of the MLP.
 MATMULS = 4 * LAYERS
-# The embeddings and the mask.
-OTHERS = 2
+# Token indices, embeddings and the mask, and the product in each of the decoder's gated MLPs.
+OTHERS = {"encoder": 3, "decoder": 2 + LAYERS}
 
 every_export = pytest.mark.parametrize("export", EXPORTS, ids=str)
 
 
 @every_export
 def test_results_match_ort(weft, export):
-    assert "1 passed, 0 failed" in weft.output_of("check", exported(export))
+    assert weft.check(exported(export))["passed"]
 
 
 @every_export
@@ -30,4 +30,4 @@ def test_attention_and_norms_fuse(weft, export):
     assert kinds["attention"] == LAYERS, kinds
     assert kinds["matmul"] <= MATMULS, kinds
     assert kinds["rows"] <= NORMS, kinds
-    assert report["dispatches"] <= LAYERS + MATMULS + NORMS + OTHERS, kinds
+    assert report["dispatches"] <= LAYERS + MATMULS + NORMS + OTHERS[export.model], kinds

@@ -4,8 +4,10 @@ from . import pretrained
 from .case import read_data_sets
 
 
-def test_minilm_matches_ort(weft):
-    assert "1 passed, 0 failed" in weft.output_of("check", pretrained.minilm())
+def test_minilm_matches_ort_in_at_most_50_dispatches(weft):
+    report = weft.check(pretrained.minilm())
+    assert report["passed"]
+    assert 0 < report["dispatches"] <= 50
 
 
 def test_minilm_fp16_matches_f32_for_every_token(weft):
@@ -19,11 +21,5 @@ def test_minilm_fp16_matches_f32_for_every_token(weft):
         np.testing.assert_allclose(np.linalg.norm(got, axis=-1), np.linalg.norm(expected, axis=-1), rtol=1e-2)
 
 
-def test_minilm_takes_at_most_50_dispatches(weft):
-    case = pretrained.minilm()
-    for feeds, _ in read_data_sets(case):
-        assert 0 < weft.profile(case / "model.onnx", feeds)["dispatches"] <= 50
-
-
 def test_resnet50_matches_ort(weft):
-    assert "1 passed, 0 failed" in weft.output_of("check", pretrained.resnet50())
+    assert weft.check(pretrained.resnet50())["passed"]

@@ -94,7 +94,7 @@ def write_detr(case):
 
 
 def test_detr_matches_ort(weft):
-    assert "1 passed, 0 failed" in weft.output_of("check", cached("detr", write_detr))
+    assert weft.check(cached("detr", write_detr))["passed"]
 
 
 def write_piper(case):
@@ -103,7 +103,7 @@ def write_piper(case):
 
 
 def test_piper_matches_ort(weft):
-    assert "1 passed, 0 failed" in weft.output_of("check", cached("piper", write_piper))
+    assert weft.check(cached("piper", write_piper))["passed"]
 
 
 @pytest.mark.parametrize("file", ["model.onnx", "model_quantized.onnx"])

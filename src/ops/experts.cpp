@@ -55,10 +55,10 @@ Layer quantized_layer(Node& n, size_t layer, Value experts) {
   return {dequantize_blocks(bytes, scales, zeros, bits, block_size), chosen(n, first + 2, experts)};
 }
 
-// Takes and gives [tokens, k, features].
+// Takes and gives [tokens, k, features]. As a sum it reads each weight in place; matmul would store a copy per token.
 Value project(const Layer& layer, Value x) {
   if (!layer.weights || layer.weights.rank() != 4) invalid("each layer needs weights of [experts, outputs, inputs]");
-  const Value y = squeeze(matmul(unsqueeze(x, 2), transpose(widened(layer.weights))), 2);
+  const Value y = squeeze(reduce_sum(unsqueeze(x, 2) * widened(layer.weights), {3}), 3);
   return layer.bias ? y + broadcast(widened(layer.bias), y.shape()) : y;
 }
 

@@ -54,9 +54,10 @@ Value unpack(Value bytes, int64_t bits) {
     invalid("packed numbers are {}; they must be an array of uint8", describe(bytes.dtype(), bytes.shape()));
   if (bits != 1 && bits != 2 && bits != 4 && bits != 8)
     unsupported("{}-bit numbers are not implemented; use 2, 4 or 8 bits", bits);
-  const Value words = cast(bytes, DType::u32);
+  const Value words = cast(bytes, DType::i32);
   if (bits == 8) return words;
-  const Value shifts = cast(iota(bytes.graph(), 8 / bits), DType::u32) * static_cast<double>(bits);
+  // A view of an iota stays index arithmetic, whereas a product would be folded into a table to load.
+  const Value shifts = slice(iota(bytes.graph(), 8), 0, 0, 8 / bits, bits);
   return merge_axes((unsqueeze(words, -1) >> shifts) & ((1 << bits) - 1), bytes.rank() - 1, 2);
 }
 

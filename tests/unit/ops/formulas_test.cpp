@@ -50,6 +50,7 @@ void expect_near(const HostTensor& got, const Reals& wanted, const std::string& 
 TEST(Formulas, GiveValuesWorkedOutByHand) {
   const HostTensor square = floats({2, 2}, {1, 2, 3, 4}), pair = floats({2}, {10, 20}), ones = floats({2}, {1, 1});
   const HostTensor pixels = floats({1, 1, 2, 2}, {1, 8, 3, 2}), zeros = floats({2}, {0, 0});
+  const HostTensor head = floats({1, 1, 2, 1}, {2, 4});
   const std::pair<Call, Reals> cases[] = {
       {{"Add", 6, {square, pair}, {{"broadcast", 1}, {"axis", 0}}}, {11, 12, 23, 24}},
       {{"Cast", 1, {floats({2}, {1.9, -1.9})}, {{"to", "INT32"}}}, {1, -1}},
@@ -65,6 +66,8 @@ TEST(Formulas, GiveValuesWorkedOutByHand) {
        {0.73106, 0.73106, -0.26894, -0.26894}},
       {{"com.microsoft.BiasSplitGelu", 21, {square, floats({2}, {1, -2})}}, {0, 7.818}},
       {{"com.microsoft.BiasAdd", 21, {square, pair, square}}, {12, 24, 16, 28}},
+      {{"Attention", 23, {head, head, head}, {{"is_causal", 1}, {"softcap", 1e-6}}}, {2, 3}},
+      {{"Attention", 23, {head, head, head, HostTensor(DType::boolean, {2, 2})}}, {3, 3}},
       // Equal scores average the values, which come last in either packing.
       {{"com.microsoft.MultiHeadAttention", 21, {floats({1, 2, 1, 3, 1}, {0, 1, 4, 0, 2, 6})}, {{"num_heads", 1}}},
        {5, 5}},

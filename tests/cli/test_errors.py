@@ -1,6 +1,7 @@
 """Each mistake gets a message that names it, and the documented exit code."""
 
 import json
+import sys
 
 import numpy as np
 import onnx
@@ -89,6 +90,13 @@ def test_an_output_that_cannot_be_written(weft, tmp_path, model):
     assert_fails(weft.call("run", model, "--output-dir", model), 2, "cannot create")
     (tmp_path / "y.npy").mkdir()
     assert_fails(weft.call("run", model, "--output-dir", tmp_path), 2, "cannot write", "y.npy")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_leaves_no_partial_output(weft, tmp_path, model):
+    (tmp_path / "y.npy").symlink_to("/dev/full")
+    assert_fails(weft.call("run", model, "--output-dir", tmp_path), 2, "y.npy", "No space")
+    assert not (tmp_path / "y.npy").exists()
 
 
 def test_no_adapter(weft, tmp_path, model, monkeypatch):

@@ -31,7 +31,7 @@ std::vector<Lifetime> find_lifetimes(const Program& program, const std::vector<T
     for (const Binding& binding : program.kernels[step].bindings) {
       Lifetime& lifetime = lifetimes[binding.tensor];
       // What is read before it is written is an input, and arrives before the first kernel.
-      lifetime.first = std::min(lifetime.first, binding.is_written ? step : 0);
+      if (lifetime.first == SIZE_MAX) lifetime.first = binding.is_written ? step : 0;
       lifetime.last = step;
       for (const Binding& other : program.kernels[step].bindings) {
         if (other.is_written != binding.is_written) lifetime.rivals.push_back(other.tensor);

@@ -1,0 +1,107 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "support/compiled_formula.h"
+#include "support/gpu.h"
+
+namespace weft::test {
+namespace {
+
+using namespace ir;
+
+// Runs on WebGPU's default limits, which every plain kernel must keep to.
+void check(const char* why, const char* kinds, const std::function<Value(Leaves&)>& formula, const std::vector<std::vector<int64_t>>& other_sizes = {}) {
+  CompiledFormula compiled(default_limits_gpu(), [&](Leaves& in) { return std::vector{formula(in)}; });
+  EXPECT_EQ(compiled.kinds(), kinds) << why;
+  EXPECT_EQ(compiled.difference(), "") << why;
+  for (const std::vector<int64_t>& sizes : other_sizes) EXPECT_EQ(compiled.difference(sizes), "") << why;
+}
+
+TEST(Matmul, MatchesTheEvaluator) {
+  struct Case {
+    const char* why;
+    const char* kind;
+    Shape a, b;
+    DType type = DType::f32;
+  };
+  const Case cases[] = {
+      {"one row", "matmul_sliced", {1, 300}, {300, 20}},
+      {"ragged on every edge", "matmul_sliced", {17, 33}, {33, 15}},
+      {"broadcast batch", "matmul_sliced", {2, 1, 5, 8}, {3, 8, 4}},
+      {"f16 rows that share words", "matmul_sliced", {9, 70}, {70, 7}, DType::f16},
+      {"integers", "matmul_sliced", {6, 21}, {21, 10}, DType::i32},
+      {"small tiles, ragged", "matmul_tiled", {50, 125, 19}, {50, 19, 122}},
+      {"large tiles, ragged", "matmul_tiled", {2047, 5}, {5, 2046}},
+  };
+  for (const Case& c : cases) check(c.why, c.kind, [&](Leaves& in) { return matmul(in.input(c.a, c.type), in.input(c.b, c.type)); });
+}
+
+TEST(Matmul, ServesOtherSizesThanItsHints) {
+  check("every size symbolic, with an epilogue", "matmul_sliced", [](Leaves& in) {
+    const Dim depth = in.symbol(12);
+    const Dim columns = in.symbol(8);
+    return transpose(tanh(matmul(in.input({in.symbol(4), depth}), transpose(in.input({columns, depth}))) + in.input({columns})));
+  }, {{2, 2, 2}, {61, 35, 19}});
+}
+
+TEST(Convolution, MatchesTheEvaluator) {
+  struct Case {
+    const char* why;
+    const char* kind;
+    Shape x, w;
+    Convolution parameters;
+  };
+  const Case cases[] = {
+      {"three channels, strided", "matmul_sliced", {2, 3, 11, 9}, {8, 3, 3, 3}, {{2, 2}, {1, 1}, {1, 1}, {1, 1}}},
+      {"dilated, uneven padding", "matmul_sliced", {1, 8, 9, 9}, {5, 8, 3, 2}, {{1, 2}, {2, 1}, {2, 0}, {1, 3}}},
+      {"groups", "matmul_sliced", {1, 8, 13}, {12, 4, 5}, {{1}, {1}, {2}, {2}}},
+      {"depthwise", "map", {2, 6, 7, 7}, {12, 1, 3, 3}, {{1, 1}, {1, 1}, {1, 1}, {1, 1}}},
+  };
+  for (const Case& c : cases) check(c.why, c.kind, [&](Leaves& in) { return conv(in.input(c.x), in.input(c.w), c.parameters); });
+  check("symbolic length", "matmul_sliced", [](Leaves& in) { return conv(in.input({1, 4, in.symbol(20)}), in.input({4, 4, 3}), {{2}, {1}, {1}, {1}}); },
+        {{7}, {33}, {64}});
+}
+
+TEST(Attention, MatchesTheEvaluator) {
+  struct Case {
+    const char* why;
+    int64_t heads, queries, keys, key_size, value_size;
+    DType type = DType::f32;
+  };
+  const Case cases[] = {
+      {"several key tiles", 2, 19, 70, 32, 32},
+      {"head sizes that fit nothing", 3, 5, 33, 41, 37},
+      {"one query", 2, 1, 45, 64, 64, DType::f16},
+      {"several queries for each invocation", 260, 65, 5, 4, 4},
+  };
+  for (const Case& c : cases) {
+    check(c.why, "attention", [&](Leaves& in) {
+      const Dim keys = in.symbol(c.keys);
+      const Value scores = matmul(in.input({c.heads, c.queries, c.key_size}, c.type), transpose(in.input({c.heads, keys, c.key_size}, c.type)));
+      return matmul(softmax(scores + in.input({c.queries, keys}, c.type)), in.input({c.heads, keys, c.value_size}, c.type));
+    }, {{c.keys - 2}});
+  }
+}
+
+TEST(Attention, RowsThatAreMaskedWholeFollowTheFormula) {
+  for (const bool is_guarded : {false, true}) {
+    check(is_guarded ? "zeros" : "NaN", "attention", [&](Leaves& in) {
+      const Value scores = matmul(in.input({6, 8}), in.input({8, 40}));
+      const Value is_visible = coordinate(in.graph(), scores.shape(), 1) < coordinate(in.graph(), scores.shape(), 0);
+      const Value weights = softmax(select(is_visible, scores, -INFINITY));
+      return matmul(is_guarded ? select(is_nan(weights), 0, weights) : weights, in.input({40, 8}));
+    });
+  }
+}
+
+TEST(Rows, MatchesTheEvaluator) {
+  check("in registers", "rows", [](Leaves& in) { return layer_norm(in.input({5, 386})); });
+  check("in a loop", "rows", [](Leaves& in) { return softmax(in.input({3, in.symbol(5000)})); }, {{1025}});
+  check("down columns", "rows", [](Leaves& in) { return softmax(in.input({2, 70, 21}, DType::f16), 1); });
+  check("axes apart", "rows", [](Leaves& in) { return reduce_max(in.input({9, 4, 11}, DType::i64), {0, 2}); });
+  check("partial, then combined", "rows map", [](Leaves& in) { return reduce_sum(in.input({2, 50001}, DType::i32), {1}); });
+}
+
+}  // namespace
+}  // namespace weft::test

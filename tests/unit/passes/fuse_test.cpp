@@ -1,0 +1,87 @@
+#include <gtest/gtest.h>
+
+#include "runtime/dry_run_device.h"
+#include "support/compiled_formula.h"
+
+namespace weft::test {
+namespace {
+
+using namespace ir;
+
+std::string kinds_of(const std::function<Value(Leaves&)>& formula) {
+  return CompiledFormula(std::make_shared<runtime::DryRunDevice>(), [&](Leaves& in) { return std::vector{formula(in)}; }).kinds();
+}
+
+Value gelu(Value x) { return x * 0.5 * (erf(x * 0.7071) + 1); }
+
+TEST(Fuse, ElementwiseWorkAndViewsAreOneKernel) {
+  EXPECT_EQ(kinds_of([](Leaves& in) {
+              const Value x = tanh(in.input({6, 10}) * in.input({10}));
+              return concat({gelu(reshape(transpose(x), {3, 20})), in.input({2, 20})}, 0);
+            }),
+            "map");
+}
+
+TEST(Fuse, NormsAreOneKernelHoweverTheyAreSpelled) {
+  EXPECT_EQ(kinds_of([](Leaves& in) { return layer_norm(in.input({in.symbol(5), 96})) * in.input({96}); }), "rows");
+  EXPECT_EQ(kinds_of([](Leaves& in) { return softmax(in.input({4, in.symbol(9), 3}), 1); }), "rows");
+  EXPECT_EQ(kinds_of([](Leaves& in) {
+              const Value x = in.input({7, 200}, DType::f16);
+              const Value mean = reduce_mean(x, {1});
+              return (x - mean) / sqrt(reduce_mean(x * x, {1}) - mean * mean);
+            }),
+            "rows");
+  EXPECT_EQ(kinds_of([](Leaves& in) {
+              const Value x = in.input({2, 8, 5, 5});
+              return gelu(reshape(layer_norm(reshape(x, {2, 4, 50})), x.shape()) * in.input({8, 1, 1}));
+            }),
+            "rows");
+}
+
+TEST(Fuse, EpiloguesPassThroughRearrangements) {
+  EXPECT_EQ(kinds_of([](Leaves& in) {
+              const Value y = gelu(matmul(in.input({6, 16}), in.input({16, 8})) + in.input({8}));
+              return permute(reshape(y, {2, 3, 8}), {2, 0, 1}) + in.input({8, 2, 3});
+            }),
+            "matmul_sliced");
+}
+
+TEST(Fuse, CostlyWorkIsNotRepeatedForEachTile) {
+  EXPECT_EQ(kinds_of([](Leaves& in) { return matmul(gelu(in.input({6, 16})), in.input({16, 8})); }), "map matmul_sliced");
+}
+
+TEST(Fuse, AttentionStoresNoScoresUnlessTheyAreRead) {
+  const auto attention = [](bool returns_weights) {
+    return CompiledFormula(std::make_shared<runtime::DryRunDevice>(), [&](Leaves& in) {
+             const Dim length = in.symbol(9);
+             const Value scores = matmul(in.input({2, length, 16}) * 0.5, transpose(in.input({2, length, 16})));
+             const Value weights = softmax(tanh(scores) + in.input({length}));
+             const Value result = matmul(weights, in.input({2, length, 16}));
+             return returns_weights ? std::vector{result, weights} : std::vector{result};
+           }).kinds();
+  };
+  EXPECT_EQ(attention(false), "attention");
+  EXPECT_EQ(attention(true), "matmul_sliced rows matmul_sliced");
+}
+
+TEST(Fuse, ConvolutionsKeepTheirChannelsLast) {
+  const CompiledFormula compiled(std::make_shared<runtime::DryRunDevice>(), [](Leaves& in) {
+    const Convolution same{{1, 1}, {1, 1}, {1, 1}, {1, 1}};
+    const Value x = max(conv(in.input({1, 8, 6, 6}), in.input({8, 8, 3, 3}), same), 0);
+    return std::vector{conv(x, in.input({4, 8, 3, 3}), same)};
+  });
+  const kernels::Program& program = compiled.program();
+  EXPECT_EQ(program.tensors[program.stored.at(program.kernels[0].root)].order, (Axes{0, 2, 3, 1}));
+}
+
+TEST(Fuse, NoKernelExceedsTheBindings) {
+  EXPECT_EQ(kinds_of([](Leaves& in) {
+              Value sum = in.input({5});
+              for (int i = 0; i < 12; ++i) sum = sum * in.input({5});
+              return sum;
+            }),
+            "map map");
+}
+
+}  // namespace
+}  // namespace weft::test

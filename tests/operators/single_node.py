@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from models.case import F32_TOLERANCE, write_data_sets
-
 import onnx
+from models.case import F32_TOLERANCE, write_data_sets
 from onnx import helper, numpy_helper
 
 F16_TOLERANCE = {"rtol": 1e-2, "atol": 1e-2}
@@ -48,7 +47,10 @@ def node(op_type, *inputs, outputs="y", opset=21, **attributes):
         graph = helper.make_graph(
             [helper.make_node(op_type, names, results, domain=domain, **attributes)],
             op_type,
-            [helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(v.dtype), v.shape) for k, v in feeds.items()],
+            [
+                helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(v.dtype), v.shape)
+                for k, v in feeds.items()
+            ],
             [helper.make_empty_tensor_value_info(name) for name in results if name],
             [numpy_helper.from_array(value.array, name) for name, value in given.items() if isinstance(value, Fixed)],
         )

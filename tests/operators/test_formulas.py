@@ -100,9 +100,19 @@ ATTENTION = {
     "MultiHeadAttention with a mask": microsoft(
         "MultiHeadAttention", *QKV, reals(24), int32([[1, 1, 0, 1, 0], [1] * 5]), num_heads=2
     ),
-    "MultiHeadAttention over a cache": microsoft("MultiHeadAttention", X, *reals(2, 2, 2, 5, 4), reals(24), num_heads=2),
+    "MultiHeadAttention over a cache": microsoft(
+        "MultiHeadAttention", X, *reals(2, 2, 2, 5, 4), reals(24), num_heads=2
+    ),
     "MultiHeadAttention with a past": microsoft(
-        "MultiHeadAttention", X, -X, X, *[None] * 3, *reals(2, 2, 2, 4, 4), outputs="y k v", num_heads=2, unidirectional=1
+        "MultiHeadAttention",
+        X,
+        -X,
+        X,
+        *[None] * 3,
+        *reals(2, 2, 2, 4, 4),
+        outputs="y k v",
+        num_heads=2,
+        unidirectional=1,
     ),
     "GroupQueryAttention packed": grouped_attention([7], 3, 4, 7, *TABLES, packed=True, do_rotary=1, softcap=0.5),
     "GroupQueryAttention ragged": grouped_attention([6, 3], 1, 5, 6, *TABLES, do_rotary=1, rotary_interleaved=1),
@@ -118,7 +128,9 @@ QUANTIZATION = {
     "MatMulInteger by column": node("MatMulInteger", integers(2, 3, 9), integers(9, 5), integers(), integers(5)),
     "DynamicQuantizeLinear of zeros": node("DynamicQuantizeLinear", 0 * X, outputs="y scale zero"),
     "DynamicQuantizeMatMul": microsoft("DynamicQuantizeMatMul", X, integers(8, 5), scales(5), integers(5), reals(5)),
-    "MatMulIntegerToFloat": microsoft("MatMulIntegerToFloat", integers(3, 8), integers(8, 5), scales(), scales(5), *integers(2)),
+    "MatMulIntegerToFloat": microsoft(
+        "MatMulIntegerToFloat", integers(3, 8), integers(8, 5), scales(), scales(5), *integers(2)
+    ),
     "QGemm": microsoft("QGemm", *quantized(3, 8), *quantized(5, 8), int32(range(5)), transB=1),
     **{op: microsoft(op, *quantized(3, 8), *quantized(8), *quantized()[1:]) for op in ("QLinearAdd", "QLinearMul")},
     **{
@@ -130,7 +142,9 @@ QUANTIZATION = {
     "MatMulNBits of 8 bits": nbits(8, None),
     "MatMulNBits with real zero points": nbits(4, [reals(15, low=6, high=9)]),
     **{
-        f"MatMulBnb4 {name}": microsoft("MatMulBnb4", X, integers(20), scales(3) * 9, K=8, N=5, block_size=16, quant_type=kind)
+        f"MatMulBnb4 {name}": microsoft(
+            "MatMulBnb4", X, integers(20), scales(3) * 9, K=8, N=5, block_size=16, quant_type=kind
+        )
         for kind, name in enumerate(("FP4", "NF4"))
     },
     "GatherBlockQuantized of bytes": microsoft(
@@ -143,7 +157,9 @@ QUANTIZATION = {
         for activation in ("relu", "gelu")
     },
     "QMoE by row": experts(8, normalize_routing_weights=1),
-    "QMoE by block": experts(4, (2,), [Fixed(integers(4, rows, 1)) for rows in (64, 32)], block_size=16, normalize_routing_weights=1),
+    "QMoE by block": experts(
+        4, (2,), [Fixed(integers(4, rows, 1)) for rows in (64, 32)], block_size=16, normalize_routing_weights=1
+    ),
 }
 
 

@@ -1,6 +1,7 @@
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/quantized.h"
 #include "ops/window.h"
 
 namespace weft::ops {
@@ -60,9 +61,7 @@ Value qlinear_conv(Node& n) {
   const Value w_scale = per_channel("w_scale", n.input(4), sums.dim(1), 1, sums.rank());
   const Value scale = precise_div(scalar_input(n, 1) * w_scale, scalar_input(n, 6));
   const Value zero = scalar_input(n, 7);
-  const double lowest = is_signed(zero.dtype()) ? -128 : 0;
-  const Value y = round(cast(sums, DType::f32) * scale) + cast(zero, DType::f32);
-  return cast(clamp(y, lowest, lowest + 255), zero.dtype());
+  return saturate_to(cast(sums, DType::f32) * scale, zero, zero.dtype());
 }
 
 // The output's spatial sizes. Sets the window's padding to what is cropped from the full result.

@@ -34,7 +34,7 @@ struct Scope {
   std::string label_prefix;
   std::unordered_map<std::string, std::string> unique_names{};
 
-  const std::string& resolve(const std::string& name, std::string_view reader) const {
+  std::string resolve(const std::string& name, std::string_view reader) const {
     if (name.empty()) return name;
     for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
       if (const auto found = scope->unique_names.find(name); found != scope->unique_names.end()) return found->second;
@@ -200,7 +200,7 @@ class GraphReader {
     read_nodes(function.messages(FunctionProto::node), scope, results, graph, depth);
     // A function may return one of its inputs, or one value twice.
     for (size_t i = 0; i < call.outputs.size(); ++i) {
-      const std::string& result = scope.resolve(outputs[i], call.type);
+      const std::string result = scope.resolve(outputs[i], call.type);
       if (call.outputs[i].empty() || result == call.outputs[i]) continue;
       graph.nodes.push_back(
           {.name = call.name, .type = "Identity", .opset = 1, .inputs = {result}, .outputs = {call.outputs[i]}});

@@ -52,6 +52,12 @@ Value reversed(Value x, int axis) { return slice(x, axis, x.dim(axis) - 1, x.dim
 
 Value pick(Value x, int axis, const Dim& index) { return squeeze(slice(x, axis, index, 1), axis); }
 
+Value insert_axis(Value x, int axis, const Dim& count) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, count);
+  return broadcast(unsqueeze(x, axis), shape);
+}
+
 Value split_axis(Value x, int axis, const Shape& parts) {
   return reshape(x, joined({sub_shape(x.shape(), 0, axis), parts, sub_shape(x.shape(), axis + 1, x.rank())}));
 }

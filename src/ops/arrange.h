@@ -29,6 +29,8 @@ Value flattened(Value x);
 Value reversed(Value x, int axis);
 // Position `index` of `axis`, without that axis.
 Value pick(Value x, int axis, const Dim& index);
+// Repeats x along a new axis.
+Value insert_axis(Value x, int axis, const Dim& count);
 // Replaces `axis` by axes of the sizes `parts`.
 Value split_axis(Value x, int axis, const Shape& parts);
 // Joins `count` axes, from `axis` on, into one.

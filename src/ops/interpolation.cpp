@@ -5,6 +5,24 @@
 #include "ops/arrange.h"
 
 namespace weft::ops {
+namespace {
+
+// `chosen` are the positions along the first axes.
+Value blend_from(Value x, const std::vector<Value>& chosen, const std::vector<Taps>& axes, Fn combine) {
+  if (chosen.size() == axes.size()) return gather(x, chosen);
+  const Taps& taps = axes[chosen.size()];
+  Value total;
+  for (int64_t i = 0; i < fixed(taps.positions.dim(0)); ++i) {
+    std::vector<Value> where = chosen;
+    where.push_back(pick(taps.positions, 0, i));
+    Value share = blend_from(x, where, axes, combine);
+    if (taps.weights) share = cast(share, DType::f32) * pick(taps.weights, 0, i);
+    total = total ? apply(combine, total, share) : share;
+  }
+  return total;
+}
+
+}  // namespace
 
 Value Filter::weight(Value distance) const {
   const Value d = abs(distance);
@@ -14,43 +32,27 @@ Value Filter::weight(Value distance) const {
   return select(d <= 1, inner, select(d < 2, outer, 0));
 }
 
-Taps taps_around(Value whole, Value fraction, Filter filter) {
-  if (filter.radius == 1) return {{whole, 1 - fraction}, {whole + 1, fraction}};
-  Taps taps;
-  for (int offset = 1 - filter.radius; offset <= filter.radius; ++offset) {
-    taps.push_back({whole + offset, filter.weight(fraction - offset)});
-  }
-  return taps;
+Taps Taps::around(Value whole, Value fraction, Filter filter) {
+  const Value offset = placed(iota(whole.graph(), 2 * filter.radius) + (1 - filter.radius), 0, whole.rank() + 1);
+  return {whole + offset, filter.weight(fraction - cast(offset, DType::f32))};
 }
 
-Taps taps_around(Value point, Filter filter) {
+Taps Taps::around(Value point, Filter filter) {
   // Far beyond any axis, yet safe to convert.
   constexpr double kFar = 1 << 30;
   const Value whole = floor(point);
-  return taps_around(cast(clamp(whole, -kFar, kFar), DType::i32), point - whole, filter);
+  return around(cast(clamp(whole, -kFar, kFar), DType::i32), point - whole, filter);
 }
 
-Taps zero_outside(Taps taps, const Dim& extent) {
-  for (Tap& tap : taps) {
-    tap.weight = select((tap.position >= 0) & (tap.position < as_index(tap.position.graph(), extent)), tap.weight, 0);
-  }
-  return taps;
+Taps Taps::within(const Dim& extent) const {
+  const Value inside = (positions >= 0) & (positions < as_index(positions.graph(), extent));
+  return {positions, weights ? select(inside, weights, 0) : cast(inside, DType::f32)};
 }
 
-Value blend(Value x, const std::vector<Value>& leading, const std::vector<Taps>& axes, Fn combine) {
-  if (std::ssize(leading) == x.rank()) return cast(gather(x, leading), DType::f32);
-  Value total;
-  for (const Tap& tap : axes[axes.size() - (x.rank() - leading.size())]) {
-    std::vector<Value> where = leading;
-    where.push_back(tap.position);
-    const Value share = blend(x, where, axes, combine) * tap.weight;
-    total = total ? apply(combine, total, share) : share;
-  }
-  return total;
-}
+Value blend(Value x, const std::vector<Taps>& axes, Fn combine) { return blend_from(x, {}, axes, combine); }
 
 Value rounded_to(Value x, DType type) {
-  if (!is_integer(type)) return cast(x, type);
+  if (!is_integer(type) || x.dtype() == type) return cast(x, type);
   const float bound = std::ldexp(1.0F, bit_width(type) - (is_signed(type) ? 1 : 0));
   return cast(clamp(round(x), is_signed(type) ? -bound : 0, std::nextafter(bound, 0.0F)), type);
 }

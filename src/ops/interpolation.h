@@ -16,21 +16,26 @@ struct Filter {
   double sharpness;
 };
 
-// One element along an axis, and its share of the result.
-struct Tap {
-  Value position;  // int32
-  Value weight;    // float32
+// The elements along one axis that make up each result. Axis 0 of both tensors counts them, and the other axes
+// broadcast to the result.
+struct Taps {
+  // A single element.
+  static Taps at(Value position) { return {unsqueeze(position, 0)}; }
+  // The elements around a point, whose floor is `whole`.
+  static Taps around(Value whole, Value fraction, Filter filter);
+  static Taps around(Value point, Filter filter);
+
+  // Gives no weight to elements outside the axis.
+  Taps within(const Dim& extent) const;
+  // Makes the weights add up to 1.
+  Taps normalized() const { return {positions, weights / reduce_sum(weights, {0})}; }
+
+  Value positions;  // int32
+  Value weights{};  // float32. Without any, the element is copied.
 };
-using Taps = std::vector<Tap>;
 
-// The elements around the point `whole + fraction`.
-Taps taps_around(Value whole, Value fraction, Filter filter);
-Taps taps_around(Value point, Filter filter);
-// Gives no weight to elements outside the axis.
-Taps zero_outside(Taps taps, const Dim& extent);
-
-// Combines, in float32, every choice of one tap for each trailing axis of x. `leading` addresses the axes before.
-Value blend(Value x, const std::vector<Value>& leading, const std::vector<Taps>& axes, Fn combine = Fn::add);
+// Combines every choice of one tap for each axis of x. The result is float32 if any are weighted.
+Value blend(Value x, const std::vector<Taps>& axes, Fn combine = Fn::add);
 
 // Converts an interpolated value back. Integers are rounded and saturated.
 Value rounded_to(Value x, DType type);

@@ -1,7 +1,9 @@
-// Resize and Upsample, one axis at a time. Source positions are fractions of integers, because a float division on a
+// Resize and Upsample. Source positions are fractions of integers, because a float division on a
 // GPU can land just below a whole number and pick the wrong element.
+#include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "ops/arguments.h"
 #include "ops/arrange.h"
@@ -140,60 +142,70 @@ Value nearest_position(const Source& source, std::string_view rounding) {
 
 Value fraction_of(const Source& source) { return cast(source.part, DType::f32) / cast(source.unit, DType::f32); }
 
-Value interpolate(Value x, int axis, const Source& source, const Method& method) {
-  Taps taps = taps_around(source.whole, fraction_of(source), method.filter);
-  if (method.exclude_outside) taps = zero_outside(taps, x.dim(axis));
-  Value total, weights;
-  for (const Tap& tap : taps) {
-    const Value share = take(x, axis, tap.position) * placed(tap.weight, axis, x.rank());
-    total = total ? total + share : share;
-    weights = weights ? weights + tap.weight : tap.weight;
-  }
-  return method.exclude_outside ? total / placed(weights, axis, x.rank()) : total;
+// Whether nearest neighbours only repeat each element, which takes no index arithmetic.
+bool only_repeats(const AxisPlan& plan, const Dim& extent, const Method& method) {
+  if (method.mode != "nearest" || plan.scale.in != 1 || plan.length != extent * plan.scale.out) return false;
+  if (method.transform == "asymmetric") return method.rounding.empty() || method.rounding == "floor";
+  return method.transform.ends_with("half_pixel") && method.rounding.starts_with("round");
 }
 
 // Shrinks with a filter that is stretched to cover every input element.
-Value interpolate_antialiased(Value x, const AxisPlan& plan, const Source& source, const Method& method) {
+Value shrink_antialiased(Value x, const AxisPlan& plan, const Source& source, const Method& method) {
   Graph& graph = x.graph();
   const int axis = plan.axis;
   const Dim reach = ceil_div(method.filter.radius * plan.scale.in, plan.scale.out);
-  const Value offset = iota(graph, 2 * reach) + as_index(graph, 1 - reach);
+  const Value offset = positions(graph, 2 * reach, 0, 2) + as_index(graph, 1 - reach);
   const Value scale = as_real(graph, plan.scale.out) / as_real(graph, plan.scale.in);
-  Tap tap = {unsqueeze(source.whole, 1) + offset,
-             method.filter.weight((cast(offset, DType::f32) - unsqueeze(fraction_of(source), 1)) * scale)};
-  if (method.exclude_outside) tap = zero_outside({tap}, x.dim(axis)).front();
-  const Value weight = placed(tap.weight / reduce_sum(tap.weight, {1}), axis, x.rank() + 1);
-  return squeeze(reduce_sum(take(x, axis, tap.position) * weight, {axis + 1}), axis + 1);
+  Taps taps = {source.whole + offset, method.filter.weight((cast(offset, DType::f32) - fraction_of(source)) * scale)};
+  taps = (method.exclude_outside ? taps.within(x.dim(axis)) : taps).normalized();
+  const Value shares = cast(take(x, axis, taps.positions), DType::f32) * placed(taps.weights, axis, x.rank() + 1);
+  return squeeze(reduce_sum(shares, {axis}), axis);
 }
 
+// `pending` holds the taps of the axes to resize, and nothing for the others.
+Value apply_taps(Value x, std::vector<Taps> pending) {
+  if (std::ranges::none_of(pending, [](const Taps& taps) { return static_cast<bool>(taps.positions); })) return x;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!pending[axis].positions) pending[axis] = Taps::at(positions(x.graph(), x.dim(axis), axis, x.rank()));
+  }
+  return blend(x, pending);
+}
+
+// Nearest and linear read so few elements that one pass serves all the axes. Wider filters take one axis at a time.
 Value resample(Value x, const std::vector<AxisPlan>& plans, const Method& method) {
   const DType type = x.dtype();
+  std::vector<Taps> pending(x.rank());
   Value outside;
   for (const AxisPlan& plan : plans) {
-    const Dim extent = x.dim(plan.axis);
-    const bool same_length = is_equal(plan.length, extent);
-    if (same_length && !plan.crop_start && is_equal(plan.scale.out, plan.scale.in)) continue;
-    if (is_equal(plan.length, 0)) {
-      x = slice(x, plan.axis, 0, 0);
+    const int axis = plan.axis;
+    const Dim extent = x.dim(axis);
+    const auto on_axis = [&](Value vector) { return placed(vector, axis, x.rank()); };
+    const auto shrinks = [&] { return is_less(plan.scale.out, plan.scale.in); };
+    if (only_repeats(plan, extent, method)) {
+      x = merge_axes(insert_axis(x, axis + 1, plan.scale.out), axis, 2);
       continue;
     }
-    if (is_equal(extent, 0)) invalid("axis {} is empty, so it cannot be resized to {}", plan.axis, plan.length.hint());
+    if (!plan.crop_start && is_equal(plan.scale.out, plan.scale.in) && is_equal(plan.length, extent)) continue;
+    if (is_equal(plan.length, 0)) {
+      x = slice(x, axis, 0, 0);
+      continue;
+    }
+    if (is_equal(extent, 0)) invalid("axis {} is empty, so it cannot be resized to {}", axis, plan.length.hint());
     const Source source = locate(x.graph(), plan, extent, method.transform);
-    const auto shrinks = [&] { return is_less(plan.scale.out, plan.scale.in); };
+    if (source.outside) outside = outside ? outside | on_axis(source.outside) : on_axis(source.outside);
     if (method.mode == "nearest") {
       const std::string rounding = !method.rounding.empty() ? method.rounding : shrinks() ? "ceil" : "floor";
-      x = take(x, plan.axis, nearest_position(source, rounding));
+      pending[axis] = Taps::at(on_axis(nearest_position(source, rounding)));
     } else if (method.antialias && shrinks()) {
-      x = interpolate_antialiased(cast(x, DType::f32), plan, source, method);
+      x = shrink_antialiased(x, plan, source, method);
     } else {
-      x = interpolate(cast(x, DType::f32), plan.axis, source, method);
+      pending[axis] = Taps::around(on_axis(source.whole), on_axis(fraction_of(source)), method.filter);
+      if (method.exclude_outside) pending[axis] = pending[axis].within(extent).normalized();
+      if (method.mode == "cubic") x = apply_taps(x, std::exchange(pending, std::vector<Taps>(x.rank())));
     }
-    if (!source.outside) continue;
-    const Value beyond = placed(source.outside, plan.axis, x.rank());
-    outside = outside ? outside | beyond : beyond;
   }
-  if (outside) x = select(outside, method.extrapolation, x);
-  return x.dtype() == type ? x : rounded_to(x, type);
+  x = apply_taps(x, pending);
+  return rounded_to(outside ? select(outside, method.extrapolation, x) : x, type);
 }
 
 // Upsample, and Resize at opset 10.

@@ -31,19 +31,16 @@ Taps grid_taps(Value grid, const Dim& extent, const GridRules& rules) {
   const Value size = as_real(grid.graph(), extent);
   const double low = rules.align_corners ? 0 : -0.5;
   const Value width = rules.align_corners ? size - 1 : size;
-  Value point = (grid + 1) * width * 0.5 + low;
+  const Value point = (grid + 1) * width * 0.5 + low;
   const bool reflects = rules.padding == "reflection";
   Taps taps;
   if (rules.mode == "nearest") {
-    if (reflects) point = mirrored(point, low, width);
-    taps = {{cast(clamp(round(point), -1, size), DType::i32), scalar(grid.graph(), DType::f32, 1)}};
+    taps = Taps::at(cast(clamp(round(reflects ? mirrored(point, low, width) : point), -1, size), DType::i32));
   } else {
-    taps = taps_around(point, rules.mode.ends_with("cubic") ? Filter::cubic(-0.75) : Filter::linear());
-    for (Tap& tap : taps) {
-      if (reflects) tap.position = cast(round(mirrored(cast(tap.position, DType::f32), low, width)), DType::i32);
-    }
+    taps = Taps::around(point, rules.mode.ends_with("cubic") ? Filter::cubic(-0.75) : Filter::linear());
+    if (reflects) taps.positions = cast(round(mirrored(cast(taps.positions, DType::f32), low, width)), DType::i32);
   }
-  return rules.padding == "zeros" ? zero_outside(taps, extent) : taps;
+  return rules.padding == "zeros" ? taps.within(extent) : taps;
 }
 
 Value grid_sample(Node& n) {
@@ -53,13 +50,12 @@ Value grid_sample(Node& n) {
   const GridRules rules = {choice_attr(n, "mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"}),
                            choice_attr(n, "padding_mode", {"zeros", "border", "reflection"}),
                            n.flag_attr("align_corners")};
-  std::vector<Taps> taps;
+  std::vector<Taps> taps = {Taps::at(positions(n.graph(), x.dim(0), 0, x.rank())),
+                            Taps::at(positions(n.graph(), x.dim(1), 1, x.rank()))};
   for (int i = 0; i < rank; ++i) {
     taps.push_back(grid_taps(unsqueeze(pick(grid, -1, rank - 1 - i), 1), x.dim(2 + i), rules));
   }
-  const std::vector<Value> plane = {positions(n.graph(), x.dim(0), 0, x.rank()),
-                                    positions(n.graph(), x.dim(1), 1, x.rank())};
-  return rounded_to(blend(x, plane, taps), x.dtype());
+  return rounded_to(blend(x, taps), x.dtype());
 }
 
 Value affine_grid(Node& n) {
@@ -101,15 +97,16 @@ Value deform_conv(Node& n) {
   const Shape leading = {batch, offset_groups, 1, taps_per_window};
   const Value offsets = reshape(cast(n.input(2), DType::f32), joined({leading, {rank}, extents}));
   const std::vector<Value> in_kernel = unravel(positions(graph, taps_per_window, 3, sample_rank), kernel);
-  std::vector<Taps> taps;
+  const Value channel = reshape(iota(graph, channels), {offset_groups, channels / offset_groups});
+  std::vector<Taps> taps = {Taps::at(positions(graph, batch, 0, sample_rank)),
+                            Taps::at(placed(channel, 1, sample_rank))};
   for (int i = 0; i < rank; ++i) {
     const Value base = positions(graph, extents[i], 4 + i, sample_rank) * window[i].stride +
                        in_kernel[i] * window[i].dilation - as_index(graph, window[i].before);
     const Value point = cast(base, DType::f32) + pick(offsets, 4, i);
-    taps.push_back(zero_outside(taps_around(point, Filter::linear()), x.dim(2 + i)));
+    taps.push_back(Taps::around(point, Filter::linear()).within(x.dim(2 + i)));
   }
-  const Value channel = reshape(iota(graph, channels), {offset_groups, channels / offset_groups});
-  Value samples = blend(x, {positions(graph, batch, 0, sample_rank), placed(channel, 1, sample_rank)}, taps);
+  Value samples = blend(x, taps);
   if (n.has_input(4)) samples = samples * reshape(cast(n.input(4), DType::f32), joined({leading, extents}));
 
   const Dim depth = w.dim(1) * taps_per_window;
@@ -147,7 +144,8 @@ Value roi_align(Node& n) {
   const int64_t bins[] = {positive_attr(n, "output_height", 1), positive_attr(n, "output_width", 1)};
   const Value corners = cast(n.input(1), DType::f32) * n.float_attr("spatial_scale", 1) - (half_pixel ? 0.5 : 0);
 
-  std::vector<Taps> taps;
+  std::vector<Taps> taps = {Taps::at(placed(cast(image, DType::i32), 0, kRegionRank)),
+                            Taps::at(positions(graph, x.dim(1), 1, kRegionRank))};
   Value used = scalar(graph, DType::boolean, 1), total = scalar(graph, DType::f32, 1);
   for (int i = 0; i < 2; ++i) {
     const Value start = region_column(corners, 1 - i), length = region_column(corners, 3 - i) - start;
@@ -157,14 +155,12 @@ Value roi_align(Node& n) {
     const Value point =
         start + real_positions(graph, bins[i], 2 + i, kRegionRank) * bin + (sample + 0.5) * bin / max(count, 1);
     const Value extent = as_real(graph, x.dim(2 + i));
-    taps.push_back(taps_around(clamp(point, 0, extent - 1), Filter::linear()));
-    for (Tap& tap : taps.back()) tap.weight = select((point >= -1) & (point <= extent), tap.weight, 0);
+    Taps& around = taps.emplace_back(Taps::around(clamp(point, 0, extent - 1), Filter::linear()));
+    around.weights = select((point >= -1) & (point <= extent), around.weights, 0);
     used = used & (sample < count);
     total = total * max(count, 0);
   }
-  const std::vector<Value> plane = {placed(cast(image, DType::i32), 0, kRegionRank),
-                                    positions(graph, x.dim(1), 1, kRegionRank)};
-  const Value samples = blend(x, plane, taps, average ? Fn::add : Fn::max);
+  const Value samples = blend(x, taps, average ? Fn::add : Fn::max);
   const Value pooled = average ? reduce_bins(select(used, samples / total, 0), Reduction::sum)
                                : reduce_bins(select(used, samples, select(total > 0, -FLT_MAX, total)), Reduction::max);
   return cast(pooled, x.dtype());

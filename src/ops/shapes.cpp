@@ -96,25 +96,20 @@ Value transpose_op(Node& n) {
 
 Value expand(Node& n) { return broadcast(n.input(0), broadcast_shapes(n.input(0).shape(), shape_input(n, 1))); }
 
-Value repeated(Value x, int axis, const Dim& times) {
-  if (times == 1) return x;
-  Shape shape = x.shape();
-  shape.insert(shape.begin() + axis, times);
-  return merge_axes(broadcast(unsqueeze(x, axis), shape), axis, 2);
-}
+Value tiled(Value x, int axis, const Dim& times) { return merge_axes(insert_axis(x, axis, times), axis, 2); }
 
 Value tile_one_axis(Node& n) {
   const Value x = n.input(0);
   const Dim times = n.dim_of(cast(scalar_input(n, 1), DType::i64));
   if (is_less(times, 0)) invalid("tiles is {}; it cannot be negative", times.hint());
-  return repeated(x, x.axis(n.int_of(cast(scalar_input(n, 2), DType::i64))), times);
+  return tiled(x, x.axis(n.int_of(cast(scalar_input(n, 2), DType::i64))), times);
 }
 
 Value tile(Node& n) {
   Value x = n.input(0);
   const Shape repeats = shape_input(n, 1);
   check_count("repeats", repeats.size(), x.rank());
-  for (int axis = 0; axis < x.rank(); ++axis) x = repeated(x, axis, repeats[axis]);
+  for (int axis = 0; axis < x.rank(); ++axis) x = tiled(x, axis, repeats[axis]);
   return x;
 }
 

@@ -65,7 +65,7 @@ test('a file that cannot be loaded gets an error that says why', async (t) => {
   const url = await served(t);
   const external = readFileSync(path('external.onnx'));
   const cases = [
-    [[new TextEncoder().encode('<!doctype html><p>Not found')], /not ONNX/],
+    [[new TextEncoder().encode('<!doctype html><p>Not found')], /not an ONNX model/],
     [[new Uint8Array(0)], /ONNX|empty/],
     [[readFileSync(path('lookup.onnx')).subarray(0, 1 << 20)], /again/],
     [[path('absent.onnx')], /cannot read .*absent.onnx/],
@@ -102,15 +102,15 @@ test('aborting a load ends its stalled download', async (t) => {
   const controller = new AbortController();
   let hungUp;
   const intercept = (request, response) => {
+    // The graph's end lies behind the weights, and is asked for while none of the download has come.
+    if (/=\d{8}/.test(request.headers.range)) setTimeout(100).then(() => controller.abort());
     if (request.headers.range) return false;
     response.writeHead(200).flushHeaders();
     hungUp = new Promise((resolve) => response.on('close', resolve));
     return true;
   };
   const url = (await served(t, { intercept }))('lookup.onnx');
-  // The graph is read by ranges, so loading gets as far as the weights with none of the download.
-  const loading = create(url, { signal: controller.signal, onProgress: () => controller.abort() });
-  await assert.rejects(loading, { name: 'AbortError' });
+  await assert.rejects(create(url, { signal: controller.signal }), { name: 'AbortError' });
   await hungUp;
   await assert.rejects(create(path('linear.onnx'), { signal: controller.signal }), { name: 'AbortError' });
 });

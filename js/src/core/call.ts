@@ -44,6 +44,9 @@ export class Call implements Job {
         this.reject = reject;
         this.core.enter(this, start);
       });
+      // A run that leaves every output on the GPU has had no wait at which to report its errors.
+      const { gpu } = this.caller.device;
+      if (!gpu.isSound(this.faults)) await gpu.check(this.faults);
       signal?.throwIfAborted();
       if (this.failure) throw this.failure;
       return result;

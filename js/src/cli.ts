@@ -1,6 +1,6 @@
 // Runs the command-line tool's wasm on Dawn: `weft --host node`. hosts/wasm/cli_host.cpp is its other side.
 import { spawnSync } from 'node:child_process';
-import { readFileSync, writeSync } from 'node:fs';
+import { fstatSync, readFileSync, writeSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { Core } from './core/core.js';
 import type { Pointer } from './core/exports.js';
@@ -72,11 +72,27 @@ const imports = {
   },
 };
 
+interface Runtime {
+  ENV: object;
+  FS: { open(...args: unknown[]): { nfd: number; node: { mode: number } } };
+}
+
+function prepareRuntime({ ENV, FS }: Runtime): void {
+  Object.assign(ENV, process.env);
+  // Emscripten takes the mode of a symbolic link for that of its target, and so cannot list a linked folder.
+  const { open } = FS;
+  FS.open = (...args) => {
+    const stream = open(...args);
+    stream.node.mode = fstatSync(stream.nfd).mode;
+    return stream;
+  };
+}
+
 usePlatform(node);
 // Emscripten's JavaScript gives the C library Node's file system.
 const { default: startRuntime } = await import(new URL('./weft-cli.mjs', import.meta.url).href);
 await startRuntime({
-  preRun: [({ ENV }: { ENV: object }) => Object.assign(ENV, process.env)],
+  preRun: [prepareRuntime],
   instantiateWasm(own: WebAssembly.Imports, receive: (instance: WebAssembly.Instance) => void) {
     const module = new WebAssembly.Module(readFileSync(new URL('./weft-cli.wasm', import.meta.url)));
     const instance = new WebAssembly.Instance(module, { ...own, weft: imports });

@@ -8,8 +8,14 @@ import { after, test } from 'node:test';
 import { assertClose, fixtures, openPage, root, runScript, serve } from './support.mjs';
 
 const minilm = fixtures('minilm');
-const { sentences, outputs } = JSON.parse(readFileSync(join(minilm, 'runs.json'))).at(-1);
-const request = { folder: dirname(minilm), model: basename(minilm), sentences };
+const decoder = fixtures('decoder');
+const [{ sentences, outputs }] = JSON.parse(readFileSync(join(minilm, 'runs.json')));
+const { prompt, tokens } = JSON.parse(readFileSync(join(decoder, 'tokens.json')));
+const requests = {
+  embed: { model: basename(minilm), sentences },
+  generate: { model: basename(decoder), prompt, length: tokens.length },
+};
+const request = { folder: dirname(minilm), requests };
 const app = mkdtempSync(join(tmpdir(), 'weft-app-'));
 after(() => rmSync(app, { recursive: true }));
 
@@ -22,9 +28,10 @@ const overrides = { 'onnxruntime-node': tarball, 'onnxruntime-web': tarball };
 writeFileSync(join(app, 'package.json'), JSON.stringify({ ...manifest, overrides }));
 npm(app, 'install', '--prefer-offline', '--no-audit', '--no-fund');
 
-function assertEmbeddings(result) {
-  assert.deepEqual(result.runtime, ['weft']);
-  assertClose(result, outputs.last_hidden_state);
+function assertMatchesOrt({ runtimes, embed, generate }) {
+  assert.deepEqual(runtimes, ['weft']);
+  assertClose(embed, outputs.last_hidden_state);
+  assert.deepEqual(generate, { greedy: tokens, sampled: tokens });
 }
 
 test('the tarball holds the library and not the command-line tool', () => {
@@ -38,12 +45,12 @@ for (const [library, options] of [
   ['@huggingface/transformers', { device: 'webgpu' }],
   ['transformers-3', {}],
 ]) {
-  test(`${library} embeds in Node with ${JSON.stringify(options)}`, () => {
-    assertEmbeddings(runScript(['main.mjs', library, JSON.stringify({ ...request, options })], { cwd: app }));
+  test(`${library} embeds and generates in Node with ${JSON.stringify(options)}`, () => {
+    assertMatchesOrt(runScript(['main.mjs', library, JSON.stringify({ ...request, options })], { cwd: app }));
   });
 }
 
-test('both versions embed in Chromium, bundled with Vite', async (t) => {
+test('both versions embed and generate in Chromium, bundled with Vite', async (t) => {
   execFileSync(join(app, 'node_modules/.bin/vite'), ['build', '--base=./', '--logLevel=error'], { cwd: app });
   const server = await serve({ app: join(app, 'dist'), models: request.folder });
   t.after(server.close);
@@ -54,6 +61,6 @@ test('both versions embed in Chromium, bundled with Vite', async (t) => {
     ['transformers-3', {}],
   ]) {
     const args = [library, { ...request, folder: '/models/', options }];
-    assertEmbeddings(await page.evaluate((given) => globalThis.embedWith(...given), args));
+    assertMatchesOrt(await page.evaluate((given) => globalThis.performWith(...given), args));
   }
 });

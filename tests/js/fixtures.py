@@ -1,4 +1,4 @@
-"""Writes a set of files for the JavaScript tests, and prints its folder: python -m js.fixtures small|minilm"""
+"""Writes a set of files for the JavaScript tests, and prints its folder: python -m js.fixtures small|minilm|decoder"""
 
 import json
 import sys
@@ -75,6 +75,48 @@ def minilm(folder):
     (folder / "runs.json").write_text(json.dumps(runs))
 
 
+def decoder(folder):
+    """One attention layer with a KV cache, as transformers.js expects a Llama, and ONNX Runtime's greedy tokens."""
+    vocabulary, width = 200, 16
+    graph = f"""decoder (
+        int64[batch_size, sequence_length] input_ids,
+        float[batch_size, 1, past_sequence_length, {width}] "past_key_values.0.key",
+        float[batch_size, 1, past_sequence_length, {width}] "past_key_values.0.value"
+    ) => (
+        float[batch_size, sequence_length, {vocabulary}] logits,
+        float[batch_size, 1, total_sequence_length, {width}] "present.0.key",
+        float[batch_size, 1, total_sequence_length, {width}] "present.0.value"
+    ) <int64[1] head_axis = {{1}}> {{
+        ids = Unsqueeze(input_ids, head_axis)
+        query = Gather(queries, ids)
+        key = Gather(keys, ids)
+        value = Gather(values, ids)
+        "present.0.key" = Concat<axis = 2>("past_key_values.0.key", key)
+        "present.0.value" = Concat<axis = 2>("past_key_values.0.value", value)
+        transposed = Transpose<perm = [0, 1, 3, 2]>("present.0.key")
+        scores = MatMul(query, transposed)
+        shares = Softmax(scores)
+        context = MatMul(shares, "present.0.value")
+        mixed = Add(context, query)
+        hidden = Squeeze(mixed, head_axis)
+        logits = MatMul(hidden, head)
+    }}"""
+    random = np.random.default_rng(0)
+    weights = {name: random.standard_normal((vocabulary, width), "f") for name in ("queries", "keys", "values")}
+    (folder / "onnx").mkdir()
+    save(folder / "onnx/model.onnx", graph, weights | {"head": random.standard_normal((width, vocabulary), "f")})
+    config = {"num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1, "hidden_size": width}
+    (folder / "config.json").write_text(json.dumps({"model_type": "llama", "vocab_size": vocabulary, **config}))
+
+    session = ort_session(folder / "onnx/model.onnx")
+    prompt = [3, 141, 59, 26, 53]
+    tokens = list(prompt)
+    empty = {f"past_key_values.0.{part}": np.zeros((1, 1, 0, width), "f") for part in ("key", "value")}
+    for _ in range(20):
+        tokens.append(int(ort_outputs(session, {"input_ids": np.array([tokens]), **empty})["logits"][0, -1].argmax()))
+    (folder / "tokens.json").write_text(json.dumps({"prompt": prompt, "tokens": tokens}))
+
+
 if __name__ == "__main__":
-    write = {"small": small, "minilm": minilm}[sys.argv[1]]
+    write = {"small": small, "minilm": minilm, "decoder": decoder}[sys.argv[1]]
     print(cached(f"js_{write.__name__}", write))

@@ -1,4 +1,4 @@
-import { embed } from './embed.mjs';
+import { perform } from './tasks.mjs';
 
 const [library, request] = process.argv.slice(2);
-console.log(JSON.stringify(await embed(await import(library), JSON.parse(request))));
+console.log(JSON.stringify(await perform(await import(library), JSON.parse(request))));

@@ -62,6 +62,14 @@ Value transform(Value x, const Dim& period, int sign, const Dim& bins, const Dim
   return slice(merge_axes(move_axis(by_row, axis, axis + 1), axis, 2), axis, 0, bins);
 }
 
+// A negative real bin has the phase +pi in PyTorch and NumPy, but exported graphs test `imaginary > 0` and so get -pi
+// from an exact zero. Turning the spectrum by far less than a rounding error keeps the phase that models learnt.
+Value spectrum(Value x, const Dim& period, bool onesided) {
+  const Value y = transform(x, period, -1, onesided ? period / 2 + 1 : period, 2);
+  const Value real = slice(y, -1, 0, 1);
+  return concat({real, slice(y, -1, 1, 1) - real * 0x1p-60}, -1);
+}
+
 Value signal_input(Node& n) {
   const Value x = input_of_rank_at_least(n, 0, 2);
   const int64_t parts = fixed(x.dim(-1));
@@ -90,8 +98,9 @@ Value dft(Node& n) {
   const Dim natural = inverse && onesided ? 2 * (x.dim(axis) - 1) : x.dim(axis);
   const Dim period = checked_length("dft_length", n.has_input(1) ? n.dim_of(scalar_input(n, 1)) : natural);
   x = move_axis(x, axis, -2);
-  x = inverse && onesided ? inverse_of_half(x, period)
-                          : transform(x, period, inverse ? 1 : -1, onesided ? period / 2 + 1 : period, 2);
+  x = !inverse   ? spectrum(x, period, onesided)
+      : onesided ? inverse_of_half(x, period)
+                 : transform(x, period, 1, period, 2);
   if (inverse) x = x / as_real(n.graph(), period);
   return cast(move_axis(x, -2, axis), n.input(0).dtype());
 }
@@ -109,8 +118,7 @@ Value stft(Node& n) {
     check_shape("the window", n.input(2), {frame});
     frames = frames * unsqueeze(cast(n.input(2), DType::f32), 1);
   }
-  const Dim bins = n.flag_attr("onesided", true) ? frame / 2 + 1 : frame;
-  return cast(transform(frames, frame, -1, bins, 2), n.input(0).dtype());
+  return cast(spectrum(frames, frame, n.flag_attr("onesided", true)), n.input(0).dtype());
 }
 
 // The sum over k of terms[k] * cos(2 pi k i / period).

@@ -191,6 +191,15 @@ TEST(Movement, LongTransformsAreSplitCorrectly) {
          {"backwards", {"DFT", 17, {spectrum}, {{"onesided", 1}, {"inverse", 1}}}, wave}});
 }
 
+TEST(Movement, NegativeRealBinsHavePositivePhase) {
+  const HostTensor bins = Call{"STFT", 17, {reals({1, 2, 1}, {-3, 1}), number(1)}}.run();
+  for (const int64_t bin : {0, 1}) {
+    EXPECT_EQ(bins.real(2 * bin), bin == 0 ? -2 : -4);
+    EXPECT_GT(bins.real(2 * bin + 1), 0);
+    EXPECT_LT(bins.real(2 * bin + 1), 1e-15);
+  }
+}
+
 TEST(Movement, RecurrentActivationsTakeTheirParametersInTurn) {
   // Forwards h = 2 (x + h) + 1, and backwards h = (x + h) / 2 while that sum is negative.
   const Call call = {"RNN",

@@ -36,7 +36,6 @@ Results loop(Node& n) {
   const size_t carried = arguments.size() - 2;
   check_count("the body's list of inputs", body.inputs.size(), arguments.size());
   if (body.outputs.size() <= carried) invalid("the body must give a condition and {} carried values", carried);
-  if (!n.has_input(0) && !n.has_input(1)) invalid("the loop never ends; give it a trip count or a condition");
   Results results = n.repeat(body, arguments);
   for (size_t i = carried; i < results.size(); ++i) {
     results[i] = stack_iterations(n.graph(), results[i].items, body.outputs[1 + i], 0);

@@ -212,6 +212,31 @@ TEST(Movement, RecurrentActivationsTakeTheirParametersInTurn) {
   check({{"each direction has its own", call, reals({2, 2, 1, 1}, {3, -1, 11, -1})}});
 }
 
+TEST(Movement, QuantizedLstmIsTheLstmOfItsDequantizedWeights) {
+  const auto bytes = [](const Extents& shape, const std::vector<int64_t>& values) {
+    return HostTensor::from_integers(DType::i8, shape, values);
+  };
+  const HostTensor x = counting({3, 1, 2});
+  const Call exact = {
+      "LSTM", 14, {x, reals({1, 4, 2}, {0, 1, 0.25, -0.5, 0.5, 0, -0.25, 0.75}), reals({1, 4, 1}, {1, -1, 1, 2})}};
+  // W has one scale and zero point, and R has one of each for every gate.
+  const Call quantized = {"com.microsoft.DynamicQuantizeLSTM",
+                          14,
+                          {x,
+                           bytes({1, 2, 4}, {1, 2, 3, 0, 5, -1, 1, 4}),
+                           bytes({1, 1, 4}, {1, -1, 6, 4}),
+                           {},
+                           {},
+                           {},
+                           {},
+                           {},
+                           reals({1}, {0.25}),
+                           bytes({1}, {1}),
+                           reals({1, 4}, {1, 0.5, 0.25, 2}),
+                           bytes({1, 4}, {0, 1, 2, 3})}};
+  check({{"transposed weights", quantized, exact.run()}});
+}
+
 TEST(Movement, ScanHonoursAxesAndDirections) {
   const ModelBuilder body =
       ModelBuilder().input("sum").input("item").node("Add", {"sum", "item"}, {"next"}).output("next").output("sum");

@@ -258,13 +258,16 @@ Task<> WgpuDevice::finish() {
 
 const std::byte* WgpuDevice::map(WGPUBuffer buffer, uint64_t offset, uint64_t size) {
   throw_if_failed();
-  const auto on_mapped = [](WGPUMapAsyncStatus status, WGPUStringView message, void* self, void*) {
+  const auto on_mapped = [](WGPUMapAsyncStatus status, WGPUStringView message, void* self, void* is_answered) {
+    *static_cast<bool*>(is_answered) = true;
     if (status == WGPUMapAsyncStatus_Success) return;
     static_cast<WgpuDevice*>(self)->record_error("cannot read from the GPU: " + to_string(message), false);
   };
+  is_map_answered_ = false;
   wgpuBufferMapAsync(buffer, WGPUMapMode_Read, offset, size,
-                     {.mode = kAnyTime, .callback = on_mapped, .userdata1 = this});
-  if (!has_error()) wait_for_gpu();
+                     {.mode = kAnyTime, .callback = on_mapped, .userdata1 = this, .userdata2 = &is_map_answered_});
+  // The poll that first finds the queue empty has not always served the request.
+  while (!is_map_answered_ && !has_error()) wait_for_gpu();
   throw_if_failed();
   return static_cast<const std::byte*>(wgpuBufferGetConstMappedRange(buffer, offset, size));
 }

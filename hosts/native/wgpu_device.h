@@ -75,6 +75,7 @@ class WgpuDevice final : public runtime::Device {
   HandleTable<Pipeline> pipelines_;
   HandleTable<BindGroup> bind_groups_;
   std::deque<Compilation> compilations_;
+  bool is_map_answered_ = false;
   uint64_t staged_bytes_ = 0;
 };
 

@@ -5,6 +5,7 @@ import type { OpenDevice } from '../gpu/open.js';
 import { type GpuData, Tensor, type TensorData } from '../tensor.js';
 import { type Core, type Job, NO_ERROR } from './core.js';
 import type { Pointer } from './exports.js';
+import { OutputMemory } from './output-memory.js';
 
 /** What outlasts a session's calls. */
 export interface Caller {
@@ -19,6 +20,7 @@ export interface Caller {
 export class Call implements Job {
   readonly pointer: Pointer;
   readonly faults: Faults;
+  readonly outputMemory = new OutputMemory();
   /** By their place among the fetches. */
   readonly outputs: (Tensor | undefined)[] = [];
   private readonly core: Core;
@@ -92,7 +94,8 @@ export class Call implements Job {
     let onHost: TensorData | undefined;
     if (!onGpu) {
       const start = bytes >>> 0;
-      onHost = new layout.array(this.core.heap.bytes.slice(start, start + byteSize(layout, elementCount(dims))).buffer);
+      const data = this.core.heap.bytes.subarray(start, start + byteSize(layout, elementCount(dims)));
+      onHost = new layout.array(this.outputMemory.copyOf(data));
     }
     this.outputs[index] = Tensor.assemble(layout.type, dims, onHost, onGpu);
   }

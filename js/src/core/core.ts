@@ -5,12 +5,14 @@ import type { Gpu } from '../gpu/gpu.js';
 import type { Exports, Pointer } from './exports.js';
 import { Handles } from './handles.js';
 import { Heap } from './heap.js';
+import type { OutputMemory } from './output-memory.js';
 
 export const NO_ERROR = -1;
 
 /** One chain of the core's tasks. Several may be waiting, but one runs at a time. */
 export interface Job {
   readonly faults: Faults;
+  readonly outputMemory?: OutputMemory;
   /** The core stopped without a result, and will not resume this job. */
   crash(error: WeftError): void;
 }

@@ -37,7 +37,7 @@ export function deviceImports(core: Core) {
     create_buffer: immediate((gpu, size: number, usage: number) => gpu.createBuffer(size, usage, core.job.faults)),
     destroy_buffer: immediate((gpu, buffer: number) => gpu.destroyBuffer(buffer)),
     write_buffer: immediate((gpu, buffer: number, offset: number, bytes: Pointer, size: number) =>
-      gpu.queue.writeBuffer(gpu.buffer(buffer), offset, core.heap.bytes.buffer, bytes >>> 0, size >>> 0),
+      gpu.stager.write(gpu.buffer(buffer), offset, core.heap.bytes.subarray(bytes >>> 0, (bytes >>> 0) + (size >>> 0))),
     ),
     compile: immediate((gpu, wgsl: Pointer, layout: Pointer, count: number) => {
       const accesses = core.heap.bytes.subarray(layout >>> 0, (layout >>> 0) + count);
@@ -81,7 +81,9 @@ export function deviceImports(core: Core) {
       const { heap } = core;
       const deliver = (index: number, bytes: Uint8Array) =>
         heap.bytes.set(bytes, heap.words[(destinations >>> 2) + index]);
-      wait(device, signal, (gpu) => gpu.read(readRanges(heap.words, ranges, count), deliver));
+      const wanted = readRanges(heap.words, ranges, count);
+      wait(device, signal, (gpu) => gpu.read(wanted, deliver));
+      for (const { size } of wanted) core.job.outputMemory?.prepare(size);
     },
     finish: (device: number, signal: Pointer) => wait(device, signal, (gpu) => gpu.queue.onSubmittedWorkDone()),
     time(device: number, dispatches: Pointer, count: number, milliseconds: Pointer, signal: Pointer) {

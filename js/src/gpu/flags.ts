@@ -1,5 +1,6 @@
 // WebGPU's constants. Dawn defines no globals for them.
 export const MAP_READ = 0x1;
+export const MAP_WRITE = 0x2;
 export const COPY_SRC = 0x4;
 export const COPY_DST = 0x8;
 export const UNIFORM = 0x40;

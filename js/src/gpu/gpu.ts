@@ -4,6 +4,7 @@ import { messageOf, WeftError } from '../errors.js';
 import type { Faults } from './faults.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE, UNIFORM } from './flags.js';
 import { type Pipeline, PipelineCompiler } from './pipelines.js';
+import { Stager } from './stager.js';
 import { Uploader } from './uploader.js';
 
 /** In the order of the core's BufferUsage. */
@@ -14,6 +15,7 @@ const MAP_ALIGNMENT = 8;
 export class Gpu {
   readonly queue: GPUQueue;
   readonly uploader: Uploader;
+  readonly stager: Stager;
   lost: WeftError | undefined;
   private readonly buffers = new Handles<{ buffer: GPUBuffer; owned: boolean }>();
   private readonly pipelines = new Handles<Pipeline>();
@@ -31,6 +33,7 @@ export class Gpu {
   ) {
     this.queue = device.queue;
     this.uploader = new Uploader(this.queue);
+    this.stager = new Stager(device);
     this.compiler = new PipelineCompiler(device);
     device.addEventListener('uncapturederror', (event) => {
       if (this.sharedWithApp) return;

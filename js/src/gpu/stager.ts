@@ -1,0 +1,42 @@
+import { COPY_SRC, MAP_WRITE } from './flags.js';
+
+const LEAST_STAGED_BYTES = 1 << 20;
+const MOST_KEPT_BYTES = 256 << 20;
+
+/**
+ * Writes inputs to the GPU. For a large `writeBuffer`, Dawn allocates staging memory each time, which takes longer than
+ * most models run. So large writes go through buffers that are kept, and mapped again once the GPU has read them.
+ */
+export class Stager {
+  private readonly mapped: GPUBuffer[] = [];
+  private keptBytes = 0;
+
+  constructor(private readonly device: GPUDevice) {}
+
+  write(buffer: GPUBuffer, offset: number, bytes: Uint8Array<ArrayBuffer>): void {
+    const staging = bytes.length < LEAST_STAGED_BYTES ? undefined : this.take(bytes.length);
+    if (!staging) {
+      this.device.queue.writeBuffer(buffer, offset, bytes.buffer, bytes.byteOffset, bytes.length);
+      return;
+    }
+    new Uint8Array(staging.getMappedRange(0, bytes.length)).set(bytes);
+    staging.unmap();
+    const encoder = this.device.createCommandEncoder();
+    encoder.copyBufferToBuffer(staging, 0, buffer, offset, bytes.length);
+    this.device.queue.submit([encoder.finish()]);
+    // If the device is lost, the run reports it.
+    staging.mapAsync(MAP_WRITE).then(
+      () => this.mapped.push(staging),
+      () => {},
+    );
+  }
+
+  private take(bytes: number): GPUBuffer | undefined {
+    const size = 2 ** Math.ceil(Math.log2(bytes));
+    const at = this.mapped.findIndex((staging) => staging.size === size);
+    if (at >= 0) return this.mapped.splice(at, 1)[0];
+    if (this.keptBytes + size > MOST_KEPT_BYTES) return undefined;
+    this.keptBytes += size;
+    return this.device.createBuffer({ size, usage: MAP_WRITE | COPY_SRC, mappedAtCreation: true });
+  }
+}

@@ -1,10 +1,10 @@
-// Division of polynomials, and the reasoning about ranges that lets most divisions in index arithmetic vanish.
+// Division of polynomials. Known ranges let most divisions in index arithmetic vanish.
 #include <algorithm>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/math.h"
-#include "ir/expr.h"
+#include "ir/bounds.h"
 
 namespace weft::ir {
 namespace {
@@ -14,38 +14,6 @@ Expr monomial(int64_t coefficient, std::vector<AtomRef> factors) {
 }
 
 bool by_hash(const AtomRef& a, const AtomRef& b) { return a->hash < b->hash; }
-
-// The largest value over all variables, as an expression of symbols.
-std::optional<Expr> upper_bound(const Expr& a) {
-  if (!a.has_variables()) return a;
-  Expr bound = a.constant();
-  for (const Term& term : a.terms()) {
-    const bool varies = std::any_of(term.factors.begin(), term.factors.end(), [](auto& f) { return f->has_variables; });
-    Expr value = term.coefficient;
-    for (const AtomRef& factor : term.factors) {
-      if (varies && factor->minimum.value_or(-1) < 0) return std::nullopt;
-      if (factor->has_variables && term.coefficient > 0 && !factor->maximum) return std::nullopt;
-      value = value * (!factor->has_variables ? Expr(factor) : term.coefficient > 0 ? *factor->maximum : Expr(0));
-    }
-    bound = bound + value;
-  }
-  return bound;
-}
-
-std::optional<int64_t> lower_bound(const Expr& a) {
-  const std::optional<Expr> negated = upper_bound(-a);
-  if (!negated) return std::nullopt;
-  int64_t bound = -negated->constant();
-  for (const Term& term : negated->terms()) {
-    int64_t value = -term.coefficient;
-    for (const AtomRef& factor : term.factors) {
-      if (value < 0 || factor->minimum.value_or(-1) < 0) return std::nullopt;
-      if (__builtin_mul_overflow(value, *factor->minimum, &value)) return std::nullopt;
-    }
-    if (__builtin_add_overflow(bound, value, &bound)) return std::nullopt;
-  }
-  return bound;
-}
 
 struct Division {
   Expr quotient, remainder;
@@ -173,7 +141,12 @@ int count_divisions(const Expr& a) {
   return count;
 }
 
-// Spells one remainder as x - d * (x / d), where that cancels against a quotient.
+auto count_subtractions(const Expr& a) {
+  return std::count_if(a.terms().begin(), a.terms().end(), [](const Term& term) { return term.coefficient < 0; });
+}
+
+// Spells one remainder as x - d * (x / d), where that cancels against a quotient. It must cancel whole: a difference of
+// large terms would hide the range of the result.
 std::optional<Expr> recombine_once(const Expr& a) {
   const int divisions = count_divisions(a);
   if (divisions < 2) return std::nullopt;
@@ -185,7 +158,7 @@ std::optional<Expr> recombine_once(const Expr& a) {
       others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
       const Expr spelled = atom.dividend - atom.dividend / atom.divisor * atom.divisor;
       Expr candidate = a + monomial(term.coefficient, std::move(others)) * (spelled - Expr(term.factors[i]));
-      if (count_divisions(candidate) < divisions) return candidate;
+      if (count_divisions(candidate) < divisions && count_subtractions(candidate) <= count_subtractions(a)) return candidate;
     }
   }
   return std::nullopt;
@@ -195,8 +168,6 @@ std::optional<Expr> recombine_once(const Expr& a) {
 
 Expr operator/(const Expr& a, const Expr& b) { return b == 1 ? a : divide(a, b, Atom::Kind::quotient); }
 Expr operator%(const Expr& a, const Expr& b) { return b == 1 ? Expr(0) : divide(a, b, Atom::Kind::remainder); }
-
-bool surely_nonnegative(const Expr& a) { return a.is_constant() ? a.constant() >= 0 : lower_bound(a).value_or(-1) >= 0; }
 
 Expr recombine(Expr a) {
   while (std::optional<Expr> simpler = recombine_once(a)) a = std::move(*simpler);

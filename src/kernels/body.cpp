@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/error.h"
+#include "ir/bounds.h"
+#include "ir/symbols.h"
 
 namespace weft::kernels {
 namespace {
@@ -17,6 +19,12 @@ size_t atom_count(const Expr& e) {
     for (const AtomRef& factor : term.factors) count += 1 + atom_count(factor->dividend);
   }
   return count;
+}
+
+// Sums and products may wrap on the way, but a dividend has to be exact.
+void check_fits(const Expr& value, int64_t limit) {
+  const std::optional<Expr> most = ir::upper_bound(value);
+  if (most && !is_at_most(*most, limit)) unsupported("an index reaches {}, which shaders cannot compute with; use smaller inputs", most->hint());
 }
 
 }  // namespace
@@ -62,7 +70,10 @@ std::string Body::print(const Atom& atom) {
   const bool is_quotient = atom.kind == Atom::Kind::quotient;
   const std::string dividend = print(atom.dividend);
   const std::string divisor = print(atom.divisor);
-  if (surely_nonnegative(atom.dividend)) return let(format("{} {} {}", dividend, is_quotient ? '/' : '%', divisor));
+  const bool is_signed = !surely_nonnegative(atom.dividend);
+  check_fits(atom.dividend, is_signed ? INT32_MAX : UINT32_MAX);
+  if (is_signed) check_fits(-atom.dividend, INT32_MAX);
+  if (!is_signed) return let(format("{} {} {}", dividend, is_quotient ? '/' : '%', divisor));
   return let(format("floor_{}({}, {})", is_quotient ? "quotient" : "remainder", dividend, divisor));
 }
 

@@ -28,6 +28,13 @@ TEST(Expr, UnflattenThenFlattenIsTheIdentity) {
   EXPECT_EQ(flatten(unflatten(position, shape), shape), position);
 }
 
+TEST(Expr, ATransposedPositionKeepsItsRange) {
+  const Index pixel_and_channel = unflatten(Expr::variable("i", 1 << 21), Shape{1 << 18, 8});
+  const Expr position = flatten({pixel_and_channel[1], pixel_and_channel[0]}, Shape{8, 1 << 18});
+  EXPECT_TRUE(surely_nonnegative(position)) << to_string(position);
+  EXPECT_EQ(unflatten(position, Shape{8, 1 << 18}), (Index{pixel_and_channel[1], pixel_and_channel[0]}));
+}
+
 TEST(Expr, SimplifyingNeverChangesAValue) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 2000; ++trial) {

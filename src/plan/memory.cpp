@@ -15,6 +15,7 @@ using kernels::TensorId;
 
 constexpr uint64_t kOffsetAlignment = 256;
 constexpr uint64_t kVectorBytes = 16;
+constexpr size_t kPreferredArenas = 8;
 
 struct Lifetime {
   size_t first = SIZE_MAX, last = 0;  // Kernels.
@@ -72,10 +73,10 @@ class Arena {
   uint64_t size_ = 0;
 };
 
-// The place that grows the arenas least; a new arena if there is none.
+// The place that grows the arenas least. A new arena costs no more than the end of an old one, and has no rivals.
 Place find_place(const std::vector<Arena>& arenas, const std::vector<bool>& is_taboo, const Lifetime& lifetime, uint64_t bytes, uint64_t max_size) {
   Place best{static_cast<uint32_t>(arenas.size()), 0, bytes};
-  uint64_t least_growth = UINT64_MAX;
+  uint64_t least_growth = arenas.size() < kPreferredArenas ? bytes : UINT64_MAX;
   for (uint32_t arena = 0; arena < arenas.size() && least_growth > 0; ++arena) {
     if (is_taboo[arena]) continue;
     const uint64_t offset = arenas[arena].find_room(lifetime, bytes);

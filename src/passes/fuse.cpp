@@ -36,6 +36,9 @@ bool has_own_kernel(const Node& node) {
   }
 }
 
+// Whether the node shows elements of its first input many times.
+bool spreads(const Node& node) { return node.op == Op::view && node.size().hint() > node.inputs[0]->size().hint(); }
+
 int own_cost(const Node& node) {
   if (node.op == Op::reduce) return kCostly;
   if (node.op != Op::elementwise) return node.op == Op::gather || node.op == Op::concat ? 1 : 0;
@@ -83,6 +86,7 @@ class Fuser {
     size_t kernel;
     uint64_t route;  // Tells apart different ways of indexing the node.
     bool repeated;   // Whether one element is needed many times.
+    bool is_in_loop = false;  // Whether it is for a reduction.
   };
   struct Notes {
     std::optional<size_t> region;
@@ -159,8 +163,10 @@ class Fuser {
         const int input_cost = uses_.is_root(input) ? 1 : source.cost;
         cost = node->op == Op::concat ? std::max(cost, input_cost + 1) : cost + input_cost;
       }
+      // What is spread over a larger tensor is read from the cache, and stored first if it is costly.
+      if (spreads(*node) && !(notes.is_from_weights && !notes.varies)) cost = cost > kCheap ? 1 : divide_up(cost, 4);
       // Two tensors of full size that are read many times would better be combined once.
-      const int load_cost = notes.varies ? kCheap / 2 : 1;
+      const int load_cost = notes.varies && is_float(node->dtype) ? kCheap / 2 : 1;
       notes.cost = claimed_[node->id] || is_stored_leaf(*node) ? load_cost : std::min(cost, kCostly);
     }
   }
@@ -178,6 +184,8 @@ class Fuser {
       Operands& operands = widened.emplace_back(kernel.operands);
       operands.erase(&node);
       add_operands(node, operands);
+      // Partial results were split off so that the whole GPU would compute them.
+      if (node.op == Op::reduce && access.is_in_loop) return false;
       if (kernel.node_count >= kMaxGroupNodes || !fits(operands, kernel.group.root)) return false;
     }
     for (size_t i = 0; i < widened.size(); ++i) {
@@ -192,6 +200,7 @@ class Fuser {
     std::vector<Access>& accesses = notes_[node->id].accesses;
     const auto same = std::find_if(accesses.begin(), accesses.end(), [&](const Access& other) { return other.kernel == access.kernel; });
     if (same == accesses.end()) return accesses.push_back(access);
+    same->is_in_loop |= access.is_in_loop;
     same->repeated |= access.repeated || access.route != same->route;
   }
 
@@ -208,8 +217,8 @@ class Fuser {
     for (Access access : notes.accesses) {
       if (moves_elements) access.route = mix(access.route, node.id);
       for (const Node* input : node.inputs) {
-        const bool spreads = (node.op == Op::view || node.op == Op::gather) && node.size().hint() > input->size().hint();
-        note_access(input, {access.kernel, access.route, access.repeated || spreads || node.op == Op::matmul || has_own_kernel(node)});
+        const bool repeats = spreads(node) || (node.op == Op::gather && node.size().hint() > input->size().hint());
+        note_access(input, {access.kernel, access.route, access.repeated || repeats || node.op == Op::matmul || has_own_kernel(node), access.is_in_loop || node.op == Op::reduce});
       }
     }
   }

@@ -100,7 +100,12 @@ TEST(Rows, MatchesTheEvaluator) {
   check("in a loop", "rows", [](Leaves& in) { return softmax(in.input({3, in.symbol(5000)})); }, {{1025}});
   check("down columns", "rows", [](Leaves& in) { return softmax(in.input({2, 70, 21}, DType::f16), 1); });
   check("axes apart", "rows", [](Leaves& in) { return reduce_max(in.input({9, 4, 11}, DType::i64), {0, 2}); });
-  check("partial, then combined", "rows map", [](Leaves& in) { return reduce_sum(in.input({2, 50001}, DType::i32), {1}); });
+  check("partial, then combined", "map rows", [](Leaves& in) { return reduce_sum(in.input({2, in.symbol(50001)}, DType::i32), {1}); }, {{9000}});
+  check("a group norm with its channels last, large enough to overflow careless indices", "map rows map rows map", [](Leaves& in) {
+    const Value x = move_axis(in.input({1, 224, 224, 8}), -1, 1);
+    const Value groups = reshape(x, {1, 2, 4 * 224 * 224});
+    return move_axis(reshape(layer_norm(groups), x.shape()), 1, -1);
+  });
 }
 
 }  // namespace

@@ -117,19 +117,19 @@ Value conv_transpose(Node& n) {
   const Shape extents = transposed_extents(n, window, spatial_shape(x));
   const Dim channels = w.dim(1) * groups;
 
-  // [group, in, out, (phase, tap)...] becomes [(group, out, phase...), in, tap...].
+  // [group, in, out, (phase, tap)...] becomes [(group, phase..., out), in, tap...], which leaves channels innermost.
   w = split_axis(w, 0, {groups, w.dim(0) / groups});
-  Axes order = {0, 2};
+  Axes order = {0};
   for (int i = 0; i < rank; ++i) {
     w = split_into_phases(w, 3 + 2 * i, window[i]);
     order.push_back(3 + 2 * i);
   }
-  order.push_back(1);
+  order.insert(order.end(), {2, 1});
   for (int i = 0; i < rank; ++i) order.push_back(4 + 2 * i);
   w = merge_axes(permute(w, order), 0, 2 + rank);
 
   Convolution parameters;
-  Shape phases = {channels}, starts;
+  Shape phases = {groups}, starts;
   for (int i = 0; i < rank; ++i) {
     const WindowAxis& axis = window[i];
     const Dim skipped = smaller(axis.before / axis.stride, axis.span() - 1);
@@ -140,7 +140,8 @@ Value conv_transpose(Node& n) {
     phases.emplace_back(axis.stride);
     starts.push_back(axis.before - skipped * axis.stride);
   }
-  Value y = split_axis(conv(x, w, parameters), 1, phases);
+  phases.push_back(channels / groups);
+  Value y = merge_axes(move_axis(split_axis(conv(x, w, parameters), 1, phases), 2 + rank, 2), 1, 2);
   for (int i = 0; i < rank; ++i) {
     // The next phase axis is always axis 2, and its spatial axis is always `rank` axes later.
     y = slice(merge_axes(move_axis(y, 2, 2 + rank), 1 + rank, 2), 1 + rank, starts[i], extents[i]);

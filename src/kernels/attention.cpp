@@ -15,12 +15,11 @@ void add_attention(const Job& job) {
   const Dim key_count = keys->shape.back();
   const int64_t key_size = queries->shape.back().constant();
   const int64_t value_size = result.columns.constant();
-  const AttentionTiling tiling = tile_attention(batch, result.rows[0], value_size);
-  const Dim query_tiles = ceil_div(result.rows[0], tiling.queries);
+  const Tiling tiling = tile_attention({batch, result.rows[0], key_size, value_size}, is_half(queries) && is_half(keys) && is_half(values), job.target);
+  const Dim query_tiles = ceil_div(result.rows[0], tiling.rows);
 
   Shader shader(job);
-  shader.include("attention");
-  for (const auto& [name, value] : tiling.constants) shader.define(name, value);
+  shader.include(tiling);
   shader.define("KEY_QUADS", divide_up(key_size, 4));
   shader.define("VALUE_QUADS", divide_up(value_size, 4));
   shader.define("MASKED_ROWS_ARE_ZERO", group.masked_rows_are_zero ? 1 : 0);
@@ -32,7 +31,7 @@ void add_attention(const Job& job) {
   define_load(shader, "load_v", values, Matrices::of(*values));
   define_transform(shader, "score", group.scores, group.query_key);
   define_store(shader, result);
-  shader.finish("attention", tiling.threads, batch * query_tiles, group.query_key->size() * (key_size + value_size) * 2);
+  shader.finish(tiling.kernel, tiling.threads, batch * query_tiles, group.query_key->size() * (key_size + value_size) * 2);
 }
 
 }  // namespace weft::kernels

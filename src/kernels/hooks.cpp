@@ -35,6 +35,11 @@ Matrices Matrices::of(const Node& node, int row_axes) {
   return {Shape(node.shape.begin(), first_row_axis), Shape(first_row_axis, node.shape.end() - 1), node.shape.back()};
 }
 
+bool is_half(const Node* x) {
+  while (x->dtype != DType::f16 && (is_view(*x) || passes::is_float_cast(x))) x = x->inputs[0];
+  return x->dtype == DType::f16;
+}
+
 void define_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices) {
   Body body(shader);
   const Place place = place_of_arguments(body, matrices);

@@ -17,6 +17,9 @@ struct Matrices {
   static Matrices of(const Node& node, int row_axes = 1);
 };
 
+// Whether rounding an operand to f16 loses nothing that the model asked for.
+bool is_half(const Node* x);
+
 // fn name(batch, row, quad) -> vec4
 void define_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices);
 // fn name(batch, row, quad, given: vec4) -> vec4, which computes `node` from the values of `source` at the same place.

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "kernels/hooks.h"
+#include "kernels/memory.h"
 #include "kernels/scalar_code.h"
 #include "kernels/tuning.h"
 
@@ -15,49 +16,97 @@ int count_row_axes(const Node& b) {
   return count;
 }
 
-// Whether rounding the operand to f16 loses nothing that the model asked for.
-bool is_half(const Node* x) {
-  while (is_view(*x) || (passes::is_float_cast(x) && x->dtype != DType::f16)) x = x->inputs[0];
-  return x->dtype == DType::f16;
-}
+class MatmulKernels {
+ public:
+  explicit MatmulKernels(const Job& job)
+      : job_(job),
+        product_(*job.group.anchor),
+        a_(*product_.inputs[0]),
+        b_(*product_.inputs[1]),
+        row_axes_(count_row_axes(b_)),
+        result_(Matrices::of(product_, row_axes_)),
+        size_{product(result_.batch), product(result_.rows), result_.columns, a_.shape.back()},
+        column_quads_(ceil_div(size_.columns, 4)),
+        tiling_(tile_matmul(size_, is_half(&a_) && is_half(&b_), job.target)) {}
+
+  void add() {
+    Shader shader(job_);
+    shader.include(tiling_);
+    define_result_sizes(shader);
+    const Dim depth = size_.depth / tiling_.parts;
+    const Dim row_tiles = ceil_div(size_.rows, tiling_.rows);
+    const Dim column_tiles = ceil_div(size_.columns, tiling_.columns);
+    shader.define_size("depth", depth);
+    shader.define_size("depth_quads", ceil_div(depth, 4));
+    shader.define_size("row_tiles", row_tiles);
+    shader.define_size("column_tiles", column_tiles);
+
+    Matrices right = Matrices::of(b_, row_axes_);
+    std::fill(right.rows.begin(), right.rows.end() - 1, 1);
+    const bool is_split = tiling_.parts > 1;
+    define_load(shader, is_split ? "load_whole_a" : "load_a", &a_, Matrices::of(a_, row_axes_));
+    define_load(shader, is_split ? "load_whole_b" : "load_b", &b_, right);
+    is_split ? define_part_hooks(shader) : define_store(shader, result_);
+    shader.finish(tiling_.kernel, tiling_.threads, size_.batch * tiling_.parts * row_tiles * column_tiles, product_.size() * size_.depth * 2);
+    if (is_split) add_combination();
+  }
+
+ private:
+  void define_result_sizes(Shader& shader) const {
+    shader.add_code(format("alias Quad = vec4<{}>;\n", register_type(product_.dtype)));
+    shader.define_size("row_count", size_.rows);
+    shader.define_size("column_quads", column_quads_);
+    if (tiling_.parts > 1) shader.define("PARTS", tiling_.parts);
+  }
+
+  Dim partial_quads() const { return size_.batch * tiling_.parts * size_.rows * column_quads_; }
+
+  std::vector<Expr> partial_addresses() const {
+    const Expr first = Expr::variable("place", partial_quads()) * 4;
+    return {first, first + 1, first + 2, first + 3};
+  }
+
+  // To the kernel, each part of the depth is one more matrix of the batch.
+  void define_part_hooks(Shader& shader) {
+    const DType sum_type = is_float(product_.dtype) ? DType::f32 : is_signed(product_.dtype) ? DType::i32 : DType::u32;
+    partials_ = job_.program.add_tensor(nullptr, sum_type, {partial_quads() * 4}, {}, job_.target.limits);
+    shader.add_code(R"(
+fn load_a(batch: u32, row: u32, quad: u32) -> Quad { return load_whole_a(batch / PARTS, row, batch % PARTS * depth_quads() + quad); }
+fn load_b(batch: u32, row: u32, quad: u32) -> Quad { return load_whole_b(batch / PARTS, batch % PARTS * depth() + row, quad); }
+)");
+    Body body(shader);
+    body.line("let place = (batch * row_count() + row) * column_quads() + quad;");
+    store(body, partials_, partial_addresses(), {"given.x", "given.y", "given.z", "given.w"});
+    body.define("store(batch: u32, row: u32, quad: u32, given: Quad)");
+    shader.note_origin(product_);
+  }
+
+  void add_combination() const {
+    constexpr uint32_t kThreads = 128;
+    Shader shader(job_);
+    shader.include("matmul_combine");
+    shader.define("THREADS", kThreads);
+    define_result_sizes(shader);
+    shader.define_size("batch_count", size_.batch);
+    Body body(shader);
+    body.line(format("return Quad({});", join(load(body, partials_, partial_addresses()), ", ")));
+    body.define("load_part(place: u32) -> Quad");
+    define_store(shader, result_);
+    shader.finish("combine", kThreads, ceil_div(size_.batch * size_.rows * column_quads_, kThreads));
+  }
+
+  const Job& job_;
+  const Node &product_, &a_, &b_;
+  int row_axes_;
+  Matrices result_;
+  MatmulSize size_;
+  Dim column_quads_;
+  Tiling tiling_;
+  TensorId partials_ = 0;
+};
 
 }  // namespace
 
-void add_matmul(const Job& job) {
-  const Node& product = *job.group.anchor;
-  const Node* a = product.inputs[0];
-  const Node* b = product.inputs[1];
-  const int row_axes = count_row_axes(*b);
-  const Matrices result = Matrices::of(product, row_axes);
-  Matrices right = Matrices::of(*b, row_axes);
-  std::fill(right.rows.begin(), right.rows.end() - 1, 1);
-
-  const MatmulSize size{ir::product(result.batch), ir::product(result.rows), result.columns, a->shape.back()};
-  const MatmulTiling tiling = tile_matmul(size, is_half(a) && is_half(b), job.target);
-
-  Shader shader(job);
-  shader.include(tiling.kernel);
-  for (const auto& [name, value] : tiling.constants) shader.define(name, value);
-  if (tiling.matrix) {
-    for (const char* directive : {"enable f16", "enable subgroups", "enable chromium_experimental_subgroup_matrix",
-                                  "diagnostic(off, chromium.subgroup_matrix_uniformity)"}) {
-      shader.add_directive(directive);
-    }
-    shader.use_subgroup_id();
-  }
-  shader.add_code(format("alias Quad = vec4<{}>;\n", register_type(product.dtype)));
-  const Dim row_tiles = ceil_div(size.rows, tiling.rows);
-  const Dim column_tiles = ceil_div(size.columns, tiling.columns);
-  shader.define_size("row_count", size.rows);
-  shader.define_size("column_quads", ceil_div(size.columns, 4));
-  shader.define_size("depth", size.depth);
-  shader.define_size("depth_quads", ceil_div(size.depth, 4));
-  shader.define_size("row_tiles", row_tiles);
-  shader.define_size("column_tiles", column_tiles);
-  define_load(shader, "load_a", a, Matrices::of(*a, row_axes));
-  define_load(shader, "load_b", b, right);
-  define_store(shader, result);
-  shader.finish(tiling.kernel, tiling.threads, size.batch * row_tiles * column_tiles, product.size() * size.depth * 2);
-}
+void add_matmul(const Job& job) { MatmulKernels(job).add(); }
 
 }  // namespace weft::kernels

@@ -14,7 +14,20 @@ namespace {
 // The uniform block starts with the range of workgroups.
 constexpr size_t kReservedUniforms = 2;
 
+constexpr const char* kSubgroupMatrixDirectives = R"(enable f16;
+enable subgroups;
+enable chromium_experimental_subgroup_matrix;
+diagnostic(off, chromium.subgroup_matrix_uniformity);
+)";
+
 }  // namespace
+
+void Shader::include(const Tiling& tiling) {
+  include(tiling.kernel);
+  for (const auto& [name, value] : tiling.constants) define(name, value);
+  uses_subgroup_matrices_ = tiling.uses_subgroup_matrices;
+  expect(!uses_subgroup_matrices_ || job_.target.dialect == Dialect::tint, "subgroup matrices only under Tint, whose spelling the kernels use");
+}
 
 void Shader::define(const std::string& name, int64_t value) { constants_[name] = value; }
 
@@ -44,7 +57,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) count: vec3u,
   if (group < sizes[0].y) {{ run(group, thread{}); }}
 }}
 )",
-                threads, uses_subgroup_id_ ? ", @builtin(subgroup_id) subgroup: u32" : "", uses_subgroup_id_ ? ", subgroup" : "");
+                threads, uses_subgroup_matrices_ ? ", @builtin(subgroup_id) subgroup: u32" : "", uses_subgroup_matrices_ ? ", subgroup" : "");
 }
 
 void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flops) {
@@ -68,7 +81,7 @@ void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flop
   text += code_;
   if (!file_.empty()) text += unroll(wgsl_file(file_), constants_);
   text += entry_point(threads);
-  kernel.wgsl = (target.dialect == Dialect::tint ? directives_ : "") + with_library(std::move(text));
+  kernel.wgsl = (uses_subgroup_matrices_ ? kSubgroupMatrixDirectives : "") + with_library(std::move(text));
   job_.program.kernels.push_back(std::move(kernel));
 }
 

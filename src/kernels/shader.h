@@ -4,6 +4,7 @@
 #include <set>
 
 #include "kernels/kernels.h"
+#include "kernels/tuning.h"
 
 namespace weft::kernels {
 
@@ -20,14 +21,12 @@ class Shader {
   // Adds wgsl/NAME.wgsl. Each `for (var i = 0u; i < NAME; i++) {` on a line of its own, where NAME was given to
   // `define`, is unrolled, so that the arrays that it indexes can live in registers under any shader compiler.
   void include(std::string_view file) { file_ = file; }
+  // Also defines its constants. A kernel on subgroup matrices gets the subgroup's number as a third argument to `run`.
+  void include(const Tiling& tiling);
   void define(const std::string& name, int64_t value);
   // Defines `fn name() -> u32`.
   void define_size(const std::string& name, const Dim& size);
   void add_code(const std::string& code) { code_ += code; }
-  // Directives are for Tint; naga has the features that it supports without them.
-  void add_directive(const std::string& directive) { directives_ += directive + ";\n"; }
-  // Passes the subgroup's number as a third argument to `run`.
-  void use_subgroup_id() { uses_subgroup_id_ = true; }
 
   // A u32 expression for a size: a literal, or a uniform if it is symbolic.
   std::string size(const Dim& size);
@@ -53,11 +52,11 @@ class Shader {
   const Job& job_;
   std::string_view file_;
   std::map<std::string, int64_t, std::less<>> constants_;
-  std::string directives_, code_;
+  std::string code_;
   std::vector<Bound> bound_;
   std::vector<Expr> uniforms_;
   std::set<uint32_t> origins_;
-  bool uses_subgroup_id_ = false;
+  bool uses_subgroup_matrices_ = false;
 };
 
 }  // namespace weft::kernels

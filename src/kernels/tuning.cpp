@@ -50,7 +50,7 @@ struct Problem {
   }
 };
 
-MatmulTiling tiled(int64_t rows, int64_t columns, int64_t rows_each, int64_t quads_each) {
+Tiling tiled(int64_t rows, int64_t columns, int64_t rows_each, int64_t quads_each) {
   const int64_t across = columns / 4 / quads_each;
   const int64_t threads = across * rows / rows_each;
   return {"matmul_tiled", rows, columns, static_cast<uint32_t>(threads),
@@ -58,12 +58,12 @@ MatmulTiling tiled(int64_t rows, int64_t columns, int64_t rows_each, int64_t qua
            {"A_LOADS", rows * 4 / threads}, {"B_LOADS", columns * 4 / threads}, {"LANES", 4}}};
 }
 
-MatmulTiling sliced(int64_t across, int64_t rows_each, int64_t down, int64_t slices) {
+Tiling sliced(int64_t across, int64_t rows_each, int64_t down, int64_t slices) {
   return {"matmul_sliced", down * rows_each, across * 4, static_cast<uint32_t>(across * down * slices),
           {{"ACROSS", across}, {"DOWN", down}, {"ROWS_EACH", rows_each}, {"SLICES", slices}, {"LANES", 4}}};
 }
 
-MatmulTiling choose_sliced(const Problem& problem) {
+Tiling choose_sliced(const Problem& problem) {
   const int64_t across = power_of_two_within(divide_up(problem.columns, 4), 1, 8);
   int64_t rows_each = power_of_two_within(problem.rows, 1, 8);
   if (rows_each == 8 && problem.workgroups(8, across * 4) < 2 * kBusyWorkgroups) rows_each = 4;
@@ -73,42 +73,102 @@ MatmulTiling choose_sliced(const Problem& problem) {
   return sliced(across, rows_each, power_of_two_within(divide_up(problem.rows, rows_each), 1, teams / slices), slices);
 }
 
-std::optional<MatmulTiling> choose_matrix(const Problem& problem, const Target& target) {
+const SubgroupMatrix* half_matrix(const Target& target) {
   const auto found = std::find_if(target.subgroup_matrices.begin(), target.subgroup_matrices.end(), [](const SubgroupMatrix& m) {
     return m.component == DType::f16 && m.result == DType::f32 && m.m <= 16 && m.n <= 16 && m.k <= 16;
   });
-  const int64_t threads = 4 * int64_t{target.max_subgroup_size};
-  if (found == target.subgroup_matrices.end() || !target.shader_f16 || threads > target.limits.max_invocations || problem.depth < 16) return std::nullopt;
-  for (const auto& [down, across] : {std::pair<int64_t, int64_t>{4, 4}, {4, 2}, {2, 2}}) {
-    const int64_t rows = 2 * down * found->m;
-    const int64_t columns = 2 * across * found->n;
-    const int64_t memory = (rows * 40 + 32 * (columns + 8)) * 2 + 4 * found->m * found->n * across * 4;
-    if (memory > target.limits.max_workgroup_memory || rows * 8 < threads || !problem.suits(rows, columns, down == 2 ? 16 : kBusyWorkgroups)) continue;
-    return MatmulTiling{"matmul_matrix", rows, columns, static_cast<uint32_t>(threads),
-                        {{"M", found->m}, {"N", found->n}, {"K", found->k}, {"DOWN", down}, {"ACROSS", across}, {"THREADS", threads},
-                         {"STEPS", 32 / found->k}, {"A_LOADS", rows * 8 / threads}, {"B_LOADS", columns * 8 / threads}},
-                        true};
+  return found != target.subgroup_matrices.end() && target.shader_f16 ? &*found : nullptr;
+}
+
+struct MatrixShape {
+  int64_t teams_down, teams_across, down, across, step_depth;
+};
+
+std::optional<Tiling> with_matrices(const MatrixShape& shape, const SubgroupMatrix& matrix, const Target& target) {
+  const auto [teams_down, teams_across, down, across, step_depth] = shape;
+  const int64_t threads = teams_down * teams_across * target.max_subgroup_size;
+  const int64_t rows = teams_down * down * matrix.m;
+  const int64_t columns = teams_across * across * matrix.n;
+  const int64_t memory = (rows * (step_depth + 8) + step_depth * (columns + 8)) * 2 + rows / down * columns * 4;
+  const bool shares_evenly = std::min({rows * step_depth, columns * step_depth, rows / down * columns}) >= 4 * threads && 4 * threads >= columns;
+  if (memory > target.limits.max_workgroup_memory || threads > target.limits.max_invocations || !shares_evenly) return std::nullopt;
+  return Tiling{"matmul_matrix", rows, columns, static_cast<uint32_t>(threads),
+                {{"M", matrix.m}, {"N", matrix.n}, {"K", matrix.k}, {"TEAMS_DOWN", teams_down}, {"TEAMS_ACROSS", teams_across},
+                 {"DOWN", down}, {"ACROSS", across}, {"THREADS", threads}, {"STEPS", step_depth / matrix.k},
+                 {"A_LOADS", rows * step_depth / 4 / threads}, {"B_LOADS", columns * step_depth / 4 / threads}},
+                true};
+}
+
+// Splits a long depth among more workgroups, for as long as the GPU has room for them.
+Tiling with_parts(Tiling tiling, const Problem& problem, const Dim& depth, int64_t wanted_workgroups) {
+  constexpr int64_t kLeastPartDepth = 512;
+  const int64_t workgroups = problem.workgroups(tiling.rows, tiling.columns);
+  for (int64_t parts = 2; depth.is_constant() && parts <= 16 && workgroups * parts <= wanted_workgroups; ++parts) {
+    if (problem.depth % (parts * 32) == 0 && problem.depth / parts >= kLeastPartDepth) tiling.parts = parts;
+  }
+  return tiling;
+}
+
+std::optional<Tiling> choose_matrix(const Problem& problem, const Dim& depth, const Target& target) {
+  const SubgroupMatrix* matrix = half_matrix(target);
+  if (matrix == nullptr || problem.depth < 16) return std::nullopt;
+  // The first that gives enough workgroups, if need be by splitting a depth of at least `least_split_depth`.
+  struct Choice {
+    MatrixShape shape;
+    int64_t least_workgroups, least_split_depth;
+  };
+  constexpr Choice kChoices[] = {{{2, 4, 4, 2, 32}, 6 * kBusyWorkgroups, INT64_MAX},
+                                 {{2, 2, 4, 2, 32}, 9 * kBusyWorkgroups / 4, 3072},
+                                 {{2, 2, 2, 2, 32}, 2 * kBusyWorkgroups, INT64_MAX},
+                                 {{2, 2, 2, 2, 32}, 8, 0},
+                                 {{4, 1, 2, 2, 32}, 8, 0}};
+  for (const auto& [shape, least_workgroups, least_split_depth] : kChoices) {
+    std::optional<Tiling> tiling = with_matrices(shape, *matrix, target);
+    if (!tiling) continue;
+    if (problem.depth >= least_split_depth) tiling = with_parts(*tiling, problem, depth, 5 * kBusyWorkgroups);
+    if (problem.suits(tiling->rows, tiling->columns, divide_up(least_workgroups, tiling->parts))) return tiling;
   }
   return std::nullopt;
 }
 
+std::optional<Tiling> choose_matrix_attention(const AttentionSize& size, const Target& target) {
+  const SubgroupMatrix* matrix = half_matrix(target);
+  if (matrix == nullptr || typical(size.queries) < matrix->m) return std::nullopt;
+  const int64_t threads = 4 * int64_t{target.max_subgroup_size};
+  const int64_t queries = 4 * int64_t{matrix->m};
+  const int64_t key_width = round_up(size.key_size, matrix->k);
+  const int64_t value_width = round_up(size.value_size, matrix->n);
+  const int64_t memory = 32 * (key_width + value_width + 16) * 2 + queries * 40 * 6 + threads * 4 + 16;
+  if (memory > target.limits.max_workgroup_memory || threads > target.limits.max_invocations || threads < queries || threads > 8 * queries) {
+    return std::nullopt;
+  }
+  return Tiling{"attention_matrix", queries, size.value_size, static_cast<uint32_t>(threads),
+                {{"M", matrix->m}, {"N", matrix->n}, {"K", matrix->k}, {"THREADS", threads}, {"QUADS_EACH", 8 * queries / threads},
+                 {"CHUNK_STEPS", 32 / matrix->k}, {"CHUNK_MATRICES", 32 / matrix->n},
+                 {"KEY_MATRICES", key_width / matrix->k}, {"KEY_CHUNKS", divide_up(key_width, 32)}, {"KEY_LOADS", divide_up(8 * key_width, threads)},
+                 {"VALUE_MATRICES", value_width / matrix->n}, {"VALUE_CHUNKS", divide_up(value_width, 32)}, {"VALUE_LOADS", divide_up(8 * value_width, threads)}},
+                true};
+}
+
 }  // namespace
 
-MatmulTiling tile_matmul(const MatmulSize& size, bool is_half, const Target& target) {
+Tiling tile_matmul(const MatmulSize& size, bool is_half, const Target& target) {
   const Problem problem{typical(size.batch), typical(size.rows), typical(size.columns), typical(size.depth)};
-  if (std::optional<MatmulTiling> matrix = is_half ? choose_matrix(problem, target) : std::nullopt) return *matrix;
+  if (std::optional<Tiling> matrix = is_half ? choose_matrix(problem, size.depth, target) : std::nullopt) return *matrix;
   if (problem.suits(128, 128, 2 * kBusyWorkgroups)) return tiled(128, 128, 8, 2);
   if (problem.suits(64, 64, kBusyWorkgroups * 3 / 2)) return tiled(64, 64, 4, 1);
+  if (problem.suits(64, 32, 3 * kBusyWorkgroups)) return tiled(64, 32, 4, 1);
   return choose_sliced(problem);
 }
 
-AttentionTiling tile_attention(const Dim& batch, const Dim& queries, int64_t value_size) {
-  const int64_t value_steps = divide_up(value_size, 32);
-  const int64_t heads = typical(batch);
-  const int64_t rows = typical(queries);
+Tiling tile_attention(const AttentionSize& size, bool is_half, const Target& target) {
+  if (std::optional<Tiling> matrix = is_half ? choose_matrix_attention(size, target) : std::nullopt) return *matrix;
+  const int64_t value_steps = divide_up(size.value_size, 32);
+  const int64_t heads = typical(size.batch);
+  const int64_t rows = typical(size.queries);
   int64_t rows_each = 4;
   while (rows_each > 1 && (rows_each * value_steps > 16 || heads * (rows / (16 * rows_each)) < 2 * kBusyWorkgroups)) rows_each /= 2;
-  return {16 * rows_each, 128, {{"ROWS_EACH", rows_each}, {"VALUE_STEPS", value_steps}, {"ACROSS", 8}, {"LANES", 4}, {"KEY_LOADS", 2}}};
+  return {"attention", 16 * rows_each, size.value_size, 128, {{"ROWS_EACH", rows_each}, {"VALUE_STEPS", value_steps}, {"ACROSS", 8}, {"LANES", 4}, {"KEY_LOADS", 2}}};
 }
 
 RowTiling tile_rows(const Dim& rows, const Dim& quads, bool rows_are_adjacent) {

@@ -14,23 +14,25 @@ struct MatmulSize {
   ir::Dim batch, rows, columns, depth;
 };
 
-struct MatmulTiling {
+// A handwritten kernel and its parameters.
+struct Tiling {
   const char* kernel;
   int64_t rows, columns;  // Of the result, for one workgroup.
   uint32_t threads;
   Constants constants;
-  bool matrix = false;  // Whether it needs subgroup matrices.
+  bool uses_subgroup_matrices = false;
+  int64_t parts = 1;  // That a matmul's depth is split into, for other workgroups to sum.
 };
 
-MatmulTiling tile_matmul(const MatmulSize& size, bool is_half, const ir::Target& target);
+// `is_half` allows the operands to be rounded to f16.
+Tiling tile_matmul(const MatmulSize& size, bool is_half, const ir::Target& target);
 
-struct AttentionTiling {
-  int64_t queries;  // For one workgroup.
-  uint32_t threads;
-  Constants constants;
+struct AttentionSize {
+  ir::Dim batch, queries;
+  int64_t key_size, value_size;
 };
 
-AttentionTiling tile_attention(const ir::Dim& batch, const ir::Dim& queries, int64_t value_size);
+Tiling tile_attention(const AttentionSize& size, bool is_half, const ir::Target& target);
 
 struct RowTiling {
   uint32_t team;           // Invocations that share a row.

@@ -1,9 +1,10 @@
-// Matmul on subgroup matrices (tensor cores) of M x N x K, with f16 operands and f32 sums. Four subgroups, two by two,
-// each keep DOWN x ACROSS matrices of the result. The operands pass through workgroup memory, which lets the hooks
-// prepare them, and so does the result on its way to the epilogue. Hooks: load_a, load_b, store (see hooks.h).
+// Matmul on subgroup matrices (tensor cores) of M x N x K, with f16 operands and f32 sums. TEAMS_DOWN x TEAMS_ACROSS
+// subgroups each keep DOWN x ACROSS matrices of the result. The operands pass through workgroup memory, which lets the
+// hooks prepare them, and so does the result on its way to the epilogue. Hooks: load_a, load_b, store (see hooks.h).
 
-const TILE_ROWS = 2u * DOWN * M;
-const TILE_QUADS = 2u * ACROSS * N / 4u;
+const TEAMS = TEAMS_DOWN * TEAMS_ACROSS;
+const TILE_ROWS = TEAMS_DOWN * DOWN * M;
+const TILE_QUADS = TEAMS_ACROSS * ACROSS * N / 4u;
 const STEP_QUADS = STEPS * K / 4u;
 // Padded, so that the rows of a matrix fall in different banks.
 const A_STRIDE = STEP_QUADS + 2u;
@@ -14,9 +15,14 @@ alias Left = subgroup_matrix_left<f16, K, M>;
 alias Right = subgroup_matrix_right<f16, N, K>;
 alias Sums = subgroup_matrix_result<f32, N, M>;
 
-var<workgroup> a_tile: array<vec4h, TILE_ROWS * A_STRIDE>;
-var<workgroup> b_tile: array<vec4h, STEP_QUADS * 4u * B_STRIDE>;
-var<workgroup> strips: array<vec4f, 4u * M * STRIP_QUADS>;
+// One variable, so that every tile is as well aligned as matrix loads need.
+struct Tiles {
+  strips: array<vec4f, TEAMS * M * STRIP_QUADS>,
+  a: array<vec4h, TILE_ROWS * A_STRIDE>,
+  b: array<vec4h, STEP_QUADS * 4u * B_STRIDE>,
+}
+
+var<workgroup> tiles: Tiles;
 
 // Rows and columns past the end repeat the last, and are never stored. Depth past the end is zeros.
 fn fetch_a(batch: u32, first_row: u32, first_k_quad: u32, slot: u32) -> vec4h {
@@ -35,8 +41,8 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   let batch = group / (row_tiles() * column_tiles());
   let first_row = group / column_tiles() % row_tiles() * TILE_ROWS;
   let first_quad = group % column_tiles() * TILE_QUADS;
-  // Where subgroups are smaller than the device's largest, the spare ones repeat the work of the first four.
-  let quarter = subgroup % 4u;
+  // Where subgroups are smaller than the device's largest, the spare ones repeat the work of the first.
+  let team = subgroup % TEAMS;
 
   var sums: array<Sums, DOWN * ACROSS>;
   var next_a: array<vec4h, A_LOADS>;
@@ -51,11 +57,11 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   for (var k_quad = 0u; k_quad < depth_quads(); k_quad += STEP_QUADS) {
     for (var i = 0u; i < A_LOADS; i++) {
       let slot = thread + i * THREADS;
-      a_tile[slot / STEP_QUADS * A_STRIDE + slot % STEP_QUADS] = next_a[i];
+      tiles.a[slot / STEP_QUADS * A_STRIDE + slot % STEP_QUADS] = next_a[i];
     }
     for (var i = 0u; i < B_LOADS; i++) {
       let slot = thread + i * THREADS;
-      b_tile[slot / TILE_QUADS * B_STRIDE + slot % TILE_QUADS] = next_b[i];
+      tiles.b[slot / TILE_QUADS * B_STRIDE + slot % TILE_QUADS] = next_b[i];
     }
     workgroupBarrier();
 
@@ -70,10 +76,10 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     for (var step = 0u; step < STEPS; step++) {
       var b: array<Right, ACROSS>;
       for (var c = 0u; c < ACROSS; c++) {
-        b[c] = subgroupMatrixLoad<Right, row_major>(&b_tile, step * K * B_STRIDE + quarter % 2u * STRIP_QUADS + c * N / 4u, B_STRIDE);
+        b[c] = subgroupMatrixLoad<Right, row_major>(&tiles.b, step * K * B_STRIDE + team % TEAMS_ACROSS * STRIP_QUADS + c * N / 4u, B_STRIDE);
       }
       for (var r = 0u; r < DOWN; r++) {
-        let a = subgroupMatrixLoad<Left, row_major>(&a_tile, (quarter / 2u * DOWN + r) * M * A_STRIDE + step * K / 4u, A_STRIDE);
+        let a = subgroupMatrixLoad<Left, row_major>(&tiles.a, (team / TEAMS_ACROSS * DOWN + r) * M * A_STRIDE + step * K / 4u, A_STRIDE);
         for (var c = 0u; c < ACROSS; c++) {
           sums[r * ACROSS + c] = subgroupMatrixMultiplyAccumulate(a, b[c], sums[r * ACROSS + c]);
         }
@@ -82,17 +88,20 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     workgroupBarrier();
   }
 
-  // Each round, every subgroup hands over one strip of M rows.
-  for (var r = 0u; r < DOWN; r++) {
-    for (var c = 0u; c < ACROSS; c++) {
-      subgroupMatrixStore<row_major>(&strips, quarter * M * STRIP_QUADS + c * N / 4u, sums[r * ACROSS + c], STRIP_QUADS);
+  // Each round, every subgroup hands over one strip of M rows. The loop stays rolled, for one copy of the epilogue.
+  for (var round = 0u; round != DOWN; round++) {
+    for (var r = 0u; r < DOWN; r++) {
+      for (var c = 0u; c < ACROSS; c++) {
+        if (round == r) { subgroupMatrixStore<row_major>(&tiles.strips, team * M * STRIP_QUADS + c * N / 4u, sums[r * ACROSS + c], STRIP_QUADS); }
+      }
     }
     workgroupBarrier();
-    for (var place = thread; place < 4u * M * STRIP_QUADS; place += THREADS) {
-      let owner = place / (M * STRIP_QUADS);
-      let row = first_row + (owner / 2u * DOWN + r) * M + place / STRIP_QUADS % M;
-      let quad = first_quad + owner % 2u * STRIP_QUADS + place % STRIP_QUADS;
-      if (row < row_count() && quad < column_quads()) { store(batch, row, quad, strips[place]); }
+    for (var i = 0u; i != TEAMS * M * STRIP_QUADS / THREADS; i++) {
+      let line = (thread + i * THREADS) / TILE_QUADS;
+      let x = thread % TILE_QUADS;
+      let row = first_row + (line / M * DOWN + round) * M + line % M;
+      let place = ((line / M * TEAMS_ACROSS + x / STRIP_QUADS) * M + line % M) * STRIP_QUADS + x % STRIP_QUADS;
+      if (row < row_count() && first_quad + x < column_quads()) { store(batch, row, first_quad + x, tiles.strips[place]); }
     }
     workgroupBarrier();
   }

@@ -150,6 +150,27 @@ test("a session runs on the app's device, whose own errors do not concern it", a
   assert.deepEqual([...(await (await other.run({ x: y })).y.getData())], [3]);
 });
 
+test("a faulty shader and a failed allocation give WebGPU's reason, and spare other sessions", async (t) => {
+  const healthy = await InferenceSession.create(path('linear'));
+  const cases = [
+    ['createShaderModule', ({ code }) => ({ code: `${code} const a = absent;` }), /did not compile.*'absent'/s],
+    ['createBuffer', (descriptor) => ({ ...descriptor, size: 2 ** 40 }), /cannot allocate.*max buffer size/s],
+  ];
+  for (const [name, spoil, message] of cases) {
+    const session = await InferenceSession.create(path('step'), { freeDimensionOverrides: { n: 2 } });
+    const original = globals.GPUDevice.prototype[name];
+    const { mock } = t.mock.method(globals.GPUDevice.prototype, name, function (descriptor) {
+      return original.call(this, spoil(descriptor));
+    });
+    await assert.rejects(InferenceSession.create(path('linear')), { kind: 'device', message });
+    const feeds = { x: new Tensor('float32', [1, 2]) };
+    if (name === 'createBuffer') await assert.rejects(session.run(feeds), { kind: 'device', message });
+    mock.restore();
+    assert.deepEqual([...(await session.run(feeds)).y.data], [2, 3]);
+    await assertRunsLinear(healthy);
+  }
+});
+
 test('a lost device is rebuilt if the model can be read again, and reported if not', async () => {
   const fromPath = await InferenceSession.create(path('linear'));
   const fromBytes = await InferenceSession.create(readFileSync(path('linear')));

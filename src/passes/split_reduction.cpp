@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kLongRow = 1 << 13;
 // A row that is scattered over memory is slow to read well before that.
 constexpr int64_t kLongScatteredRow = 1 << 10;
-constexpr int64_t kEnoughRows = 256;
+constexpr int64_t kEnoughRows = 1024;
 constexpr int64_t kTermsEach = 32;
 
 // A group norm reshapes channels and pixels into one axis. In memory they lie the other way round, so they have to be

@@ -18,6 +18,7 @@
   X(indexing) \
   X(losses) \
   X(matrices) \
+  X(ngrams) \
   X(norms) \
   X(packed_weights) \
   X(pools) \

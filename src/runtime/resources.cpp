@@ -46,8 +46,10 @@ Buffers Resources::allocate_segments(uint64_t size, Purpose purpose) {
 
 std::shared_ptr<Buffer> Resources::allocate_result(uint64_t size) {
   if (size > target().limits.max_buffer_size) unsupported("a result of {} exceeds the device's largest buffer; use smaller inputs", format_bytes(size));
-  ++stats_.buffers;
-  return std::make_shared<Buffer>(device_, round_up(std::max<uint64_t>(size, 1), 16), BufferUsage::storage);
+  const uint64_t created_before = results_->created();
+  std::shared_ptr<Buffer> buffer = results_->take(std::min(plan::with_room_to_grow(std::max<uint64_t>(size, 1)), target().limits.max_buffer_size));
+  stats_.buffers += results_->created() - created_before;
+  return buffer;
 }
 
 const Buffer& Resources::readback(uint64_t size) {
@@ -100,6 +102,7 @@ void Resources::forget_shared() {
   pipelines_.clear();
   constants_.clear();
   readback_.reset();
+  results_ = std::make_shared<BufferPool>(device_);
 }
 
 std::vector<BufferRange> ranges_of(const Buffers& buffers) {

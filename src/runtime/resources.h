@@ -4,6 +4,7 @@
 
 #include "kernels/program.h"
 #include "plan/launches.h"
+#include "runtime/buffer_pool.h"
 #include "runtime/session.h"
 
 namespace weft::runtime {
@@ -36,7 +37,7 @@ enum class Purpose : uint8_t { weights, activations, staging };
 // Makes a session's GPU objects, shares the equal ones, and keeps count. It must outlive them.
 class Resources {
  public:
-  Resources(std::shared_ptr<Device> device, uint64_t memory_budget) : device_(std::move(device)), memory_budget_(memory_budget) {}
+  Resources(std::shared_ptr<Device> device, uint64_t memory_budget) : device_(std::move(device)), memory_budget_(memory_budget), results_(std::make_shared<BufferPool>(device_)) {}
 
   Device& device() const { return *device_; }
   const ir::Target& target() const { return device_->info().target; }
@@ -68,6 +69,7 @@ class Resources {
 
   std::shared_ptr<Device> device_;
   uint64_t memory_budget_;
+  std::shared_ptr<BufferPool> results_;
   Stats stats_;
   uint64_t staging_bytes_ = 0;
   bool is_settled_ = true;

@@ -112,7 +112,8 @@ Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
     co_await resources_.device().upload(buffer->id(), 0, *files_, part);
     done += part.length;
     uploaded_bytes_ += part.length;
-    if ((bytes_in_flight_ += part.length) > kMaxBytesInFlight) {
+    bytes_in_flight_ += part.length;
+    if (bytes_in_flight_ > kMaxBytesInFlight) {
       bytes_in_flight_ = 0;
       co_await resources_.device().finish();
     }

@@ -93,6 +93,10 @@ TEST(Session, ASizeFromGpuDataBreaksThePlanOnceAndBecomesASymbol) {
     EXPECT_EQ(difference(y, HostTensor::from_integers(DType::f32, {1, x * x}, Extents(x * x, x)), DType::f32), "");
   }
   EXPECT_EQ(session->stats().variants, 2U) << "one before the break and one after";
+  const uint64_t buffers = session->stats().buffers;
+  session->run({{"x", Tensor(HostTensor::from_integers(DType::f32, {1, 1}, {3}))}}, {.keep_on_gpu = {"y"}}).wait();
+  session->run({{"x", Tensor(HostTensor::from_integers(DType::f32, {1, 1}, {3}))}}, {.keep_on_gpu = {"y"}}).wait();
+  EXPECT_EQ(session->stats().buffers, buffers + 1) << "the second result reuses the first one's buffer";
 }
 
 TEST(Session, OutputsLeftOnTheGpuFeedTheNextRun) {

@@ -14,9 +14,15 @@ struct Place {
   Values in_range;
 };
 
-Place place_of_arguments(Body& body, const Matrices& matrices) {
+// An index without its column.
+Index row_start(const Matrices& matrices, const Expr& row) {
   Index start = unflatten(Expr::variable("batch", product(matrices.batch)), matrices.batch);
-  for (const Expr& coordinate : unflatten(Expr::variable("row", product(matrices.rows)), matrices.rows)) start.push_back(coordinate);
+  for (const Expr& coordinate : unflatten(row, matrices.rows)) start.push_back(coordinate);
+  return start;
+}
+
+Place place_of_arguments(Body& body, const Matrices& matrices) {
+  const Index start = row_start(matrices, Expr::variable("row", product(matrices.rows)));
   const Quad columns = body.quad(Expr::variable("quad", ceil_div(matrices.columns, 4)), matrices.columns);
   Place place{Lanes(4, start), columns.in_range};
   for (size_t lane = 0; lane < 4; ++lane) {
@@ -59,6 +65,22 @@ void define_transform(Shader& shader, const std::string& name, const Node* node,
   formula.provide(source, kGiven);
   body.line(format("return vec4({});", join(formula.values(node, place.lanes), ", ")));
   body.define(format("{}(batch: u32, row: u32, quad: u32, given: {}) -> {}", name, vector_type(source), vector_type(node)));
+}
+
+void define_dot(Shader& shader, const Node* a, const Matrices& left, const Node* b, const Matrices& right, int64_t length) {
+  Lanes a_lanes, b_lanes;
+  for (int64_t step = 0; step < length; ++step) {
+    const Expr k = Expr::variable("run", left.columns / length) * length + step;
+    a_lanes.emplace_back(row_start(left, Expr::variable("row", product(left.rows)))).push_back(k);
+    b_lanes.emplace_back(row_start(right, k)).push_back(Expr::variable("column", right.columns));
+  }
+  Body body(shader);
+  Formula formula(body);
+  Values terms = formula.values(a, a_lanes);
+  const Values factors = formula.values(b, b_lanes);
+  for (size_t i = 0; i < terms.size(); ++i) terms[i] += " * " + factors[i];
+  body.line(format("return {};", join(terms, " + ")));
+  body.define(format("dot_of_run(batch: u32, row: u32, column: u32, run: u32) -> {}", register_type(a->dtype)));
 }
 
 void define_store(Shader& shader, const Matrices& matrices) {

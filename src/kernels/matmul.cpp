@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "kernels/hooks.h"
+#include "kernels/layout.h"
 #include "kernels/memory.h"
 #include "kernels/scalar_code.h"
 #include "kernels/tuning.h"
@@ -16,6 +17,11 @@ int count_row_axes(const Node& b) {
   return count;
 }
 
+bool is_stored_by_column(const Node& b, const Job& job) {
+  const std::vector<int64_t> strides = source_strides(&b, job.group, job.program);
+  return strides[b.rank() - 2] <= 1 && strides.back() > 1;
+}
+
 class MatmulKernels {
  public:
   explicit MatmulKernels(const Job& job)
@@ -25,7 +31,7 @@ class MatmulKernels {
         b_(*product_.inputs[1]),
         row_axes_(count_row_axes(b_)),
         result_(Matrices::of(product_, row_axes_)),
-        size_{product(result_.batch), product(result_.rows), result_.columns, a_.shape.back()},
+        size_{product(result_.batch), product(result_.rows), result_.columns, a_.shape.back(), is_stored_by_column(b_, job)},
         column_quads_(ceil_div(size_.columns, 4)),
         tiling_(tile_matmul(size_, is_half(&a_) && is_half(&b_), job.target)) {}
 
@@ -44,8 +50,13 @@ class MatmulKernels {
     Matrices right = Matrices::of(b_, row_axes_);
     std::fill(right.rows.begin(), right.rows.end() - 1, 1);
     const bool is_split = tiling_.parts > 1;
-    define_load(shader, is_split ? "load_whole_a" : "load_a", &a_, Matrices::of(a_, row_axes_));
-    define_load(shader, is_split ? "load_whole_b" : "load_b", &b_, right);
+    if (std::string_view(tiling_.kernel) == "matmul_dots") {
+      shader.define_size("column_count", size_.columns);
+      define_dot(shader, &a_, Matrices::of(a_, row_axes_), &b_, right, kDotRun);
+    } else {
+      define_load(shader, is_split ? "load_whole_a" : "load_a", &a_, Matrices::of(a_, row_axes_));
+      define_load(shader, is_split ? "load_whole_b" : "load_b", &b_, right);
+    }
     is_split ? define_part_hooks(shader) : define_store(shader, result_);
     shader.finish(tiling_.kernel, tiling_.threads, size_.batch * tiling_.parts * row_tiles * column_tiles, product_.size() * size_.depth * 2);
     if (is_split) add_combination();

@@ -59,17 +59,21 @@ Values load(Body& body, TensorId tensor, const std::vector<Expr>& addresses) {
   const DType type = body.shader().job().program.tensors[tensor].dtype;
   const int bits = bit_width(type);
   const auto read = [&](Use use, const Expr& at) { return body.let(format("{}({})", body.shader().accessor(tensor, use), body.print(at))); };
-  const bool is_vector = (bits == 16 || bits == 32) && addresses.size() > 1 && addresses[0] != addresses[1] && addresses[0] / 4 == addresses[1] / 4;
+  // Four lanes fill two or four words, and a longer run is read four words at a time.
+  const int per_word = std::max(32 / bits, 1);
+  const int per_vector = addresses.size() > 4 || bits == 32 ? 4 * per_word : 4;
+  const auto second_word = static_cast<size_t>(per_word);
+  const bool is_vector = bits < 64 && second_word < addresses.size() && addresses[0] != addresses.back() &&
+                         addresses[0] / per_vector == addresses[second_word] / per_vector;
   Values values;
   for (const Expr& address : addresses) {
     if (bits == 64) {
       values.push_back(body.let(from_bits(type, read(Use::read2, address))));
       continue;
     }
-    const int per_word = 32 / bits;
-    const Expr lane = is_vector ? address % 4 : address;
+    const Expr lane = is_vector ? address % per_vector : address;
     const std::string word = is_vector && lane.is_constant()
-                                 ? format("{}.{}", read(bits == 32 ? Use::read4 : Use::read2, address / 4), "xyzw"[lane.constant() / per_word])
+                                 ? format("{}.{}", read(per_vector == 4 * per_word ? Use::read4 : Use::read2, address / per_vector), "xyzw"[lane.constant() / per_word])
                                  : read(Use::read1, address / per_word);
     values.push_back(body.let(element_of_word(body, type, word, address % per_word)));
   }

@@ -17,6 +17,14 @@ bool keeps_order(const Node* node) {
   return is_rearrangement(*node) && std::is_sorted(walked.begin(), walked.end());
 }
 
+// The kernel shares out queries, so a lone one with many keys would leave the GPU idle. Its one row of scores can be
+// stored, unless that would round it to half precision.
+bool is_faster_apart(const Node& query_key) {
+  constexpr int64_t kManyKeys = 256;
+  const Dim& keys = query_key.shape.back();
+  return Value(&query_key).dim(-2) == 1 && query_key.dtype == DType::f32 && (!keys.is_constant() || keys.constant() >= kManyKeys);
+}
+
 // Walks back from the second matmul, collecting the nodes that it passes.
 class Matcher {
  public:
@@ -109,7 +117,7 @@ std::optional<Region> match_attention(const Node* product, const RegionContext& 
 
   const auto same_dim = [](const Node* a, const Node* b, int axis) { return is_equal(Value(a).dim(axis), Value(b).dim(axis)); };
   if (!same_dim(scores, weights, -1) || !same_dim(query_key, weights, -1) || !same_dim(query_key, weights, -2)) return std::nullopt;
-  if (match.has(product->inputs[1])) return std::nullopt;
+  if (match.has(product->inputs[1]) || is_faster_apart(*query_key)) return std::nullopt;
   for (const Node* member : match.members) {
     const Nodes& users = context.uses.users(member);
     const bool is_private = std::all_of(users.begin(), users.end(), [&](const Node* user) { return user == product || match.has(user); });

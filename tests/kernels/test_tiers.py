@@ -47,6 +47,13 @@ def test_matmul(tmp_path, kinds, dtype, rows, depth, columns):
     assert_close(y, np.maximum(a @ b + bias, 0))
 
 
+def test_matmul_with_columns_stored_whole(tmp_path):
+    feeds = normals(np.float16, a=(2, 96), b=(45, 96))
+    used, y = run(tmp_path, "y = Gemm<transB = 1>(a, b)", feeds)
+    assert used == ["matmul_dots"]
+    assert_close(y, feeds["a"].astype(np.float64) @ feeds["b"].T)
+
+
 def test_half_precision_sums_are_made_in_f32(tmp_path):
     feeds = {"a": np.ones((128, 4100), np.float16), "b": np.ones((4100, 128), np.float16)}
     used, y = run(tmp_path, "y = MatMul(a, b)", feeds)

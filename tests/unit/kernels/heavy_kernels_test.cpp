@@ -37,6 +37,15 @@ TEST(Matmul, MatchesTheEvaluator) {
   for (const Case& c : cases) check(c.why, c.kind, [&](Leaves& in) { return matmul(in.input(c.a, c.type), in.input(c.b, c.type)); });
 }
 
+TEST(Matmul, ReadsColumnsOfWeightsInRuns) {
+  for (const DType type : {DType::f32, DType::f16, DType::u8, DType::i4}) {
+    check(name(type).data(), "matmul_dots", [&](Leaves& in) {
+      const Value weights = cast(in.input({2, 37, 224}, type), DType::f32);
+      return tanh(matmul(in.input({2, 3, 224}), transpose(weights)) * 0.01);
+    });
+  }
+}
+
 TEST(Matmul, ServesOtherSizesThanItsHints) {
   check("every size symbolic, with an epilogue", "matmul_sliced", [](Leaves& in) {
     const Dim depth = in.symbol(12);

@@ -20,7 +20,10 @@ void for_each_element(const Extents& shape, Visit visit) {
   Extents at(shape.size());
   for (int64_t flat = 0, count = element_count(shape); flat < count; ++flat) {
     visit(flat, at);
-    for (size_t axis = shape.size(); axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (++at[axis] < shape[axis]) break;
+      at[axis] = 0;
+    }
   }
 }
 

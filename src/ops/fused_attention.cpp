@@ -21,7 +21,7 @@ Value unpadded(Value mask, Value scores) {
   mask = as_int32(mask);
   if (mask.rank() == 2) return unsqueeze(unsqueeze(mask, 1), 1) > 0;
   if (mask.rank() == 3) return unsqueeze(mask, 1) > 0;
-  const Dim batch = scores.dim(0);
+  const Dim& batch = scores.dim(0);
   const auto bound = [&](const Dim& first) { return placed(slice(mask, 0, first, batch), 0, 4); };
   if (mask.rank() != 1) unsupported("a padding mask of rank {} is not implemented; use rank 1 to 3", mask.rank());
   const Value before_end = key_position(scores) < bound(0);
@@ -94,7 +94,9 @@ struct CacheLayout {
 };
 
 CacheLayout cache_layout(Node& n, Value query) {
-  const Dim batch = query.dim(0), fresh = query.dim(2), total = n.dim_of(n.input(6));
+  const Dim& batch = query.dim(0);
+  const Dim& fresh = query.dim(2);
+  const Dim total = n.dim_of(n.input(6));
   const Dim held = n.has_input(3) ? input_of_rank(n, 3, 4).dim(2) : 0;
   const Value last = reshape(as_int32(n.input(5)), {batch, 1, 1, 1});
   if (is_equal(total, held + fresh) && is_equal(batch, 1) && is_equal(n.dim_of(n.input(5)) + 1, total)) {

@@ -54,7 +54,7 @@ Value rotate(Value x, Value cosines, Value sines, bool interleaved) {
   if (cosines.rank() != 3)
     invalid("the rotary table gives {}, not [batch, sequence, pairs]", describe(cosines.dtype(), cosines.shape()));
   check_shape("the table of sines", sines, cosines.shape());
-  const Dim count = cosines.dim(2);
+  const Dim& count = cosines.dim(2);
   const std::vector<Value> parts = cut(x, 3, {2 * count, x.dim(3) - 2 * count});
   // With the members of a pair on an axis of their own, swapping them is a view.
   const int member = interleaved ? 4 : 3;

@@ -41,7 +41,7 @@ Axes joined(std::initializer_list<Axes> parts) {
 // Channels come last in both operands and in the result, so that neighbouring lanes read neighbouring memory.
 Value lower(const Node& conv, Value x, Value w) {
   const int spatial = conv.rank() - 2;
-  const Dim group_inputs = w.dim(1);
+  const Dim& group_inputs = w.dim(1);
   const Dim groups = x.dim(1) / group_inputs;
   const Dim group_outputs = w.dim(0) / groups;
   const Dim depth = w.size() / w.dim(0);

@@ -38,7 +38,8 @@ void compare(const std::vector<std::string>& types, const std::vector<HostTensor
   const std::vector<runtime::Datum> results = session->run(feeds, {}).wait();
   const std::vector<HostTensor> expected = test::evaluate_model(model.bytes(), inputs);
   for (size_t output = 0; output < types.size(); ++output) {
-    const HostTensor got = *results[output].tensor().host, wanted = expected[output];
+    const HostTensor& got = *results[output].tensor().host;
+    const HostTensor& wanted = expected[output];
     for (int64_t i = 0; i < wanted.size(); ++i) {
       const double a = got.real(i), b = wanted.real(i);
       if (got.bits(i) == wanted.bits(i)) continue;

@@ -87,7 +87,7 @@ inline Value max(Operand a, Operand b) { return apply(Fn::max, a, b); }
 inline Value clamp(Value x, Operand low, Operand high) { return min(max(x, low), high); }
 // Floats or integers.
 inline Value pow(Operand a, Operand b) { return apply(Fn::pow, a, b); }
-// Correctly rounded where the hardware has fused multiply-add; `/` may be 2.5 ULP off, which matters before rounding.
+// Correctly rounded on any GPU, subnormals aside; `/` may be 2.5 ULP off, which matters before rounding.
 inline Value precise_div(Operand a, Operand b) { return apply(Fn::precise_div, a, b); }
 inline Value abs(Value x) { return apply(Fn::abs, x); }
 inline Value exp(Value x) { return apply(Fn::exp, x); }
@@ -135,6 +135,8 @@ inline Value reduce_sum(Value x, const Axes& axes) { return reduce(x, axes, Redu
 inline Value reduce_max(Value x, const Axes& axes) { return reduce(x, axes, Reduction::max); }
 inline Value reduce_min(Value x, const Axes& axes) { return reduce(x, axes, Reduction::min); }
 Value reduce_mean(Value x, const Axes& axes);
+// The least and the greatest element of a float32 tensor, as scalars. They usually cost no dispatch.
+std::pair<Value, Value> extremes(Value x);
 // Inclusive running totals.
 Value scan(Value x, int64_t axis, Reduction how);
 // The int32 positions that put x in ascending order. Ties keep their order and NaN comes last.

@@ -1,5 +1,6 @@
 // Builders of the nodes that combine many elements.
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "ir/build.h"
@@ -51,6 +52,13 @@ Value reduce_mean(Value x, const Axes& axes) {
     if (sum.dim(axis) != x.dim(axis)) count = count * x.dim(axis);
   }
   return cast(sum / size_scalar(x.graph(), sum.dtype(), count), x.dtype());
+}
+
+std::pair<Value, Value> extremes(Value x) {
+  expect(x.dtype() == DType::f32, "float32 to find the extremes of");
+  if (x.size() == 0) return {scalar(x.graph(), x.dtype(), INFINITY), scalar(x.graph(), x.dtype(), -INFINITY)};
+  const Value pair = x.graph().add({.op = Op::extremes, .dtype = x.dtype(), .shape = {2}, .inputs = {x.node()}});
+  return {squeeze(slice(pair, 0, 0, 1), 0), squeeze(slice(pair, 0, 1, 1), 0)};
 }
 
 Value scan(Value x, int64_t axis, Reduction how) { return along_axis(Op::scan, x.dtype(), x, axis, how); }

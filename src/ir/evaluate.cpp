@@ -156,6 +156,14 @@ void reduce(const Node& node, const HostTensor& x, HostTensor& out) {
   for (int64_t i = 0; i < out.size(); ++i) totals[static_cast<size_t>(i)].store(out, i);
 }
 
+void extremes(const HostTensor& x, HostTensor& out) {
+  for (const Reduction how : {Reduction::min, Reduction::max}) {
+    Total total(how, x.dtype());
+    for (int64_t i = 0; i < x.size(); ++i) total.add(x, i);
+    total.store(out, how == Reduction::max ? 1 : 0);
+  }
+}
+
 void scan(Reduction how, const HostTensor& x, HostTensor& out) {
   for (int64_t row = 0, length = x.shape().back(); row < x.size(); row += length) {
     Total total(how, x.dtype());
@@ -250,6 +258,7 @@ HostTensor evaluate_node(const Node& node, const Inputs& inputs, const Bindings&
     case Op::sort: sort(inputs[0], out); break;
     case Op::matmul: matmul(inputs[0], inputs[1], out); break;
     case Op::conv: conv(node, offsets, inputs[0], inputs[1], out); break;
+    case Op::extremes: extremes(inputs[0], out); break;
     case Op::recurrent: evaluate_recurrent(node, inputs, out); break;
     case Op::suppress: evaluate_suppress(inputs, out); break;
   }

@@ -120,6 +120,7 @@ std::string_view name(Op op) {
     case Op::conv: return "conv";
     case Op::recurrent: return "recurrent";
     case Op::suppress: return "suppress";
+    case Op::extremes: return "extremes";
   }
   return "";
 }

@@ -32,6 +32,7 @@ enum class Op : uint8_t {
 
   recurrent,  // See recurrent.h. steps and data hold its Recurrence.
   suppress,   // See suppress.h.
+  extremes,   // Two elements, each of which is read only through a view of its own.
 };
 
 // Scalar functions. Each has a row in scalar_functions.cpp here, and one in kernels/scalar_code.cpp.

@@ -46,6 +46,8 @@ Values Formula::values(const Node* node, const Lanes& lanes) {
   if (is_stored(node)) {
     const TensorId tensor = job_.program.tensor_of(node, job_.target.limits);
     result = load(body_, tensor, each(lanes, [&](const Index& index) { return job_.program.tensors[tensor].address(index); }));
+  } else if (range_scalars_ == RangeScalars::read && job_.program.range_scalars.contains(node)) {
+    result.assign(lanes.size(), body_.shader().extremes().scalar(node));
   } else {
     result = compute(*node, lanes);
   }

@@ -11,7 +11,11 @@ using Lanes = std::vector<Index>;
 // between is computed in registers. This one printer serves map kernels and the hooks of all the others.
 class Formula {
  public:
-  explicit Formula(Body& body) : body_(body), job_(body.shader().job()) {}
+  // Range scalars are computed once, before the kernel's own code, which only reads them.
+  enum class RangeScalars : uint8_t { read, compute };
+
+  explicit Formula(Body& body, RangeScalars range_scalars = RangeScalars::read)
+      : body_(body), job_(body.shader().job()), range_scalars_(range_scalars) {}
 
   // Says that the kernel holds a node's values already: one for each lane, or one for all.
   void provide(const Node* node, Values values);
@@ -40,6 +44,7 @@ class Formula {
 
   Body& body_;
   const Job& job_;
+  RangeScalars range_scalars_;
   std::unordered_map<const Node*, Values> provided_;
 };
 

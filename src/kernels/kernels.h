@@ -16,6 +16,7 @@ struct Job {
 void add_map(const Job& job);
 void add_rows(const Job& job);
 void add_matmul(const Job& job);
+void add_staged_matmul(const Job& job);
 void add_attention(const Job& job);
 void add_scatter(const Job& job);
 void add_scan(const Job& job);

@@ -83,6 +83,7 @@ Values load(Body& body, TensorId tensor, const std::vector<Expr>& addresses) {
 void store(Body& body, TensorId tensor, const std::vector<Expr>& addresses, const Values& values, const Values& conditions) {
   const DType type = body.shader().job().program.tensors[tensor].dtype;
   const Values stored = body.shader().is_zeroed() ? Values(values.size(), body.let(format("{}()", register_type(type)))) : values;
+  if (tensor == body.shader().job().result) body.shader().extremes().note_stored(body, stored, conditions);
   const bool stores_all = std::all_of(conditions.begin(), conditions.end(), [](const std::string& c) { return c == "true"; });
   if (stores_all && bit_width(type) >= 8 && bit_width(type) <= 32 && is_aligned_run(addresses)) return store_run(body, tensor, type, addresses[0], stored);
   for (size_t lane = 0; lane < addresses.size(); ++lane) {

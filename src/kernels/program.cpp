@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "kernels/extremes.h"
 #include "kernels/kernels.h"
 #include "kernels/layout.h"
 
@@ -22,7 +23,7 @@ void add_kernels(const Job& job) {
   switch (job.group.kind) {
     case passes::Group::Kind::map: return add_map(job);
     case passes::Group::Kind::rows: return add_rows(job);
-    case passes::Group::Kind::matmul: return add_matmul(job);
+    case passes::Group::Kind::matmul: return job.group.stages_left ? add_staged_matmul(job) : add_matmul(job);
     case passes::Group::Kind::attention: return add_attention(job);
     case passes::Group::Kind::primitive: break;
   }
@@ -70,11 +71,16 @@ TensorId Program::tensor_of(const Node* node, const Limits& limits) {
 Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs, const Target& target, std::optional<uint32_t> zeroed_kernel) {
   const std::unordered_set<const Node*> row_major(outputs.begin(), outputs.end());
   Program program;
+  const Target remaining = prepare_extremes(groups, program, target);
   for (const passes::Group& group : groups) {
     const Node* root = group.root;
+    if (root->op == Op::extremes) {
+      add_extremes({group, 0, program, remaining, zeroed_kernel});
+      continue;
+    }
     const bool is_free = !row_major.contains(root) && group.kind != passes::Group::Kind::primitive;
     const TensorId result = program.add_tensor(root, root->dtype, root->shape, is_free ? natural_order(group, program) : Axes(), target.limits);
-    add_kernels({group, result, program, target, zeroed_kernel});
+    add_kernels({group, result, program, remaining, zeroed_kernel});
   }
   return program;
 }

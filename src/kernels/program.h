@@ -6,6 +6,7 @@
 #include "ir/index.h"
 #include "ir/target.h"
 #include "passes/fuse.h"
+#include "passes/range_scalars.h"
 
 namespace weft::kernels {
 
@@ -49,6 +50,11 @@ struct Program {
   std::vector<Storage> tensors;
   std::unordered_map<const Node*, TensorId> stored;
   std::vector<Kernel> kernels;
+
+  // See extremes.h. The pairs that a tensor's own kernel wrote, if it could, and those that each `extremes` node is read from.
+  std::unordered_map<const Node*, std::optional<TensorId>> watched;
+  std::unordered_map<const Node*, TensorId> extremes;
+  passes::NodeSet range_scalars;
 
   TensorId add_tensor(const Node* node, DType dtype, Shape shape, Axes order, const Limits& limits);
   // Makes storage for a leaf when it is first read.

@@ -49,18 +49,25 @@ std::string Shader::accessor(TensorId tensor, Use use) {
   return accessor_name(static_cast<size_t>(bound - bound_.begin()), use);
 }
 
+uint32_t Shader::binding_count() const {
+  uint32_t count = 0;
+  for (const Bound& bound : bound_) count += job_.program.tensors[bound.tensor].segments;
+  return count;
+}
+
 std::string Shader::entry_point(uint32_t threads) const {
   return format(R"(
 @compute @workgroup_size({})
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) count: vec3u, @builtin(local_invocation_index) thread: u32{}) {{
   let group = sizes[0].x + id.y * count.x + id.x;
-  if (group < sizes[0].y) {{ run(group, thread{}); }}
+  if (group < sizes[0].y) {{ before_run(thread); run(group, thread{}); after_run(group, thread); }}
 }}
 )",
                 threads, uses_subgroup_matrices_ ? ", @builtin(subgroup_id) subgroup: u32" : "", uses_subgroup_matrices_ ? ", subgroup" : "");
 }
 
 void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flops) {
+  extremes_.define(threads, workgroups);
   const Target& target = job_.target;
   Kernel kernel{std::move(kind), {}, {}, uniforms_, std::move(workgroups), std::move(flops), job_.group.root, {origins_.begin(), origins_.end()}};
   std::string text;

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "kernels/extremes.h"
 #include "kernels/kernels.h"
 #include "kernels/tuning.h"
 
@@ -34,6 +35,8 @@ class Shader {
   //   readN(position) -> words         writeN(position, words)         write_bits(position, mask, bits)
   //   atomic(position, expected, desired) -> the word that was there, which is `expected` if the exchange was made
   std::string accessor(TensorId tensor, Use use);
+  uint32_t binding_count() const;
+  ExtremesHooks& extremes() { return extremes_; }
   void note_origin(const Node& node) { origins_.insert(node.origin); }
   // Whether this is the kernel that was asked to write zeros.
   bool is_zeroed() const { return job_.zeroed_kernel == job_.program.kernels.size(); }
@@ -50,6 +53,7 @@ class Shader {
   std::string entry_point(uint32_t threads) const;
 
   const Job& job_;
+  ExtremesHooks extremes_{*this};
   std::string_view file_;
   std::map<std::string, int64_t, std::less<>> constants_;
   std::string code_;

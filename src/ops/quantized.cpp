@@ -31,8 +31,8 @@ Value saturate_to(Value steps, Value zero, DType type) {
 Value centered(Value x, Value zero) { return zero ? as_int32(x) - as_int32(zero) : as_int32(x); }
 
 Quantized quantize_dynamically(Value x) {
-  const auto extreme = [&](Reduction how) { return reshape(reduce(real(x), axis_range(0, x.rank()), how), {}); };
-  const Value low = min(extreme(Reduction::min), 0), high = max(extreme(Reduction::max), 0);
+  const auto [least, greatest] = extremes(real(x));
+  const Value low = min(least, 0), high = max(greatest, 0);
   const Value scale = select(equal(low, high), 1, precise_div(high - low, 255));
   const Value zero = quantize(-low, scale, {}, DType::u8);
   return {quantize(x, scale, zero, DType::u8), scale, zero};

@@ -7,6 +7,7 @@
 
 #include "base/math.h"
 #include "ir/index.h"
+#include "passes/range_scalars.h"
 #include "passes/regions.h"
 
 namespace weft::passes {
@@ -97,14 +98,18 @@ class Fuser {
 
   // Views, padding with a literal and widening casts are always done while reading.
   bool is_transparent(const Node* node) const {
-    const bool is_free = is_view(*node) || is_widening_cast(node) || (node->op == Op::pad && uniform_value(node->inputs[1]));
+    const bool is_free = range_scalars_.contains(node) || is_view(*node) || is_widening_cast(node) || (node->op == Op::pad && uniform_value(node->inputs[1]));
     return is_free && !uses_.is_root(node) && !claimed_[node->id];
   }
 
   void add_operands(const Node& node, Operands& operands) const {
     for (const Node* input : node.inputs) {
-      while (is_transparent(input)) input = input->inputs[0];
-      if (!input->inputs.empty() || is_stored_leaf(*input)) operands.insert(input);
+      while (is_transparent(input) && !range_scalars_.contains(input)) input = input->inputs[0];
+      if (is_transparent(input)) {
+        add_operands(*input, operands);
+      } else if (!input->inputs.empty() || is_stored_leaf(*input)) {
+        operands.insert(input);
+      }
     }
   }
 
@@ -122,6 +127,7 @@ class Fuser {
   }
 
   void claim(Region region) {
+    region.group.stages_left = region.group.kind == Group::Kind::matmul && should_stage_left(*region.group.anchor, range_scalars_);
     for (const Node* member : region.members) {
       claimed_[member->id] = true;
       notes_[member->id].region = kernels_.size();
@@ -160,7 +166,7 @@ class Fuser {
         const Notes& source = notes_[input->id];
         notes.is_from_weights |= source.is_from_weights;
         notes.varies |= source.varies;
-        const int input_cost = uses_.is_root(input) ? 1 : source.cost;
+        const int input_cost = range_scalars_.contains(input) ? 0 : uses_.is_root(input) ? 1 : source.cost;
         cost = node->op == Op::concat ? std::max(cost, input_cost + 1) : cost + input_cost;
       }
       // What is spread over a larger tensor is read from the cache, and stored first if it is costly.
@@ -169,6 +175,12 @@ class Fuser {
       const int load_cost = notes.varies && is_float(node->dtype) ? kCheap / 2 : 1;
       notes.cost = claimed_[node->id] || is_stored_leaf(*node) ? load_cost : std::min(cost, kCostly);
     }
+  }
+
+  // Whether the node's kernel needs each element of this input many times.
+  bool rereads(const Node& node, const Node* input) const {
+    if (node.op != Op::matmul) return has_own_kernel(node);
+    return input == node.inputs[1] || !kernels_[*notes_[node.id].region].group.stages_left;
   }
 
   bool try_inlining(const Node& node) {
@@ -218,12 +230,13 @@ class Fuser {
       if (moves_elements) access.route = mix(access.route, node.id);
       for (const Node* input : node.inputs) {
         const bool repeats = spreads(node) || (node.op == Op::gather && node.size().hint() > input->size().hint());
-        note_access(input, {access.kernel, access.route, access.repeated || repeats || node.op == Op::matmul || has_own_kernel(node), access.is_in_loop || node.op == Op::reduce});
+        note_access(input, {access.kernel, access.route, access.repeated || repeats || rereads(node, input), access.is_in_loop || node.op == Op::reduce});
       }
     }
   }
 
   Uses uses_;
+  NodeSet range_scalars_ = find_range_scalars(uses_.nodes());
   Limits limits_;
   bool enabled_;
   std::vector<bool> claimed_;

@@ -20,6 +20,7 @@ struct Group {
   const Node* anchor = nullptr;  // Of rows: the first reduction.
   // The rearrangements that take an element of the anchor to its place in the root.
   Nodes path;
+  bool stages_left = false;  // Whether the matmul computes its left operand once in each workgroup.
 
   Nodes reductions;          // Inputs first.
   bool root_is_row = false;  // Whether the root has one element for each row, not a row's worth.

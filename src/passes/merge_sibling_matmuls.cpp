@@ -8,50 +8,73 @@ namespace {
 
 // The pack is assembled by one kernel, which binds each member.
 constexpr size_t kMaxSiblings = 4;
+constexpr size_t kMaxFormulaSteps = 32;
 
 struct Sibling {
   const Node* matmul;
   const Node* weight;
-  const Node* result;  // The matmul, or the addition of its bias.
-  Value bias;
+  const Node* result;                            // The matmul, or the last of the two steps below that follow it.
+  const Node *scale = nullptr, *bias = nullptr;  // Each the same in every row.
 };
 
-// The stored vector that `x` repeats for every row, if that is what it is.
-Value as_bias(const Node* x) {
-  const Node* source = x->op == Op::view ? x->inputs[0] : x;
-  if ((source->op != Op::constant && source->op != Op::weight) || source->size() != x->shape.back()) return {};
-  const Value vector = reshape(source, {x->shape.back()});
-  return broadcast(vector, x->shape).node() == x ? vector : Value();
+// Whether `x` is a short formula of leaves and of nodes older than the siblings' input, so that it needs no sibling.
+bool is_independent(const Node* x, const Node* input) {
+  Nodes pending = {x};
+  for (size_t steps = 0; !pending.empty(); ++steps) {
+    const Node* node = pending.back();
+    pending.pop_back();
+    if (node->inputs.empty() || node->id < input->id) continue;
+    if (steps > kMaxFormulaSteps || (node->op != Op::elementwise && node->op != Op::view)) return false;
+    pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+  }
+  return true;
+}
+
+// If all that happens to the sibling's result is `fn` with a row that repeats, takes that step and returns the row.
+const Node* absorb(Sibling& sibling, Fn fn, const Uses& uses) {
+  const Node* user = uses.only_user(sibling.result);
+  if (user == nullptr || !is_call_of(user, fn)) return nullptr;
+  const Node* row = user->inputs[user->inputs[0] == sibling.result ? 1 : 0];
+  if (row == sibling.result) return nullptr;
+  for (int axis = 0; axis + 1 < row->rank(); ++axis) {
+    if (row->shape[axis] != 1 && (row->op != Op::view || row->axes[axis] >= 0)) return nullptr;
+  }
+  if (!is_independent(row, sibling.matmul->inputs[0])) return nullptr;
+  sibling.result = user;
+  return row;
 }
 
 Sibling describe(const Node* matmul, const Node* weight, const Uses& uses) {
-  const Node* user = uses.only_user(matmul);
-  if (user == nullptr || !is_call_of(user, Fn::add)) return {matmul, weight, matmul, {}};
-  const Value bias = as_bias(user->inputs[user->inputs[0] == matmul ? 1 : 0]);
-  return {matmul, weight, bias ? user : matmul, bias};
+  Sibling sibling{matmul, weight, matmul};
+  sibling.scale = absorb(sibling, Fn::mul, uses);
+  sibling.bias = absorb(sibling, Fn::add, uses);
+  return sibling;
 }
 
 struct Family {
   std::vector<Sibling> siblings;
+  Axes order;
   Value pack;
-  Value merged;
 };
 
-// Keyed by the shared input and the order in which the weights are read.
-using Families = std::map<std::pair<uint32_t, Axes>, Family>;
+// Keyed by the shared input, the order in which the weights are read, and their type.
+using Families = std::map<std::tuple<uint32_t, Axes, DType>, Family>;
 
 Families find_families(const Uses& uses, const Target& target) {
   Families families;
   for (const Node* node : uses.nodes()) {
     if (node->op != Op::matmul) continue;
-    const Node* b = node->inputs[1];
+    const Value read = weight_behind(*node->inputs[1]);
+    if (!read || !is_independent(node->inputs[1], node->inputs[0]) || uses.only_user(node->inputs[1]) == nullptr)
+      continue;
+    const Node* b = read.node();
     const Node* weight = b->op == Op::view ? b->inputs[0] : b;
     const std::optional<Axes> order = b->op == Op::weight ? Axes{0, 1} : reading_order(*b);
     if (!order || weight->rank() != 2 || uses.only_user(weight) == nullptr) continue;
     if (permute(weight, *order).shape() != Shape(b->shape.end() - 2, b->shape.end())) continue;
-    if (broadcast(permute(weight, *order), b->shape).node() != b || uses.only_user(b) == nullptr) continue;
+    if (broadcast(permute(weight, *order), b->shape).node() != b) continue;
 
-    std::vector<Sibling>& siblings = families[{node->inputs[0]->id, *order}].siblings;
+    std::vector<Sibling>& siblings = families[{node->inputs[0]->id, *order, weight->dtype}].siblings;
     int64_t elements = weight->size().constant();
     for (const Sibling& sibling : siblings) elements += sibling.weight->size().constant();
     if (siblings.size() < kMaxSiblings && byte_size(weight->dtype, elements) <= segment_bytes(target.limits)) {
@@ -61,41 +84,98 @@ Families find_families(const Uses& uses, const Target& target) {
   return families;
 }
 
-Value merge(const Family& family, Value input) {
-  std::vector<Value> biases;
-  for (const Sibling& sibling : family.siblings) {
-    biases.push_back(sibling.bias ? sibling.bias : broadcast(scalar(input.graph(), input.dtype(), 0), {sibling.matmul->shape.back()}));
+Nodes inputs_at(const Nodes& nodes, size_t index) {
+  Nodes inputs;
+  for (const Node* node : nodes) inputs.push_back(node->inputs[index]);
+  return inputs;
+}
+
+// Joins tensors without spelling out the axes along which all of them repeat.
+Value concat_compactly(const Nodes& parts, int axis, const Shape& shape) {
+  std::vector<Value> compact(parts.begin(), parts.end());
+  for (int other = 0; other < parts[0]->rank(); ++other) {
+    const auto repeats = [&](const Node* part) { return part->op == Op::view && part->axes[other] < 0; };
+    if (other == axis || !std::ranges::all_of(parts, repeats)) continue;
+    for (Value& part : compact) part = slice(part, other, 0, 1);
   }
-  const bool has_bias = std::any_of(family.siblings.begin(), family.siblings.end(), [](const Sibling& s) { return bool(s.bias); });
-  const Value products = matmul(input, family.pack);
-  return has_bias ? products + concat(biases, 0) : products;
+  return broadcast(concat(compact, axis), shape);
+}
+
+// The concatenation of the parts. Where they are one formula of different operands, it is that formula of the joined
+// operands, down to the family's weights, which are joined in memory.
+Value joined(const Nodes& parts, int axis, const Family& family) {
+  const Node& first = *parts[0];
+  Node whole = first;
+  for (const Node* part : std::span(parts).subspan(1)) whole.shape[axis] = whole.shape[axis] + part->shape[axis];
+  if (std::ranges::equal(parts, family.siblings, {}, {}, &Sibling::weight) && axis == family.order.back()) {
+    return permute(family.pack, family.order);  // Of two axes, an order is its own inverse.
+  }
+  const bool are_alike = std::ranges::all_of(parts, [&](const Node* part) {
+    return part->op == first.op && part->fn == first.fn && part->axes == first.axes && part->steps == first.steps &&
+           part->offsets == first.offsets &&
+           std::ranges::equal(part->inputs, first.inputs, {}, &Node::dtype, &Node::dtype);
+  });
+  if (are_alike && first.op == Op::elementwise) {
+    for (size_t i = 0; i < first.inputs.size(); ++i) whole.inputs[i] = joined(inputs_at(parts, i), axis, family).node();
+    return first.graph->add(std::move(whole));
+  }
+  if (are_alike && first.op == Op::view) {
+    const Nodes sources = inputs_at(parts, 0);
+    const int inner = first.axes[axis];
+    if (inner < 0 && std::ranges::count(sources, sources[0]) == std::ssize(sources))
+      return first.graph->add(std::move(whole));
+    const auto shows_whole_axis = [&](const Node* part) {
+      Shape shape = sources[0]->shape;
+      shape[inner] = part->shape[axis];
+      return part->inputs[0]->shape == shape && part->steps[axis] == 1 && std::ranges::count(part->axes, inner) == 1;
+    };
+    if (inner >= 0 && std::ranges::all_of(parts, shows_whole_axis)) {
+      whole.inputs[0] = joined(sources, inner, family).node();
+      return first.graph->add(std::move(whole));
+    }
+  }
+  return concat_compactly(parts, axis, whole.shape);
+}
+
+// The merged product, over the graph as it was.
+Value merge(const Family& family) {
+  const auto join_operands = [&](const auto& operand_of) {
+    Nodes parts;
+    for (const Sibling& sibling : family.siblings) parts.push_back(operand_of(sibling));
+    return joined(parts, parts[0]->rank() - 1, family);
+  };
+  const auto rows = [&](const Node* Sibling::* row, double neutral) {
+    return join_operands([&](const Sibling& s) {
+      return s.*row != nullptr ? s.*row
+                               : broadcast(scalar(*s.matmul->graph, s.matmul->dtype, neutral), s.matmul->shape).node();
+    });
+  };
+  const auto any_has = [&](const Node* Sibling::* row) { return std::ranges::any_of(family.siblings, row); };
+  Value result =
+      matmul(family.siblings[0].matmul->inputs[0], join_operands([](const Sibling& s) { return s.matmul->inputs[1]; }));
+  if (any_has(&Sibling::scale)) result = result * rows(&Sibling::scale, 1);
+  return any_has(&Sibling::bias) ? result + rows(&Sibling::bias, 0) : result;
 }
 
 }  // namespace
 
 Nodes merge_sibling_matmuls(const Nodes& roots, const Target& target, WeightLayouts& weights) {
-  Families families = find_families(Uses(roots), target);
-  std::unordered_map<const Node*, Family*> by_matmul;
-  std::unordered_map<const Node*, std::pair<Family*, Dim>> by_result;
-  for (auto& [key, family] : families) {
+  std::unordered_map<const Node*, const Node*> replacements;
+  for (auto& [key, family] : find_families(Uses(roots), target)) {
     Nodes members;
     for (const Sibling& sibling : family.siblings) members.push_back(sibling.weight);
-    family.pack = members.size() > 1 ? weights.request(members, key.second) : Value();
+    family.order = std::get<Axes>(key);
+    family.pack = members.size() > 1 ? weights.request(members, family.order) : Value();
     if (!family.pack) continue;
+    family.pack.graph().set_origin(family.siblings[0].matmul->origin);
+    const Value merged = merge(family);
     Dim column = 0;
     for (const Sibling& sibling : family.siblings) {
-      by_matmul[sibling.matmul] = &family;
-      by_result[sibling.result] = {&family, column};
+      replacements[sibling.result] = slice(merged, -1, column, sibling.matmul->shape.back()).node();
       column = column + sibling.matmul->shape.back();
     }
   }
-  return rewrite(roots, [&](const Node& node, const Nodes& inputs) {
-    if (const auto found = by_matmul.find(&node); found != by_matmul.end() && !found->second->merged) {
-      found->second->merged = merge(*found->second, inputs[0]);
-    }
-    const auto found = by_result.find(&node);
-    return found == by_result.end() ? Value() : slice(found->second.first->merged, -1, found->second.second, node.shape.back());
-  });
+  return substitute(roots, replacements);
 }
 
 }  // namespace weft::passes

@@ -14,6 +14,8 @@ Nodes optimize(Nodes roots, const Target& target, WeightLayouts& weights);
 Nodes widen_statistics(const Nodes& roots);
 // Spells each convolution as a product with a window view of its input.
 Nodes lower_convolutions(const Nodes& roots);
+// Multiplies 8-bit integers as f16, where the product is converted to floats anyway.
+Nodes multiply_bytes_as_floats(const Nodes& roots);
 // Turns matmuls of one input with several weights (Q, K and V) into one.
 Nodes merge_sibling_matmuls(const Nodes& roots, const Target& target, WeightLayouts& weights);
 // Stores weights in the order that they are read, and reads them from where they are stored.

@@ -26,6 +26,24 @@ Nodes rewrite(const Nodes& roots, const Rule& rule) {
   return replaced(roots);
 }
 
+Nodes substitute(const Nodes& roots, const std::unordered_map<const Node*, const Node*>& replacements) {
+  if (replacements.empty()) return roots;
+  std::unordered_map<const Node*, const Node*> done;
+  // In graph order, only a replacement's own nodes are ever unfinished, which keeps the recursion shallow.
+  const std::function<const Node*(const Node*)> visit = [&](const Node* node) {
+    if (const auto found = done.find(node); found != done.end()) return found->second;
+    if (const auto found = replacements.find(node); found != replacements.end()) return done[node] = visit(found->second);
+    Nodes inputs = node->inputs;
+    for (const Node*& input : inputs) input = visit(input);
+    node->graph->set_origin(node->origin);
+    return done[node] = rebuild(*node, std::move(inputs)).node();
+  };
+  for (const Node* node : reachable(roots)) visit(node);
+  Nodes results = roots;
+  for (const Node*& root : results) root = done.at(root);
+  return results;
+}
+
 Uses::Uses(const Nodes& roots) : nodes_(reachable(roots)), users_(nodes_.empty() ? 0 : nodes_.back()->id + 1), is_root_(users_.size()) {
   for (const Node* root : roots) is_root_[root->id] = true;
   for (const Node* node : nodes_) {

@@ -14,6 +14,9 @@ using Rule = std::function<Value(const Node& old, const Nodes& inputs)>;
 // Applies the rule to everything that the roots depend on, inputs first, and returns the new roots.
 Nodes rewrite(const Nodes& roots, const Rule& rule);
 
+// Puts each replacement in place of its key, in the other replacements too. None may depend on its own key.
+Nodes substitute(const Nodes& roots, const std::unordered_map<const Node*, const Node*>& replacements);
+
 // The node, with other inputs and perhaps another type.
 Value rebuild(const Node& node, Nodes inputs, std::optional<DType> type = {});
 

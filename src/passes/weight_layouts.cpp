@@ -46,6 +46,19 @@ Value WeightLayouts::read(const Node& weight) {
   return permute(slice(ir::weight(*weight.graph, home, packed.dtype, packed.shape()), -1, start, weight.shape[joined_axis]), inverse);
 }
 
+Value weight_behind(const Node& x, int max_steps) {
+  if (x.op == Op::weight) return &x;
+  if (max_steps == 0) return {};
+  const Node* source = x.op == Op::view ? x.inputs[0] : nullptr;
+  if (x.op == Op::elementwise) {
+    const auto is_broadcast = [](const Node* input) { return input->op == Op::view && input->inputs[0]->size().hint() < input->size().hint(); };
+    if (!std::all_of(x.inputs.begin() + 1, x.inputs.end(), is_broadcast)) return {};
+    source = x.inputs[0];
+  }
+  const Value weight = source != nullptr ? weight_behind(*source, max_steps - 1) : Value();
+  return weight && x.op == Op::view ? rebuild(x, {weight.node()}, weight.dtype()) : weight;
+}
+
 std::optional<Axes> reading_order(const Node& view) {
   if (view.op != Op::view || view.inputs[0]->op != Op::weight) return std::nullopt;
   const Node& weight = *view.inputs[0];
@@ -64,9 +77,10 @@ std::optional<Axes> reading_order(const Node& view) {
 
 Nodes place_weights(const Nodes& roots, const Target& target, WeightLayouts& weights) {
   for (const Node* node : reachable(roots)) {
-    std::optional<Axes> order = reading_order(*node);
+    const Value read = node->op == Op::view ? weight_behind(*node) : Value();
+    const std::optional<Axes> order = read ? reading_order(*read.node()) : std::nullopt;
     if (!order) continue;
-    const Node* weight = node->inputs[0];
+    const Node* weight = read.node()->inputs[0];
     Axes walked = *order;
     std::erase_if(walked, [&](int axis) { return weight->shape[axis] == 1; });
     const bool fits = byte_size(weight->dtype, weight->size().constant()) <= segment_bytes(target.limits);

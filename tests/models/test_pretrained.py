@@ -23,3 +23,8 @@ def test_minilm_fp16_matches_f32_for_every_token(weft):
 
 def test_resnet50_matches_ort(weft):
     assert weft.check(pretrained.resnet50())["passed"]
+
+
+def test_minilm_q8_takes_no_dispatch_to_quantize_a_short_text(weft):
+    report = weft.profile(pretrained.minilm_file("model_quantized.onnx"), pretrained.sentence_batches()[1])
+    assert 0 < report["dispatches"] <= 46

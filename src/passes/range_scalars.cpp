@@ -1,0 +1,48 @@
+#include "passes/range_scalars.h"
+
+#include <algorithm>
+
+#include "ir/index.h"
+
+namespace weft::passes {
+namespace {
+
+constexpr int64_t kMaxStagedRows = 64;
+constexpr int64_t kMaxStagedProducts = 1 << 26;
+
+bool is_dynamically_quantized(const Node* x, const NodeSet& range_scalars) {
+  while (is_rearrangement(*x) || is_float_cast(x)) x = x->inputs[0];
+  return is_call_of(x, Fn::sub) && x->inputs[1]->op == Op::view && range_scalars.contains(x->inputs[1]->inputs[0]);
+}
+
+bool is_one_matrix(const Node& b) {
+  for (int axis = 0; axis + 2 < b.rank(); ++axis) {
+    if (b.shape[axis] != 1 && (b.op != Op::view || b.axes[axis] >= 0)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+NodeSet find_range_scalars(const Nodes& inputs_first) {
+  NodeSet scalars;
+  const auto is_from_range = [&](const Node* x) { return x->op == Op::extremes || scalars.contains(x); };
+  const auto is_known = [&](const Node* x) { return is_from_range(x) || uniform_value(x); };
+  for (const Node* node : inputs_first) {
+    if ((node->op == Op::elementwise || is_view(*node)) && std::ranges::any_of(node->inputs, is_from_range) &&
+        node->size() == 1 && std::ranges::all_of(node->inputs, is_known)) {
+      scalars.insert(node);
+    }
+  }
+  return scalars;
+}
+
+bool should_stage_left(const Node& matmul, const NodeSet& range_scalars) {
+  const Node &a = *matmul.inputs[0], &b = *matmul.inputs[1];
+  if (matmul.dtype != DType::f32 || !is_dynamically_quantized(&a, range_scalars) || !is_one_matrix(b)) return false;
+  const Dim rows = product(Shape(a.shape.begin(), a.shape.end() - 1));
+  const Dim products = (rows.is_constant() ? rows : kMaxStagedRows) * a.shape.back() * b.shape.back();
+  return products.is_constant() && products.constant() <= kMaxStagedProducts && is_at_most(rows, kMaxStagedRows);
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "passes/rewrite.h"
+
+namespace weft::passes {
+
+using NodeSet = std::unordered_set<const Node*>;
+
+// The single values that follow from `extremes` nodes and literals alone, such as a scale and a zero point. They get
+// no kernel: every kernel that needs one works it out before it starts.
+NodeSet find_range_scalars(const Nodes& inputs_first);
+
+// Whether a matmul is so small that quantising its left operand again in every workgroup costs less than a dispatch.
+bool should_stage_left(const Node& matmul, const NodeSet& range_scalars);
+
+}  // namespace weft::passes

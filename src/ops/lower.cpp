@@ -164,7 +164,8 @@ HostTensor Lowerer::probe(Value x, const Request& request, bool exact) {
   for (const ir::Node* node : reachable({source.node()})) {
     if (node->op == Op::input) probe.slots.push_back(node->slot);
     work += node->op == Op::constant ? 0 : node->size().hint();
-    const bool needs_gpu = node->op == Op::weight || node->op == Op::matmul || node->op == Op::conv ||
+    const bool is_random = node == seeded_draw_.node() || node == unseeded_draw_.node();
+    const bool needs_gpu = is_random || node->op == Op::weight || node->op == Op::matmul || node->op == Op::conv ||
                            (node->op == Op::input && !is_on_host_[node->slot]);
     if (needs_gpu || work > kMaxHostWork) throw Interruption{Break::Request::read, {}, {x}, {request.number, 1}};
   }
@@ -199,6 +200,15 @@ HostTensor Lowerer::exact_elements(Value x) {
   std::vector<int64_t> values;
   for (const Dim& element : *known) values.push_back(fixed(element));
   return HostTensor::from_integers(x.dtype(), {std::ssize(values)}, values);
+}
+
+Value Lowerer::draw(bool is_seeded) {
+  if (!seeded_draw_) {
+    result_.signature.first_draw = result_.symbols->hints().size();
+    seeded_draw_ = size_scalar(graph(), DType::u32, result_.symbols->add("seeded_draw", 0, 0));
+    unseeded_draw_ = size_scalar(graph(), DType::u32, result_.symbols->add("unseeded_draw", 0, 0));
+  }
+  return is_seeded ? seeded_draw_ : unseeded_draw_;
 }
 
 Lowerer::Interruption Lowerer::to_subgraph(Break::Request kind, const Request& request, const onnx::Node& caller,

@@ -19,6 +19,7 @@ class Lowerer {
   HostTensor exact_elements(Value x);
   Results call(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments);
   Results repeat(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments);
+  Value draw(bool is_seeded);
   void warn(std::string message) { result_.warnings.push_back(std::move(message)); }
 
  private:
@@ -52,6 +53,7 @@ class Lowerer {
   std::vector<HostTensor> host_inputs_;
   std::vector<bool> is_on_host_;
   std::map<const ir::Node*, std::vector<Dim>> probed_;
+  Value seeded_draw_, unseeded_draw_;
 
   // Of the stage's node being lowered. Nodes in its subgraphs make no requests of their own.
   std::map<uint32_t, Results> answers_;

@@ -113,6 +113,8 @@ std::vector<double> Node::reals_of(Value x) {
 
 Results Node::call(const onnx::Graph& body, const std::vector<Item>& arguments) { return lowerer_.call(proto_, body, arguments); }
 Results Node::repeat(const onnx::Graph& body, const std::vector<Item>& arguments) { return lowerer_.repeat(proto_, body, arguments); }
+Value Node::draw(bool is_seeded) { return lowerer_.draw(is_seeded); }
+
 void Node::warn(std::string message) { lowerer_.warn(std::move(message)); }
 
 }  // namespace weft::ops

@@ -66,6 +66,9 @@ class Node {
   int64_t int_of(Value x);
   std::vector<double> reals_of(Value x);
 
+  // A uint32 scalar that changes each time the node runs. The seeded one does so alike in every session.
+  Value draw(bool is_seeded);
+
   // Lowers a subgraph in place, or has the runtime call it if its plan must break.
   Results call(const onnx::Graph& body, const std::vector<Item>& arguments);
   // Has the runtime repeat the body of a Loop, given the Loop's inputs. Each scan output is returned as a sequence.

@@ -18,17 +18,24 @@ Value scramble(Value x) {
   return x ^ (x >> 16);
 }
 
+struct Seed {
+  uint64_t fixed;
+  Value draw;  // Differs from run to run.
+};
+
 // Without a seed, each node has one of its own. Only Dropout's is an integer.
-uint64_t seed_of(Node& n, bool is_integer = false) {
-  if (!n.has_attr("seed")) return mix(1, n.number());
-  return is_integer ? static_cast<uint64_t>(n.int_attr("seed")) : std::bit_cast<uint32_t>(n.float_attr("seed"));
+Seed seed_of(Node& n, bool is_integer = false) {
+  if (!n.has_attr("seed")) return {mix(1, n.number()), n.draw(false)};
+  return {is_integer ? static_cast<uint64_t>(n.int_attr("seed")) : std::bit_cast<uint32_t>(n.float_attr("seed")),
+          n.draw(true)};
 }
 
 // Numbers in [0, 1), each a hash of the seed and its position.
-Value uniform(Graph& graph, uint64_t seed, const Shape& shape, uint64_t stream = 0) {
-  const uint64_t key = mix(seed, stream);
+Value uniform(Graph& graph, const Seed& seed, const Shape& shape, uint64_t stream = 0) {
+  const uint64_t key = mix(seed.fixed, stream);
   const Value position = cast(reshape(iota(graph, product(shape)), shape), DType::u32);
-  const Value bits = scramble(scramble(position + static_cast<uint32_t>(key)) ^ static_cast<uint32_t>(key >> 32U));
+  const Value spread = scramble(position + static_cast<uint32_t>(key));
+  const Value bits = scramble(spread ^ static_cast<uint32_t>(key >> 32U) ^ seed.draw);
   return cast(bits >> 8, DType::f32) * 0x1p-24;
 }
 

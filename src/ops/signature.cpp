@@ -49,6 +49,10 @@ std::optional<std::vector<int64_t>> Signature::match(const Arguments& given) con
     while (passed < count && guards[passed].holds(symbols)) ++passed;
     return passed >= count;
   };
+  const auto skip_draws = [&] {
+    if (first_draw == symbols.size()) symbols.resize(symbols.size() + 2);
+  };
+  skip_draws();
   std::vector<ir::HostTensor> inputs(probes.empty() ? 0 : slots.size());
   for (const Probe& probe : probes) {
     if (!pass_guards(probe.guards_before)) return std::nullopt;
@@ -59,6 +63,7 @@ std::optional<std::vector<int64_t>> Signature::match(const Arguments& given) con
     const ir::HostTensor value = ir::evaluate({probe.node}, {.symbols = symbols, .inputs = inputs})[0];
     if (probe.expected && !probe.expected->same_content(value)) return std::nullopt;
     for (int64_t i = 0; !probe.expected && i < value.size(); ++i) symbols.push_back(value.integer(i));
+    skip_draws();
   }
   return pass_guards(guards.size()) ? std::optional(std::move(symbols)) : std::nullopt;
 }

@@ -1,5 +1,9 @@
 #include "runtime/variant_cache.h"
 
+#include <random>
+
+#include "base/math.h"
+
 namespace weft::runtime {
 namespace {
 
@@ -23,6 +27,13 @@ void VariantCache::add(Replays& replays, ops::LoweredStage lowered) {
   if (replays.size() > kMaxVariantsPerStage) replays.pop_back();
 }
 
+void VariantCache::draw(const ops::Stage& stage, std::span<int64_t> symbols) {
+  if (!entropy_) entropy_ = std::random_device()();
+  const uint64_t count = draw_counts_[stage]++;
+  symbols[0] = static_cast<int64_t>(mix(0, count) >> 33U);
+  symbols[1] = static_cast<int64_t>(mix(*entropy_, count) >> 33U);
+}
+
 Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, const ops::Arguments& arguments, AbortFlag abort) {
   Replays& replays = stages_[stage];
   std::optional<std::vector<int64_t>> symbols;
@@ -35,6 +46,7 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
     symbols = replays.front()->variant().stage.symbols->hints();
   }
   std::shared_ptr<Replay> replay = replays.front();
+  if (const std::optional<size_t> first = replay->variant().stage.signature.first_draw) draw(stage, std::span(*symbols).subspan(*first));
   if (replay->is_ready_for(*symbols)) co_return replay;
 
   replay->resize(std::move(*symbols));

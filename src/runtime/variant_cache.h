@@ -24,6 +24,7 @@ class VariantCache {
 
   ops::LoweredStage lower(const ops::Stage& stage, const ops::Arguments& arguments);
   void add(Replays& replays, ops::LoweredStage lowered);
+  void draw(const ops::Stage& stage, std::span<int64_t> symbols);
   uint64_t arena_growth(const plan::MemoryLayout& layout) const;
   void grow_arenas(const plan::MemoryLayout& layout);
 
@@ -33,6 +34,8 @@ class VariantCache {
   const SessionOptions& options_;
   Buffers arenas_;
   std::map<ops::Stage, Replays> stages_;
+  std::map<ops::Stage, uint64_t> draw_counts_;
+  std::optional<uint64_t> entropy_;
   std::set<std::string> warnings_;
 };
 

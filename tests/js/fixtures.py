@@ -40,6 +40,8 @@ def small(folder):
 
     save(folder / "step.onnx", "step (float[n] x) => (float[n] y) <float one = {1}> { y = Add(x, one) }")
 
+    save(folder / "random.onnx", "noise (float[n] x) => (float[n] y) { y = RandomUniformLike(x) }")
+
     lookup = """lookup (int64[n] index) => (int32[n] wide, uint8[n] narrow) {
         wide = Gather(words, index)
         narrow = Gather(bytes, index)

@@ -20,6 +20,11 @@ test('describes its inputs and outputs as ONNX Runtime does', () => {
   assert.deepEqual(linear.inputMetadata, [{ name: 'x', isTensor: true, type: 'float32', shape: ['batch', 64] }]);
 });
 
+test('draws other random numbers in each session', async () => {
+  const draw = async () => (await (await create('random')).run({ x: new Tensor(new Float32Array(4)) })).y.data;
+  assert.notDeepEqual(await draw(), await draw());
+});
+
 test('runs at any batch size, zero included', async () => {
   for (const batch of [2, 1, 0, 37]) await assertRunsLinear(linear, batch);
 });

@@ -17,10 +17,16 @@ async function instantiate(source: Response | BufferSource, imports: WebAssembly
 
 export async function loadCore(override: string | URL | BufferSource | undefined): Promise<Core> {
   const core = new Core();
+  const wasi = {
+    random_get(at: number, size: number) {
+      crypto.getRandomValues(core.heap.bytes.subarray(at >>> 0, (at >>> 0) + size));
+      return 0;
+    },
+  };
   const imports = {
     weft: { ...deviceImports(core), ...fileImports(core), ...callImports(core) },
     env: { emscripten_notify_memory_growth() {} },
-    wasi_snapshot_preview1: new Proxy({}, { get: () => () => ENOSYS }),
+    wasi_snapshot_preview1: new Proxy(wasi, { get: (known, name) => Reflect.get(known, name) ?? (() => ENOSYS) }),
   };
   try {
     const isAddress = typeof override === 'string' || override instanceof URL;

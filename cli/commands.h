@@ -11,6 +11,7 @@ Task<ExitCode> run_command(Host& host, const Options& options);
 Task<ExitCode> check_command(Host& host, const Options& options);
 Task<ExitCode> bench_command(Host& host, const Options& options);
 Task<ExitCode> inspect_command(Host& host, const Options& options);
+Task<ExitCode> compare_command(Host& host, const Options& options);
 Task<ExitCode> devices_command(Host& host, const Options& options);
 Task<ExitCode> ops_command(Host& host, const Options& options);
 

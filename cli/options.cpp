@@ -89,6 +89,8 @@ void declare_commands(CLI::App& app, Options& options, RawOptions& raw) {
   add_model(inspect);
   inspect->add_option("--stage", options.stage, "The stage to show")->check(CLI::IsMember({"ir", "plan", "wgsl"}));
 
+  add_model(app.add_subcommand("compare", "Find the first tensor that the GPU gets wrong, by comparing with the CPU"));
+
   add_json(app.add_subcommand("devices", "List the adapters, with their features and limits"));
   add_json(app.add_subcommand("ops", "List the supported operators"));
 }

@@ -150,7 +150,11 @@ Task<Flows> Executor::run_stage(const Replay& replay, const Flows& arguments, co
     milliseconds = co_await resources_.device().time(pending);
     pending = {};
   }
-  if (observer_ != nullptr) observer_->on_stage(replay, milliseconds);
+  if (observer_ != nullptr && observer_->run_dispatches) {
+    co_await observer_->run_dispatches(replay);
+    pending = {};
+  }
+  if (observer_ != nullptr && observer_->on_stage) observer_->on_stage(replay, milliseconds);
   // The last submission also carries the copies.
   for (size_t submitted = 0; const size_t end : replay.launches().submission_ends) {
     if (end - submitted >= pending.size()) break;

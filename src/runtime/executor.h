@@ -21,6 +21,8 @@ enum class Destination : uint8_t { nowhere, gpu, host };
 struct Observer {
   bool times_dispatches = false;
   std::function<void(const Replay&, const std::vector<double>& milliseconds)> on_stage;
+  // If set, it submits the stage's dispatches itself.
+  std::function<Task<>(const Replay&)> run_dispatches{};
 };
 
 // One run of a model: its stages in turn, and the subgraphs that they call.

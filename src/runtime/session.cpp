@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/table.h"
+#include "runtime/auditor.h"
 #include "runtime/feeds.h"
 #include "runtime/reports.h"
 
@@ -133,6 +134,17 @@ Task<std::vector<KernelProfile>> Session::profile(Feeds feeds) {
                     }};
   co_await state_->observe(std::move(feeds), std::move(observer));
   co_return profile;
+}
+
+Task<Audit> Session::audit(Feeds feeds) {
+  Auditor auditor(state_->model, state_->resources);
+  Observer observer{false, nullptr, [&](const Replay& replay) { return auditor.run_stage(replay); }};
+  try {
+    co_await state_->observe(std::move(feeds), std::move(observer));
+  } catch (const Error&) {
+    if (!auditor.result().first_fault) throw;
+  }
+  co_return auditor.result();
 }
 
 Task<std::string> Session::inspect(Feeds feeds, Listing listing) {

@@ -47,6 +47,20 @@ struct KernelProfile {
   uint64_t bytes = 0;  // Of the tensors that it reads and writes.
 };
 
+// How the tensors that kernels store compare with the CPU evaluator's.
+struct Audit {
+  struct Fault {
+    uint64_t place;  // Of the kernel, in the profile.
+    KernelProfile kernel;
+    int64_t wrong_elements, elements;
+    ir::Extents first_index;
+    std::string got, expected;  // At that index.
+  };
+
+  uint64_t right_tensors = 0;
+  std::optional<Fault> first_fault;
+};
+
 struct Stats {
   uint64_t dispatches = 0;  // In the latest run.
   // Made since the session began.
@@ -74,6 +88,8 @@ class Session {
   Task<std::vector<KernelProfile>> profile(Feeds feeds);
   // Runs the model, and shows what one stage of the compiler made of it.
   Task<std::string> inspect(Feeds feeds, Listing listing);
+  // Runs the model up to the first kernel whose result is wrong for the inputs that it really had.
+  Task<Audit> audit(Feeds feeds);
   Stats stats() const;
 
  private:

@@ -54,3 +54,7 @@ def test_ops(weft):
 
 def test_help(weft):
     assert "--output-dir" in weft.output_of("run", "--help")
+
+
+def test_compare_finds_no_wrong_tensor(weft, model):
+    assert weft.output_of("compare", model, "--dim", "batch=3") == "1 compared, none wrong\n"

@@ -1,0 +1,172 @@
+#include "runtime/auditor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/evaluate.h"
+#include "runtime/reports.h"
+
+namespace weft::runtime {
+namespace {
+
+using namespace ir;
+
+// What a kernel reads from memory, and what it computes from that, inputs first.
+struct Work {
+  Nodes sources, steps;
+};
+
+Work work_behind(const Node* root, const kernels::Program& program) {
+  Work work{{}, {root}};
+  passes::NodeSet seen;
+  for (size_t i = 0; i < work.steps.size(); ++i) {
+    for (const Node* input : work.steps[i]->inputs) {
+      const bool is_read = program.stored.contains(input) && input->op != Op::constant;
+      if (seen.insert(input).second) (is_read ? work.sources : work.steps).push_back(input);
+    }
+  }
+  std::ranges::sort(work.steps, {}, &Node::id);
+  return work;
+}
+
+HostTensor evaluate_steps(const Nodes& steps, std::unordered_map<const Node*, HostTensor> values,
+                          std::span<const int64_t> symbols) {
+  for (const Node* node : steps) {
+    std::vector<HostTensor> inputs;
+    for (const Node* input : node->inputs) inputs.push_back(values.at(input));
+    // A leaf that has no storage lies in a part of a concat that is never chosen.
+    const bool is_unused = node->op == Op::input || node->op == Op::weight;
+    values[node] = is_unused ? HostTensor(node->dtype, evaluate(node->shape, symbols))
+                             : evaluate_node(*node, inputs, {.symbols = symbols});
+  }
+  return values.at(steps.back());
+}
+
+// The evaluator rounds every 16-bit step, and kernels round only what they store.
+double relative_tolerance(const Nodes& steps) {
+  const auto is_short_float = [](const Node* node) { return is_float(node->dtype) && bit_width(node->dtype) < 32; };
+  return std::ranges::any_of(steps, is_short_float) ? 2e-2 : 1e-3;
+}
+
+// A sum's error follows the size of its terms, not its own. A median, unlike a mean, ignores the huge values of masks.
+double typical_size(const HostTensor& x) {
+  std::vector<double> sizes;
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (std::isfinite(x.real(i)) && x.real(i) != 0) sizes.push_back(std::abs(x.real(i)));
+  }
+  constexpr double kSizeOfAllZeros = 1e-2;
+  if (sizes.empty()) return kSizeOfAllZeros;
+  std::ranges::nth_element(sizes, sizes.begin() + std::ssize(sizes) / 2);
+  return sizes[sizes.size() / 2];
+}
+
+std::string element_text(const HostTensor& x, int64_t i) {
+  if (is_float(x.dtype())) return format("{}", static_cast<float>(x.real(i)));
+  return is_signed(x.dtype()) ? format("{}", x.integer(i)) : format("{}", x.bits(i));
+}
+
+std::optional<Audit::Fault> find_fault(const HostTensor& got, const HostTensor& expected, double tolerance) {
+  const double size = is_float(got.dtype()) ? typical_size(expected) : 0;
+  const auto agrees = [&](int64_t i) {
+    if (!is_float(got.dtype())) return got.bits(i) == expected.bits(i);
+    const double a = got.real(i), b = expected.real(i);
+    if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
+    return std::abs(a - b) <= tolerance * (std::abs(b) + size);
+  };
+  int64_t count = 0, first = 0;
+  for (int64_t i = 0; i < got.size(); ++i) {
+    if (!agrees(i) && count++ == 0) first = i;
+  }
+  if (count == 0) return std::nullopt;
+  Audit::Fault fault{0, {}, count, got.size(), got.shape(), element_text(got, first), element_text(expected, first)};
+  for (auto extent = fault.first_index.rbegin(); extent != fault.first_index.rend(); ++extent) {
+    first /= std::exchange(*extent, first % *extent);
+  }
+  return fault;
+}
+
+}  // namespace
+
+Task<HostTensor> Auditor::read(const Replay& replay, const Node* node) {
+  const kernels::TensorId tensor = replay.variant().program.stored.at(node);
+  const Axes& order = replay.variant().program.tensors[tensor].order;
+  const Extents shape = evaluate(node->shape, replay.symbols());
+  Node to_row_major{.op = Op::view, .dtype = node->dtype, .shape = node->shape, .inputs = {node}, .axes = order};
+  to_row_major.steps.assign(order.size(), 1);
+  to_row_major.offsets.assign(order.size(), 0);
+  Extents stored_shape;
+  for (int place = 0; place < node->rank(); ++place) {
+    stored_shape.push_back(shape[order[place]]);
+    to_row_major.axes[order[place]] = place;
+  }
+
+  const HostTensor stored(node->dtype, stored_shape);
+  std::vector<std::pair<BufferRange, uint64_t>> parts;
+  for_each_part(replay.segments(tensor), stored.words().size(),
+                [&](const BufferRange& range, uint64_t start) { parts.emplace_back(range, start); });
+  for (const auto& part : parts) {
+    const BufferRange staging{resources_.readback(part.first.size).id(), 0, part.first.size};
+    const Copy copy{part.first, staging.buffer, 0};
+    resources_.device().submit({}, std::span(&copy, 1));
+    std::byte* const destination = stored.words().data() + part.second;
+    co_await resources_.device().read(std::span(&staging, 1), std::span(&destination, 1));
+  }
+  if (std::ranges::is_sorted(order)) co_return stored;
+  co_return evaluate_node(to_row_major, {stored}, {.symbols = replay.symbols()});
+}
+
+Task<> Auditor::check(const Replay& replay, size_t kernel, Values& values) {
+  const kernels::Program& program = replay.variant().program;
+  const Node* root = program.kernels[kernel].root;
+  const Work work = work_behind(root, program);
+  Values sources;
+  for (const Node* source : work.sources) {
+    if (source->op == Op::weight) {
+      const HostTensor weight = co_await read(replay, source);
+      sources[source] = weight;
+    } else {
+      sources[source] = values.at(source);
+    }
+  }
+  const HostTensor got = co_await read(replay, root);
+  values[root] = got;
+  const HostTensor expected = evaluate_steps(work.steps, std::move(sources), replay.symbols());
+  result_.first_fault = find_fault(got, expected, relative_tolerance(work.steps));
+  if (!result_.first_fault) {
+    ++result_.right_tensors;
+    co_return;
+  }
+  result_.first_fault->place = earlier_kernels_ + kernel;
+  result_.first_fault->kernel = profile_of(replay, {}, model_)[kernel];
+  fail(ErrorKind::aborted, "a tensor is wrong");
+}
+
+Task<> Auditor::run_stage(const Replay& replay) {
+  const kernels::Program& program = replay.variant().program;
+  std::unordered_map<const Node*, size_t> last_uses;
+  for (size_t kernel = 0; kernel < program.kernels.size(); ++kernel) {
+    for (const Node* source : work_behind(program.kernels[kernel].root, program).sources) last_uses[source] = kernel;
+  }
+  // Activations are kept on the host, since their place on the GPU may be used again.
+  Values values;
+  for (const kernels::Storage& tensor : program.tensors) {
+    if (tensor.node == nullptr || tensor.node->op != Op::input) continue;
+    const HostTensor input = co_await read(replay, tensor.node);
+    values[tensor.node] = input;
+  }
+
+  const std::vector<plan::Launch>& launches = replay.launches().launches;
+  size_t next = 0;
+  for (size_t kernel = 0; kernel < program.kernels.size(); ++kernel) {
+    for (; next < launches.size() && launches[next].kernel == kernel; ++next) {
+      resources_.device().submit(replay.dispatches().subspan(next, 1), {});
+    }
+    const Node* root = program.kernels[kernel].root;
+    const bool is_complete = kernel + 1 == program.kernels.size() || program.kernels[kernel + 1].root != root;
+    if (is_complete && program.stored.contains(root)) co_await check(replay, kernel, values);
+    std::erase_if(values, [&](const auto& value) { return last_uses[value.first] <= kernel; });
+  }
+  earlier_kernels_ += program.kernels.size();
+}
+
+}  // namespace weft::runtime

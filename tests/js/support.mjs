@@ -46,9 +46,11 @@ export function runScript(args, { env = {}, cwd = root } = {}) {
 }
 
 const MEDIA_TYPES = {
+  '.css': 'text/css',
   '.html': 'text/html',
   '.js': 'text/javascript',
   '.mjs': 'text/javascript',
+  '.svg': 'image/svg+xml',
   '.wasm': 'application/wasm',
 };
 

@@ -4,10 +4,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import torch
-
-import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from .architectures import FAMILIES, Architecture, randomise

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from itertools import batched
 from pathlib import Path
 
-from weft_cli import ROOT
-
 import onnx
+from weft_cli import ROOT
 
 ONNX_DATA = Path(onnx.__file__).parent / "backend/test/data"
 REGRESSIONS = ROOT.parent / "shared/cases"

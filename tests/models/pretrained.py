@@ -4,10 +4,9 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
-
-import onnx
 
 from .case import F32_TOLERANCE, Tensors, cached, write_data_sets
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import nn
 from torch.nn import functional
-
-import onnx
 
 from .case import F32_TOLERANCE, Tensors, cached, write_data_sets
 

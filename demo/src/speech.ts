@@ -52,8 +52,8 @@ export function startSpeech(): void {
     byId('speech-figures').replaceChildren(
       figures({
         Speech: formatTime(duration),
-        [isFirst ? 'Made in, with compiling' : 'Made in']: formatTime(elapsed),
-        'Of real-time speed': `${formatNumber(duration / elapsed)}×`,
+        [isFirst ? 'First run' : 'Made in']: formatTime(elapsed),
+        'Against real time': `${formatNumber(duration / elapsed)}×`,
         Dispatches: dispatches.toLocaleString('en'),
         'Peak GPU memory': formatBytes(peakBytes),
       }),

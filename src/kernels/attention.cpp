@@ -27,7 +27,7 @@ void add_attention(const Job& job) {
   shader.define_size("query_tiles", query_tiles);
   shader.define_size("key_count", key_count);
   define_load(shader, "load_q", queries, Matrices::of(*queries));
-  define_load(shader, "load_k", keys, {Matrices::of(*keys).batch, {key_count}, key_size, true});
+  define_load(shader, "load_k", keys, Matrices::of(*keys).transposed());
   define_load(shader, "load_v", values, Matrices::of(*values));
   define_transform(shader, "score", group.scores, group.query_key);
   define_store(shader, result);

@@ -41,6 +41,13 @@ Matrices Matrices::of(const Node& node, int row_axes) {
   return {Shape(node.shape.begin(), first_row_axis), Shape(first_row_axis, node.shape.end() - 1), node.shape.back()};
 }
 
+Matrices Matrices::transposed() const {
+  Matrices swapped = *this;
+  std::swap(swapped.rows.back(), swapped.columns);
+  swapped.is_transposed = !is_transposed;
+  return swapped;
+}
+
 bool is_half(const Node* x) {
   while (x->dtype != DType::f16 && (is_view(*x) || passes::is_float_cast(x))) x = x->inputs[0];
   return x->dtype == DType::f16;

@@ -15,6 +15,7 @@ struct Matrices {
 
   // The last `row_axes` axes before the columns count as rows.
   static Matrices of(const Node& node, int row_axes = 1);
+  Matrices transposed() const;
 };
 
 // Whether rounding an operand to f16 loses nothing that the model asked for.

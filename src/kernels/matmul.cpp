@@ -6,6 +6,7 @@
 #include "kernels/memory.h"
 #include "kernels/scalar_code.h"
 #include "kernels/tuning.h"
+#include "kernels/wgsl_files.h"
 
 namespace weft::kernels {
 namespace {
@@ -42,6 +43,9 @@ class MatmulKernels {
     const Dim depth = size_.depth / tiling_.parts;
     const Dim row_tiles = ceil_div(size_.rows, tiling_.rows);
     const Dim column_tiles = ceil_div(size_.columns, tiling_.columns);
+    shader.define("BY_COLUMN", size_.is_stored_by_column ? 1 : 0);
+    shader.add_code(std::string(wgsl_file("matmul_blocks")));
+    shader.define_size("column_count", size_.columns);
     shader.define_size("depth", depth);
     shader.define_size("depth_quads", ceil_div(depth, 4));
     shader.define_size("row_tiles", row_tiles);
@@ -51,11 +55,10 @@ class MatmulKernels {
     std::fill(right.rows.begin(), right.rows.end() - 1, 1);
     const bool is_split = tiling_.parts > 1;
     if (std::string_view(tiling_.kernel) == "matmul_dots") {
-      shader.define_size("column_count", size_.columns);
       define_dot(shader, &a_, Matrices::of(a_, row_axes_), &b_, right, kDotRun);
     } else {
       define_load(shader, is_split ? "load_whole_a" : "load_a", &a_, Matrices::of(a_, row_axes_));
-      define_load(shader, is_split ? "load_whole_b" : "load_b", &b_, right);
+      define_load(shader, is_split ? "load_whole_b" : "load_b", &b_, size_.is_stored_by_column ? right.transposed() : right);
     }
     is_split ? define_part_hooks(shader) : define_store(shader, result_);
     shader.finish(tiling_.kernel, tiling_.threads, size_.batch * tiling_.parts * row_tiles * column_tiles, product_.size() * size_.depth * 2);
@@ -83,7 +86,10 @@ class MatmulKernels {
     partials_ = job_.program.add_tensor(nullptr, sum_type, {partial_quads() * 4}, {}, job_.target.limits);
     shader.add_code(R"(
 fn load_a(batch: u32, row: u32, quad: u32) -> Quad { return load_whole_a(batch / PARTS, row, batch % PARTS * depth_quads() + quad); }
-fn load_b(batch: u32, row: u32, quad: u32) -> Quad { return load_whole_b(batch / PARTS, batch % PARTS * depth() + row, quad); }
+fn load_b(batch: u32, row: u32, quad: u32) -> Quad {
+  if (BY_COLUMN != 0u) { return load_whole_b(batch / PARTS, row, batch % PARTS * depth_quads() + quad); }
+  return load_whole_b(batch / PARTS, batch % PARTS * depth() + row, quad);
+}
 )");
     Body body(shader);
     body.line("let place = (batch * row_count() + row) * column_quads() + quad;");

@@ -55,7 +55,7 @@ Tiling tiled(int64_t rows, int64_t columns, int64_t rows_each, int64_t quads_eac
   const int64_t threads = across * rows / rows_each;
   return {"matmul_tiled", rows, columns, static_cast<uint32_t>(threads),
           {{"ACROSS", across}, {"DOWN", rows / rows_each}, {"ROWS_EACH", rows_each}, {"QUADS_EACH", quads_each}, {"STEP_QUADS", 4},
-           {"A_LOADS", rows * 4 / threads}, {"B_LOADS", columns * 4 / threads}, {"LANES", 4}}};
+           {"A_LOADS", rows * 4 / threads}, {"B_LOADS", columns * 4 / threads}}};
 }
 
 Tiling sliced(int64_t across, int64_t rows_each, int64_t down, int64_t slices) {

@@ -47,10 +47,14 @@ def test_matmul(tmp_path, kinds, dtype, rows, depth, columns):
     assert_close(y, np.maximum(a @ b + bias, 0))
 
 
-def test_matmul_with_columns_stored_whole(tmp_path):
-    feeds = normals(np.float16, a=(2, 96), b=(45, 96))
+@pytest.mark.parametrize(
+    ("kinds", "rows", "depth"),
+    [(["matmul_dots"], 2, 96), (["matmul_matrix"], 125, 45), (["matmul_matrix", "combine"], 61, 2048)],
+)
+def test_matmul_with_columns_stored_whole(tmp_path, kinds, rows, depth):
+    feeds = normals(np.float16, a=(rows, depth), b=(93, depth))
     used, y = run(tmp_path, "y = Gemm<transB = 1>(a, b)", feeds)
-    assert used == ["matmul_dots"]
+    assert used == kinds
     assert_close(y, feeds["a"].astype(np.float64) @ feeds["b"].T)
 
 

@@ -1,6 +1,7 @@
 // Matmul on subgroup matrices (tensor cores) of M x N x K, with f16 operands and f32 sums. TEAMS_DOWN x TEAMS_ACROSS
 // subgroups each keep DOWN x ACROSS matrices of the result. The operands pass through workgroup memory, which lets the
 // hooks prepare them, and so does the result on its way to the epilogue. Hooks: load_a, load_b, store (see hooks.h).
+// With BY_COLUMN, load_b reads the right operand's transpose, and its tile is laid out like the left one's.
 
 const TEAMS = TEAMS_DOWN * TEAMS_ACROSS;
 const TILE_ROWS = TEAMS_DOWN * DOWN * M;
@@ -8,7 +9,8 @@ const TILE_QUADS = TEAMS_ACROSS * ACROSS * N / 4u;
 const STEP_QUADS = STEPS * K / 4u;
 // Padded, so that the rows of a matrix fall in different banks.
 const A_STRIDE = STEP_QUADS + 2u;
-const B_STRIDE = TILE_QUADS + 2u;
+const B_WIDTH = select(TILE_QUADS, STEP_QUADS, BY_COLUMN != 0u);
+const B_STRIDE = B_WIDTH + 2u;
 const STRIP_QUADS = ACROSS * N / 4u;
 
 alias Left = subgroup_matrix_left<f16, K, M>;
@@ -19,7 +21,7 @@ alias Sums = subgroup_matrix_result<f32, N, M>;
 struct Tiles {
   strips: array<vec4f, TEAMS * M * STRIP_QUADS>,
   a: array<vec4h, TILE_ROWS * A_STRIDE>,
-  b: array<vec4h, STEP_QUADS * 4u * B_STRIDE>,
+  b: array<vec4h, STEP_QUADS * 4u * TILE_QUADS / B_WIDTH * B_STRIDE>,
 }
 
 var<workgroup> tiles: Tiles;
@@ -32,6 +34,11 @@ fn fetch_a(batch: u32, first_row: u32, first_k_quad: u32, slot: u32) -> vec4h {
 }
 
 fn fetch_b(batch: u32, first_quad: u32, first_k_quad: u32, slot: u32) -> vec4h {
+  if (BY_COLUMN != 0u) {
+    let k_quad = first_k_quad + slot % STEP_QUADS;
+    let b = load_b(batch, min(first_quad * 4u + slot / STEP_QUADS, column_count() - 1u), min(k_quad, depth_quads() - 1u));
+    return select(vec4h(), vec4h(b), depth_quads() % STEP_QUADS == 0u || k_quad < depth_quads());
+  }
   let k = first_k_quad * 4u + slot / TILE_QUADS;
   let b = load_b(batch, min(k, depth() - 1u), min(first_quad + slot % TILE_QUADS, column_quads() - 1u));
   return select(vec4h(), vec4h(b), depth() % (STEP_QUADS * 4u) == 0u || k < depth());
@@ -61,7 +68,7 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     }
     for (var i = 0u; i < B_LOADS; i++) {
       let slot = thread + i * THREADS;
-      tiles.b[slot / TILE_QUADS * B_STRIDE + slot % TILE_QUADS] = next_b[i];
+      tiles.b[slot / B_WIDTH * B_STRIDE + slot % B_WIDTH] = next_b[i];
     }
     workgroupBarrier();
 
@@ -76,7 +83,12 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     for (var step = 0u; step < STEPS; step++) {
       var b: array<Right, ACROSS>;
       for (var c = 0u; c < ACROSS; c++) {
-        b[c] = subgroupMatrixLoad<Right, row_major>(&tiles.b, step * K * B_STRIDE + team % TEAMS_ACROSS * STRIP_QUADS + c * N / 4u, B_STRIDE);
+        let column = (team % TEAMS_ACROSS * ACROSS + c) * N;
+        if (BY_COLUMN != 0u) {
+          b[c] = subgroupMatrixLoad<Right, col_major>(&tiles.b, column * B_STRIDE + step * K / 4u, B_STRIDE);
+        } else {
+          b[c] = subgroupMatrixLoad<Right, row_major>(&tiles.b, step * K * B_STRIDE + column / 4u, B_STRIDE);
+        }
       }
       for (var r = 0u; r < DOWN; r++) {
         let a = subgroupMatrixLoad<Left, row_major>(&tiles.a, (team / TEAMS_ACROSS * DOWN + r) * M * A_STRIDE + step * K / 4u, A_STRIDE);

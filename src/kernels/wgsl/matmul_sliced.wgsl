@@ -1,6 +1,7 @@
 // Matmul for results too small to fill the GPU: short sequences, late convolutions, single rows. SLICES invocations
 // share the depth of each patch of ROWS_EACH x 1 quads, and add up their sums at the end. There is no barrier in the
-// loop, so the loads of many steps overlap. Hooks: load_a, load_b, store (see hooks.h).
+// loop, so the loads of many steps overlap. Hooks: load_a, load_b, store (see hooks.h). With BY_COLUMN, load_b
+// reads the right operand's transpose.
 
 const THREADS = ACROSS * SLICES * DOWN;
 const TILE_ROWS = DOWN * ROWS_EACH;
@@ -20,14 +21,21 @@ fn run(group: u32, thread: u32) {
 
   var sums: array<Quad, ROWS_EACH>;
   for (var k_quad = slice; k_quad < depth_quads(); k_quad += SLICES) {
-    var b: array<Quad, 4>;
+    var loaded: Block;
     for (var i = 0u; i < LANES; i++) {
       let k = k_quad * 4u + i;
-      if (depth() % 4u == 0u || k < depth()) { b[i] = load_b(batch, k, quad); } else { b[i] = Quad(); }
+      if (BY_COLUMN != 0u) {
+        loaded[i] = load_b(batch, min(quad * 4u + i, column_count() - 1u), k_quad);
+      } else if (depth() % 4u == 0u || k < depth()) {
+        loaded[i] = load_b(batch, k, quad);
+      } else {
+        loaded[i] = Quad();
+      }
     }
+    let b = rows_of(loaded);
     for (var r = 0u; r < ROWS_EACH; r++) {
       let a = load_a(batch, min(first_row + y * ROWS_EACH + r, row_count() - 1u), k_quad);
-      sums[r] = sums[r] + a.x * b[0] + a.y * b[1] + a.z * b[2] + a.w * b[3];
+      sums[r] = add_product(sums[r], a, b);
     }
   }
 

@@ -1,6 +1,7 @@
 // Matmul for results that fill the GPU with tiles. A workgroup of ACROSS x DOWN invocations stages STEP_QUADS quads of
 // depth in workgroup memory at a time, and each keeps ROWS_EACH x QUADS_EACH quads of the result in registers.
-// Hooks: load_a, load_b, store (see hooks.h).
+// Hooks: load_a, load_b, store (see hooks.h). With BY_COLUMN, load_b reads the right operand's transpose, and each
+// 4 x 4 block of its tile is transposed too.
 
 const THREADS = ACROSS * DOWN;
 const TILE_ROWS = DOWN * ROWS_EACH;
@@ -17,6 +18,11 @@ fn fetch_a(batch: u32, first_row: u32, first_k_quad: u32, slot: u32) -> Quad {
 }
 
 fn fetch_b(batch: u32, first_quad: u32, first_k_quad: u32, slot: u32) -> Quad {
+  if (BY_COLUMN != 0u) {
+    let k_quad = first_k_quad + slot % STEP_QUADS;
+    let b = load_b(batch, min(first_quad * 4u + slot / STEP_QUADS, column_count() - 1u), min(k_quad, depth_quads() - 1u));
+    return select(Quad(), b, depth_quads() % STEP_QUADS == 0u || k_quad < depth_quads());
+  }
   let k = first_k_quad * 4u + slot / TILE_QUADS;
   let b = load_b(batch, min(k, depth() - 1u), min(first_quad + slot % TILE_QUADS, column_quads() - 1u));
   return select(Quad(), b, depth() % (STEP_QUADS * 4u) == 0u || k < depth());
@@ -44,7 +50,9 @@ fn run(group: u32, thread: u32) {
       a_tile[thread + i * THREADS] = next_a[i];
     }
     for (var i = 0u; i < B_LOADS; i++) {
-      b_tile[thread + i * THREADS] = next_b[i];
+      let slot = thread + i * THREADS;
+      let column = slot / STEP_QUADS;
+      b_tile[select(slot, (slot % STEP_QUADS * 4u + column % 4u) * TILE_QUADS + column / 4u, BY_COLUMN != 0u)] = next_b[i];
     }
     workgroupBarrier();
 
@@ -57,16 +65,15 @@ fn run(group: u32, thread: u32) {
     }
 
     for (var step = 0u; step < STEP_QUADS; step++) {
-      var b: array<Quad, QUADS_EACH * 4u>;
+      var b: array<Block, QUADS_EACH>;
       for (var q = 0u; q < QUADS_EACH; q++) {
-        for (var k = 0u; k < LANES; k++) {
-          b[q * 4u + k] = b_tile[(step * 4u + k) * TILE_QUADS + q * ACROSS + x];
-        }
+        let at = step * 4u * TILE_QUADS + q * ACROSS + x;
+        b[q] = rows_of(Block(b_tile[at], b_tile[at + TILE_QUADS], b_tile[at + 2u * TILE_QUADS], b_tile[at + 3u * TILE_QUADS]));
       }
       for (var r = 0u; r < ROWS_EACH; r++) {
         let a = a_tile[(r * DOWN + y) * STEP_QUADS + step];
         for (var q = 0u; q < QUADS_EACH; q++) {
-          sums[r * QUADS_EACH + q] = sums[r * QUADS_EACH + q] + a.x * b[q * 4u] + a.y * b[q * 4u + 1u] + a.z * b[q * 4u + 2u] + a.w * b[q * 4u + 3u];
+          sums[r * QUADS_EACH + q] = add_product(sums[r * QUADS_EACH + q], a, b[q]);
         }
       }
     }

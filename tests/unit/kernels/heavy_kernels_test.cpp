@@ -34,7 +34,12 @@ TEST(Matmul, MatchesTheEvaluator) {
       {"small tiles, ragged", "matmul_tiled", {50, 125, 19}, {50, 19, 122}},
       {"large tiles, ragged", "matmul_tiled", {2047, 5}, {5, 2046}},
   };
-  for (const Case& c : cases) check(c.why, c.kind, [&](Leaves& in) { return matmul(in.input(c.a, c.type), in.input(c.b, c.type)); });
+  for (const Case& c : cases) {
+    check(c.why, c.kind, [&](Leaves& in) { return matmul(in.input(c.a, c.type), in.input(c.b, c.type)); });
+    Shape by_column = c.b;
+    std::swap(by_column.back(), by_column[by_column.size() - 2]);
+    check(c.why, c.kind, [&](Leaves& in) { return matmul(in.input(c.a, c.type), transpose(in.input(by_column, c.type))); });
+  }
 }
 
 TEST(Matmul, ReadsColumnsOfWeightsInRuns) {

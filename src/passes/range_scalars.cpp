@@ -7,6 +7,8 @@
 namespace weft::passes {
 namespace {
 
+// Every kernel that needs a scalar repeats its formula.
+constexpr int kMaxSteps = 256;
 constexpr int64_t kMaxStagedRows = 64;
 constexpr int64_t kMaxStagedProducts = 1 << 26;
 
@@ -26,13 +28,16 @@ bool is_one_matrix(const Node& b) {
 
 NodeSet find_range_scalars(const Nodes& inputs_first) {
   NodeSet scalars;
+  std::unordered_map<const Node*, int> steps;
   const auto is_from_range = [&](const Node* x) { return x->op == Op::extremes || scalars.contains(x); };
   const auto is_known = [&](const Node* x) { return is_from_range(x) || uniform_value(x); };
   for (const Node* node : inputs_first) {
-    if ((node->op == Op::elementwise || is_view(*node)) && std::ranges::any_of(node->inputs, is_from_range) &&
-        node->size() == 1 && std::ranges::all_of(node->inputs, is_known)) {
-      scalars.insert(node);
-    }
+    if ((node->op != Op::elementwise && !is_view(*node)) || std::ranges::none_of(node->inputs, is_from_range)) continue;
+    if (node->size() != 1 || !std::ranges::all_of(node->inputs, is_known)) continue;
+    int count = 1;
+    for (const Node* input : node->inputs) count += steps[input];
+    steps[node] = count;
+    if (count <= kMaxSteps) scalars.insert(node);
   }
   return scalars;
 }

@@ -27,4 +27,4 @@ def test_resnet50_matches_ort(weft):
 
 def test_minilm_q8_takes_no_dispatch_to_quantize_a_short_text(weft):
     report = weft.profile(pretrained.minilm_file("model_quantized.onnx"), pretrained.sentence_batches()[1])
-    assert 0 < report["dispatches"] <= 46
+    assert 0 < report["dispatches"] <= 43

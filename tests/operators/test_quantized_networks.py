@@ -26,7 +26,7 @@ g (float[batch, length, 1100] x) => (float[batch, length, 38] y) {
 }"""
 PROJECTION_WEIGHTS = {"wq": (1100, 38), "wk": (1100, 38), "wv": (1100, 38), "bq": (38,), "bv": (38,)}
 CONVOLUTION = """
-g (float[batch, 12, height, 9] x) => (float[batch, 20, height, 9] y) {
+g (float[batch, 12, height, 9] x) => (float[batch, 40, height, 9] y) {
   h = Conv <pads = [1, 1, 1, 1]> (x, w, b)
   y = Relu(h)
 }"""
@@ -59,5 +59,7 @@ def test_sibling_projections_are_one_kernel_that_also_quantizes(weft, tmp_path, 
 
 def test_convolution_takes_a_pass_to_measure_and_one_to_quantize(weft, tmp_path):
     shapes = [(1, 12, 7, 9), (2, 12, 50, 9)]
-    write_case(tmp_path, CONVOLUTION, {"w": (20, 12, 3, 3), "b": (20,)}, shapes, weight_type=QuantType.QUInt8)
+    write_case(tmp_path, CONVOLUTION, {"w": (40, 12, 3, 3), "b": (40,)}, shapes, weight_type=QuantType.QUInt8)
     assert check_and_count(weft, tmp_path) == {"extremes": 1, "map": 1, "matmul_sliced": 1}
+    listing = weft.output_of("inspect", tmp_path / "model.onnx", "--stage", "ir")
+    assert "uint8[3, 3, 12, 40] = weight" in listing, "the filters are stored in the order that they are read"

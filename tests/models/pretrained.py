@@ -46,16 +46,20 @@ def minilm() -> Path:
     return cached("minilm", write)
 
 
+def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+    from onnxruntime.transformers.onnx_model import OnnxModel
+
+    model = convert_float_to_float16(model, keep_io_types=True)
+    OnnxModel.graph_topological_sort(model.graph)  # The converter appends its casts at the end.
+    return model
+
+
 def minilm_fp16() -> Path:
     """Converted here, since mirrors lack model_fp16.onnx: f16 inside, f32 at the ends. Expects f32's outputs."""
 
     def write(case: Path) -> None:
-        from onnxruntime.transformers.float16 import convert_float_to_float16
-        from onnxruntime.transformers.onnx_model import OnnxModel
-
-        model = convert_float_to_float16(onnx.load(minilm_file("model.onnx")), keep_io_types=True)
-        OnnxModel.graph_topological_sort(model.graph)  # The converter appends its casts at the end.
-        onnx.save(model, case / "model.onnx")
+        onnx.save(to_float16(onnx.load(minilm_file("model.onnx"))), case / "model.onnx")
         write_data_sets(case, minilm_file("model.onnx"), sentence_batches(), {"rtol": 1e-2, "atol": 5e-2})
 
     return cached("minilm_fp16", write)

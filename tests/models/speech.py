@@ -4,9 +4,12 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 from huggingface_hub import hf_hub_download
 
-from .case import ort_outputs, ort_session
+from .case import cached, ort_outputs, ort_session
+from .pretrained import to_float16
 
 # "The weather is cold today."
 PHONEMES = "ðə wˈɛðɚ ɪz kˈoʊld tədˈeɪ."
@@ -30,6 +33,39 @@ def piper_feeds():
 def spoken_sentence(rate):
     audio = ort_outputs(ort_session(download(*PIPER)), piper_feeds())["output"].ravel()
     return np.interp(np.arange(0, len(audio), PIPER_RATE / rate), np.arange(len(audio)), audio)
+
+
+def kokoro_file(kind):
+    """fp32 and q8 are the published files. The others are made here with ORT's tools, since mirrors lack them."""
+    if kind in ("fp32", "q8"):
+        return download(KOKORO, "onnx/model.onnx" if kind == "fp32" else "onnx/model_quantized.onnx")
+
+    def write(case):
+        from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+        model = onnx.load(kokoro_file("fp32"))
+        if "q4" in kind:
+            quantizer = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True)
+            quantizer.process()
+            model = quantizer.model.model
+        onnx.save(to_float16(model) if "16" in kind else model, case / "model.onnx")
+
+    return cached(f"kokoro_{kind}", write) / "model.onnx"
+
+
+def assert_sounds_like_ort(audio, kind, feeds):
+    """The phase is unstable, so spectra are compared: Weft may be twice as far from ORT's fp32 audio as ORT's own
+    result for that type is. For fp32 the measure is ORT's fp16."""
+    exact = ort_outputs(ort_session(kokoro_file("fp32")), feeds)["waveform"]
+    peer = onnxruntime.InferenceSession(
+        kokoro_file("fp16" if kind == "fp32" else kind), providers=["CPUExecutionProvider"]
+    )
+    distance, peer_distance = (
+        spectral_distance(a, exact, KOKORO_RATE) for a in (audio, ort_outputs(peer, feeds)["waveform"])
+    )
+    print(f"{kind}: distance {distance:.3f}, ORT's {peer_distance:.3f}")
+    assert kind != "fp32" or audio.size == exact.size
+    assert distance <= 2 * peer_distance
 
 
 def kokoro_feeds():

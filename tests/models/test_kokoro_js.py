@@ -6,11 +6,9 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 
 from . import speech
-from .case import ort_outputs, ort_session
 
 pytestmark = pytest.mark.slow
 
@@ -43,18 +41,10 @@ def install(app, more_overrides):
     ],
 )
 def test_kokoro_js_sounds_like_ort(tmp_path, options, more_overrides):
-    """As in test_published.py, the measure is how far ORT, optimising, strays from its own exact result."""
     install(tmp_path, more_overrides)
     request = {"folder": str(tmp_path), "model": "kokoro", "options": options, "text": "Hello."}
     spoken = json.loads(output_of(tmp_path, "node", "speak.mjs", json.dumps(request)))
     assert spoken["runtimes"] == ["weft"]
 
     feeds = {name: np.array(t["data"], t["type"]).reshape(t["dims"]) for name, t in spoken["feeds"].items()}
-    exact = ort_outputs(ort_session(tmp_path / "kokoro" / FILES["fp32"]), feeds)["waveform"]
-    model = tmp_path / "kokoro" / FILES[options["dtype"]]
-    peer = ort_outputs(onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]), feeds)["waveform"]
-    got = np.float32(spoken["audio"])
-    distance, peer_distance = (speech.spectral_distance(audio, exact, speech.KOKORO_RATE) for audio in (got, peer))
-    print(f"samples: {got.size}, ORT {peer.size}; distance: {distance:.3f}, ORT {peer_distance:.3f}")
-    assert got.size == peer.size
-    assert distance <= 2 * peer_distance
+    speech.assert_sounds_like_ort(np.float32(spoken["audio"]), options["dtype"], feeds)

@@ -4,7 +4,6 @@ import functools
 import warnings
 
 import numpy as np
-import onnxruntime
 import pytest
 from tokenizers import Tokenizer
 
@@ -106,14 +105,7 @@ def test_piper_matches_ort(weft):
     assert weft.check(cached("piper", write_piper))["passed"]
 
 
-@pytest.mark.parametrize("file", ["model.onnx", "model_quantized.onnx"])
-def test_kokoro_sounds_like_ort(weft, file):
-    """Its phase is unstable, so spectra are compared. The measure is how far ORT, optimising, strays from itself."""
-    model, feeds = download(speech.KOKORO, f"onnx/{file}"), speech.kokoro_feeds()
-    exact = ort_run(download(speech.KOKORO, "onnx/model.onnx"), feeds)["waveform"]
-    peer = ort_outputs(onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]), feeds)["waveform"]
-    got = weft.run(model, feeds)["waveform"]
-    if file == "model.onnx":
-        assert got.shape == exact.shape
-    distance, peer_distance = (speech.spectral_distance(audio, exact, speech.KOKORO_RATE) for audio in (got, peer))
-    assert distance <= 2 * peer_distance
+@pytest.mark.parametrize("kind", ["fp32", "q8", "fp16", "q4", "q4f16"])
+def test_kokoro_sounds_like_ort(weft, kind):
+    feeds = speech.kokoro_feeds()
+    speech.assert_sounds_like_ort(weft.run(speech.kokoro_file(kind), feeds)["waveform"], kind, feeds)

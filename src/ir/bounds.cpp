@@ -35,6 +35,8 @@ std::optional<int64_t> lower_bound(const Expr& a) {
   return bound;
 }
 
-bool surely_nonnegative(const Expr& a) { return a.is_constant() ? a.constant() >= 0 : lower_bound(a).value_or(-1) >= 0; }
+bool surely_nonnegative(const Expr& a) {
+  return a.is_constant() ? a.constant() >= 0 : lower_bound(a).value_or(-1) >= 0;
+}
 
 }  // namespace weft::ir

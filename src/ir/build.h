@@ -124,7 +124,8 @@ Value pad(Value x, const Shape& before, const Shape& after, Operand fill);
 Value concat(const std::vector<Value>& parts, int64_t axis);
 
 // result[i] = data[coordinates[0][i], coordinates[1][i], ...], with one integer tensor for each axis of data; they
-// broadcast together. Coordinates are clamped into range. Pass `coordinate(...)` for an axis that is only carried along.
+// broadcast together. Coordinates are clamped into range. Pass `coordinate(...)` for an axis that is only carried
+// along.
 Value gather(Value data, const std::vector<Value>& coordinates);
 // A copy of data in which each update is combined into data[coordinates...]. Updates out of range are dropped.
 Value scatter(Value data, const std::vector<Value>& coordinates, Value updates, Reduction how);

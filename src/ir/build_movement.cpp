@@ -62,7 +62,9 @@ Value broadcast(Value x, const Shape& shape) {
   Node node = identity_view(x);
   node.shape = shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.dim(axis) != 1 && x.dim(axis).hint() == shape[added + axis].hint() && is_equal(x.dim(axis), shape[added + axis])) continue;
+    if (x.dim(axis) != 1 && x.dim(axis).hint() == shape[added + axis].hint() &&
+        is_equal(x.dim(axis), shape[added + axis]))
+      continue;
     if (!is_equal(x.dim(axis), 1)) invalid("{} does not broadcast to {}", show(x.shape()), show(shape));
     node.axes[axis] = -1;
   }
@@ -85,7 +87,8 @@ Value unsqueeze(Value x, int64_t axis) {
 }
 
 Value squeeze(Value x, int64_t axis) {
-  if (!is_equal(x.dim(axis), 1)) invalid("axis {} of {} cannot be dropped, since its size is not 1", axis, show(x.shape()));
+  if (!is_equal(x.dim(axis), 1))
+    invalid("axis {} of {} cannot be dropped, since its size is not 1", axis, show(x.shape()));
   Shape shape = x.shape();
   shape.erase(shape.begin() + x.axis(axis));
   return reshape(x, std::move(shape));
@@ -124,7 +127,8 @@ Value slice(Value x, int64_t axis, const Dim& start, const Dim& count, int64_t s
 
 Value windows(Value x, int64_t axis, const Dim& count, int64_t stride, const Dim& size, int64_t dilation) {
   const int along = x.axis(axis);
-  if (count.hint() > 0 && size.hint() > 0) check_walk(x, along, 0, ((count - 1) * stride + (size - 1) * dilation).hint());
+  if (count.hint() > 0 && size.hint() > 0)
+    check_walk(x, along, 0, ((count - 1) * stride + (size - 1) * dilation).hint());
   Node node = identity_view(x);
   node.shape[along] = count;
   node.steps[along] = stride;
@@ -135,7 +139,8 @@ Value windows(Value x, int64_t axis, const Dim& count, int64_t stride, const Dim
 }
 
 Value pad(Value x, const Shape& before, const Shape& after, Operand fill) {
-  if (std::ssize(before) != x.rank() || std::ssize(after) != x.rank()) invalid("{} needs two pads for each axis", show(x.shape()));
+  if (std::ssize(before) != x.rank() || std::ssize(after) != x.rank())
+    invalid("{} needs two pads for each axis", show(x.shape()));
   const Value value = fill.value ? reshape(fill.value, {}) : scalar(x.graph(), x.dtype(), fill.number);
   if (value.dtype() != x.dtype()) invalid("the fill is {}, but the data is {}", name(value.dtype()), name(x.dtype()));
   Node node{.op = Op::pad, .dtype = x.dtype()};
@@ -176,7 +181,8 @@ Value gather(Value data, const std::vector<Value>& coordinates) {
 }
 
 Value scatter(Value data, const std::vector<Value>& coordinates, Value updates, Reduction how) {
-  if (updates.dtype() != data.dtype()) invalid("the updates are {}, but the data is {}", name(updates.dtype()), name(data.dtype()));
+  if (updates.dtype() != data.dtype())
+    invalid("the updates are {}, but the data is {}", name(updates.dtype()), name(data.dtype()));
   Shape shape = updates.shape();
   for (const Value& coordinate : coordinates) shape = broadcast_shapes(shape, coordinate.shape());
   Node node{.op = Op::scatter, .dtype = data.dtype(), .shape = data.shape(), .reduction = how};

@@ -23,7 +23,9 @@ void check_factors(Value a, Value b, bool shapes_fit) {
 Value along_axis(Op op, DType type, Value x, int64_t axis, Reduction how) {
   check_arithmetic(x);
   const Value rows = move_axis(x, axis, -1);
-  return move_axis(x.graph().add({.op = op, .dtype = type, .shape = rows.shape(), .inputs = {rows.node()}, .reduction = how}), -1, axis);
+  return move_axis(
+      x.graph().add({.op = op, .dtype = type, .shape = rows.shape(), .inputs = {rows.node()}, .reduction = how}), -1,
+      axis);
 }
 
 Shape joined(Shape batch, const Dim& rows, const Dim& columns) {
@@ -71,7 +73,8 @@ Value matmul(Value a, Value b) {
   const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
   const Dim depth = b.dim(-2).is_constant() ? b.dim(-2) : a.dim(-1);
   Node node{.op = Op::matmul, .dtype = a.dtype(), .shape = joined(batch, a.dim(-2), b.dim(-1))};
-  node.inputs = {broadcast(a, joined(batch, a.dim(-2), depth)).node(), broadcast(b, joined(batch, depth, b.dim(-1))).node()};
+  node.inputs = {broadcast(a, joined(batch, a.dim(-2), depth)).node(),
+                 broadcast(b, joined(batch, depth, b.dim(-1))).node()};
   return a.graph().add(std::move(node));
 }
 
@@ -79,7 +82,8 @@ Value conv(Value x, Value w, const Convolution& parameters) {
   check_factors(x, w, x.rank() >= 2 && w.rank() == x.rank() && w.dim(1).hint() > 0);
   const int64_t channels = fixed(x.dim(1));
   const int64_t group_channels = fixed(w.dim(1));
-  check_factors(x, w, channels > 0 && channels % group_channels == 0 && fixed(w.dim(0)) % (channels / group_channels) == 0);
+  check_factors(x, w,
+                channels > 0 && channels % group_channels == 0 && fixed(w.dim(0)) % (channels / group_channels) == 0);
   const auto& [strides, dilations, before, after] = parameters;
   const size_t spatial = x.rank() - 2;
   if (strides.size() != spatial || dilations.size() != spatial || before.size() != spatial || after.size() != spatial) {
@@ -88,11 +92,14 @@ Value conv(Value x, Value w, const Convolution& parameters) {
   Node node{.op = Op::conv, .dtype = x.dtype(), .shape = {x.dim(0), w.dim(0)}, .inputs = {x.node(), w.node()}};
   node.steps = strides;
   node.steps.insert(node.steps.end(), dilations.begin(), dilations.end());
-  if (std::any_of(node.steps.begin(), node.steps.end(), [](int64_t step) { return step < 1; })) invalid("strides and dilations must be positive");
+  if (std::any_of(node.steps.begin(), node.steps.end(), [](int64_t step) { return step < 1; }))
+    invalid("strides and dilations must be positive");
   node.offsets = before;
   for (size_t i = 0; i < spatial; ++i) {
     const Dim room = before[i] + x.shape()[i + 2] + after[i] - (w.shape()[i + 2] - 1) * dilations[i] - 1;
-    if (room.hint() < 0) invalid("the kernel {} is larger than the padded input {}", describe(w.dtype(), w.shape()), describe(x.dtype(), x.shape()));
+    if (room.hint() < 0)
+      invalid("the kernel {} is larger than the padded input {}", describe(w.dtype(), w.shape()),
+              describe(x.dtype(), x.shape()));
     node.shape.push_back(room / strides[i] + 1);
   }
   return x.graph().add(std::move(node));

@@ -60,7 +60,9 @@ class Total {
                                       static_cast<uint64_t>(a.integer(a_at)) * static_cast<uint64_t>(b.integer(b_at)));
     }
   }
-  void store(HostTensor& out, int64_t at) const { is_float(type_) ? out.set_real(at, real_) : out.set_integer(at, integer_); }
+  void store(HostTensor& out, int64_t at) const {
+    is_float(type_) ? out.set_real(at, real_) : out.set_integer(at, integer_);
+  }
 
  private:
   const ScalarFunction* function_;
@@ -122,7 +124,8 @@ void gather(const Inputs& in, HostTensor& out) {
   const Extents& shape = in[0].shape();
   Extents source(shape.size());
   for (int64_t i = 0; i < out.size(); ++i) {
-    for (size_t axis = 0; axis < shape.size(); ++axis) source[axis] = std::clamp<int64_t>(in[axis + 1].integer(i), 0, shape[axis] - 1);
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      source[axis] = std::clamp<int64_t>(in[axis + 1].integer(i), 0, shape[axis] - 1);
     out.set_bits(i, in[0].bits(flatten(source, shape)));
   }
 }
@@ -195,7 +198,8 @@ void matmul(const HostTensor& a, const HostTensor& b, HostTensor& out) {
   for (int64_t i = 0; i < out.size(); ++i) {
     const int64_t row = i / columns;
     Total total = zero;
-    for (int64_t k = 0; k < depth; ++k) total.add_product(a, row * depth + k, b, (row / rows * depth + k) * columns + i % columns);
+    for (int64_t k = 0; k < depth; ++k)
+      total.add_product(a, row * depth + k, b, (row / rows * depth + k) * columns + i % columns);
     total.store(out, i);
   }
 }
@@ -236,11 +240,16 @@ HostTensor evaluate_node(const Node& node, const Inputs& inputs, const Bindings&
   const Extents offsets = evaluate(node.offsets, bindings.symbols);
   HostTensor out(node.dtype, node.inputs.empty() && node.op != Op::iota ? Extents() : shape);
   switch (node.op) {
-    case Op::input: return bindings.inputs[node.slot];
-    case Op::weight: return bindings.weights[node.slot];
-    case Op::constant: return node.data;
-    case Op::sizes: return HostTensor::from_integers(node.dtype, shape, offsets);
-    case Op::reshape: return inputs[0].reshaped(shape);
+    case Op::input:
+      return bindings.inputs[node.slot];
+    case Op::weight:
+      return bindings.weights[node.slot];
+    case Op::constant:
+      return node.data;
+    case Op::sizes:
+      return HostTensor::from_integers(node.dtype, shape, offsets);
+    case Op::reshape:
+      return inputs[0].reshaped(shape);
     case Op::iota:
       for (int64_t i = 0; i < out.size(); ++i) out.set_integer(i, i);
       break;
@@ -248,19 +257,45 @@ HostTensor evaluate_node(const Node& node, const Inputs& inputs, const Bindings&
       for (int64_t i = 0; i < out.size(); ++i) out.set_bits(i, inputs[1].bits(0));
       place(inputs[0], offsets, out);
       break;
-    case Op::elementwise: elementwise(node.fn, inputs, out); break;
-    case Op::view: view(node, offsets, inputs[0], out); break;
-    case Op::concat: concat(node.axes[0], inputs, out); break;
-    case Op::gather: gather(inputs, out); break;
-    case Op::scatter: scatter(node.reduction, inputs, out); break;
-    case Op::reduce: reduce(node, inputs[0], out); break;
-    case Op::scan: scan(node.reduction, inputs[0], out); break;
-    case Op::sort: sort(inputs[0], out); break;
-    case Op::matmul: matmul(inputs[0], inputs[1], out); break;
-    case Op::conv: conv(node, offsets, inputs[0], inputs[1], out); break;
-    case Op::extremes: extremes(inputs[0], out); break;
-    case Op::recurrent: evaluate_recurrent(node, inputs, out); break;
-    case Op::suppress: evaluate_suppress(inputs, out); break;
+    case Op::elementwise:
+      elementwise(node.fn, inputs, out);
+      break;
+    case Op::view:
+      view(node, offsets, inputs[0], out);
+      break;
+    case Op::concat:
+      concat(node.axes[0], inputs, out);
+      break;
+    case Op::gather:
+      gather(inputs, out);
+      break;
+    case Op::scatter:
+      scatter(node.reduction, inputs, out);
+      break;
+    case Op::reduce:
+      reduce(node, inputs[0], out);
+      break;
+    case Op::scan:
+      scan(node.reduction, inputs[0], out);
+      break;
+    case Op::sort:
+      sort(inputs[0], out);
+      break;
+    case Op::matmul:
+      matmul(inputs[0], inputs[1], out);
+      break;
+    case Op::conv:
+      conv(node, offsets, inputs[0], inputs[1], out);
+      break;
+    case Op::extremes:
+      extremes(inputs[0], out);
+      break;
+    case Op::recurrent:
+      evaluate_recurrent(node, inputs, out);
+      break;
+    case Op::suppress:
+      evaluate_suppress(inputs, out);
+      break;
   }
   return out;
 }
@@ -272,7 +307,8 @@ std::vector<HostTensor> evaluate(const Nodes& roots, const Bindings& bindings) {
     for (const Node* node : nodes) found.push_back(values.at(node));
     return found;
   };
-  for (const Node* node : reachable(roots)) values.emplace(node, evaluate_node(*node, values_of(node->inputs), bindings));
+  for (const Node* node : reachable(roots))
+    values.emplace(node, evaluate_node(*node, values_of(node->inputs), bindings));
   return values_of(roots);
 }
 

@@ -164,7 +164,8 @@ Expr operator*(const Expr& a, const Expr& b) {
     for (const Term& right : b.terms()) {
       Term& term = terms.emplace_back(Term{wrapping_multiply(left.coefficient, right.coefficient), {}});
       std::merge(left.factors.begin(), left.factors.end(), right.factors.begin(), right.factors.end(),
-                 std::back_inserter(term.factors), [](const AtomRef& x, const AtomRef& y) { return x->hash < y->hash; });
+                 std::back_inserter(term.factors),
+                 [](const AtomRef& x, const AtomRef& y) { return x->hash < y->hash; });
     }
   }
   return {wrapping_multiply(a.constant(), b.constant()), std::move(terms)};

@@ -89,7 +89,8 @@ Expr division_atom(Atom::Kind kind, const Expr& a, const Expr& b) {
     atom->maximum = b - 1;
   } else {
     atom->hint = hints.quotient.constant();
-    if (const auto least = lower_bound(a); least && *least >= 0) atom->minimum = b.is_constant() ? *least / b.constant() : 0;
+    if (const auto least = lower_bound(a); least && *least >= 0)
+      atom->minimum = b.is_constant() ? *least / b.constant() : 0;
     if (const auto most = upper_bound(a); most && atom->has_variables) atom->maximum = *most / b;
   }
   return Expr(std::move(atom));
@@ -158,7 +159,8 @@ std::optional<Expr> recombine_once(const Expr& a) {
       others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
       const Expr spelled = atom.dividend - atom.dividend / atom.divisor * atom.divisor;
       Expr candidate = a + monomial(term.coefficient, std::move(others)) * (spelled - Expr(term.factors[i]));
-      if (count_divisions(candidate) < divisions && count_subtractions(candidate) <= count_subtractions(a)) return candidate;
+      if (count_divisions(candidate) < divisions && count_subtractions(candidate) <= count_subtractions(a))
+        return candidate;
     }
   }
   return std::nullopt;

@@ -19,7 +19,8 @@ bool all_constant(const std::vector<Dim>& dims) {
 }
 
 bool is_static_within(const Node& node, int64_t elements) {
-  return all_constant(node.shape) && (node.op == Op::sizes || all_constant(node.offsets)) && node.size().constant() <= elements;
+  return all_constant(node.shape) && (node.op == Op::sizes || all_constant(node.offsets)) &&
+         node.size().constant() <= elements;
 }
 
 // Broadcasts of constants and iotas stay formulas until something computes with them.
@@ -30,8 +31,11 @@ bool is_constant_view(const Node& node) {
 
 const Node* fold_constants(const Node& node) {
   if (!is_static_within(node, kMaxFoldedElements) || node.op == Op::matmul || node.op == Op::conv) return nullptr;
-  if (node.op == Op::view && (node.inputs[0]->op != Op::constant || node.size().constant() > node.inputs[0]->size().hint())) return nullptr;
-  if (!std::all_of(node.inputs.begin(), node.inputs.end(), [](const Node* x) { return x->op == Op::constant || is_constant_view(*x); })) {
+  if (node.op == Op::view &&
+      (node.inputs[0]->op != Op::constant || node.size().constant() > node.inputs[0]->size().hint()))
+    return nullptr;
+  if (!std::all_of(node.inputs.begin(), node.inputs.end(),
+                   [](const Node* x) { return x->op == Op::constant || is_constant_view(*x); })) {
     return nullptr;
   }
   return constant(*node.graph, evaluate_node(node, evaluate(node.inputs, {}), {})).node();
@@ -39,23 +43,35 @@ const Node* fold_constants(const Node& node) {
 
 std::optional<Dim> apply_to_sizes(Fn fn, const Dim& a, const Dim& b, const Dim& c) {
   switch (fn) {
-    case Fn::neg: return -a;
-    case Fn::abs: return is_less(a, 0) ? -a : a;
-    case Fn::add: return a + b;
-    case Fn::sub: return a - b;
-    case Fn::mul: return a * b;
-    case Fn::min: return smaller(a, b);
-    case Fn::max: return larger(a, b);
-    case Fn::equal: return Dim(is_equal(a, b) ? 1 : 0);
-    case Fn::less: return Dim(is_less(a, b) ? 1 : 0);
-    case Fn::less_equal: return Dim(is_at_most(a, b) ? 1 : 0);
-    case Fn::select: return a == 0 ? c : b;
+    case Fn::neg:
+      return -a;
+    case Fn::abs:
+      return is_less(a, 0) ? -a : a;
+    case Fn::add:
+      return a + b;
+    case Fn::sub:
+      return a - b;
+    case Fn::mul:
+      return a * b;
+    case Fn::min:
+      return smaller(a, b);
+    case Fn::max:
+      return larger(a, b);
+    case Fn::equal:
+      return Dim(is_equal(a, b) ? 1 : 0);
+    case Fn::less:
+      return Dim(is_less(a, b) ? 1 : 0);
+    case Fn::less_equal:
+      return Dim(is_at_most(a, b) ? 1 : 0);
+    case Fn::select:
+      return a == 0 ? c : b;
     case Fn::div:
     case Fn::rem:
       if (!is_less(0, b)) return std::nullopt;
       if (is_less(a, 0)) return fn == Fn::div ? -(-a / b) : -(-a % b);
       return fn == Fn::div ? a / b : a % b;
-    default: return std::nullopt;
+    default:
+      return std::nullopt;
   }
 }
 
@@ -63,7 +79,8 @@ std::optional<Elements> fold_elementwise(const Node& node, const std::vector<Ele
   if (node.fn == Fn::cast) return node.dtype == DType::boolean ? std::nullopt : std::optional(in[0]);
   Elements result;
   for (size_t i = 0; i < in[0].size(); ++i) {
-    const std::optional<Dim> element = apply_to_sizes(node.fn, in[0][i], in[std::min<size_t>(1, in.size() - 1)][i], in.back()[i]);
+    const std::optional<Dim> element =
+        apply_to_sizes(node.fn, in[0][i], in[std::min<size_t>(1, in.size() - 1)][i], in.back()[i]);
     if (!element) return std::nullopt;
     result.push_back(*element);
   }
@@ -94,7 +111,8 @@ std::optional<Elements> fold_movement(const Node& node, const std::vector<Elemen
 
 std::optional<Elements> fold_total(const Node& node, const Elements& elements) {
   std::optional<Dim> total = elements[0];
-  for (size_t i = 1; i < elements.size() && total; ++i) total = apply_to_sizes(combiner(node.reduction), *total, elements[i], 0);
+  for (size_t i = 1; i < elements.size() && total; ++i)
+    total = apply_to_sizes(combiner(node.reduction), *total, elements[i], 0);
   return total ? std::optional(Elements{*total}) : std::nullopt;
 }
 
@@ -103,7 +121,8 @@ const Node* fold_sizes(const Node& node) {
   if (!holds_sizes || !is_static_within(node, kMaxSymbolicElements)) return nullptr;
   std::vector<Elements> in;
   for (const Node* input : node.inputs) {
-    std::optional<Elements> elements = is_static_within(*input, kMaxSymbolicElements) ? known_elements(input) : std::nullopt;
+    std::optional<Elements> elements =
+        is_static_within(*input, kMaxSymbolicElements) ? known_elements(input) : std::nullopt;
     if (!elements) return nullptr;
     in.push_back(std::move(*elements));
   }
@@ -112,7 +131,8 @@ const Node* fold_sizes(const Node& node) {
   std::optional<Elements> result;
   if (node.op == Op::elementwise) result = fold_elementwise(node, in);
   if (node.op == Op::reduce && node.size() == 1) result = fold_total(node, in[0]);
-  if (node.op == Op::reshape || node.op == Op::view || node.op == Op::pad || node.op == Op::concat || node.op == Op::gather) {
+  if (node.op == Op::reshape || node.op == Op::view || node.op == Op::pad || node.op == Op::concat ||
+      node.op == Op::gather) {
     result = fold_movement(node, in);
   }
   return result ? sizes(*node.graph, std::move(*result), evaluate(node.shape, {}), node.dtype).node() : nullptr;
@@ -121,7 +141,8 @@ const Node* fold_sizes(const Node& node) {
 }  // namespace
 
 const Node* fold(const Node& node) {
-  if (node.op == Op::sizes && all_constant(node.offsets)) return constant(*node.graph, evaluate_node(node, {}, {})).node();
+  if (node.op == Op::sizes && all_constant(node.offsets))
+    return constant(*node.graph, evaluate_node(node, {}, {})).node();
   if (node.inputs.empty()) return nullptr;
   const Node* folded = fold_constants(node);
   return folded != nullptr ? folded : fold_sizes(node);

@@ -101,26 +101,46 @@ Nodes reachable(const Nodes& roots) {
 
 std::string_view name(Op op) {
   switch (op) {
-    case Op::input: return "input";
-    case Op::weight: return "weight";
-    case Op::constant: return "constant";
-    case Op::sizes: return "sizes";
-    case Op::iota: return "iota";
-    case Op::elementwise: return "elementwise";
-    case Op::reshape: return "reshape";
-    case Op::view: return "view";
-    case Op::pad: return "pad";
-    case Op::concat: return "concat";
-    case Op::gather: return "gather";
-    case Op::scatter: return "scatter";
-    case Op::reduce: return "reduce";
-    case Op::scan: return "scan";
-    case Op::sort: return "sort";
-    case Op::matmul: return "matmul";
-    case Op::conv: return "conv";
-    case Op::recurrent: return "recurrent";
-    case Op::suppress: return "suppress";
-    case Op::extremes: return "extremes";
+    case Op::input:
+      return "input";
+    case Op::weight:
+      return "weight";
+    case Op::constant:
+      return "constant";
+    case Op::sizes:
+      return "sizes";
+    case Op::iota:
+      return "iota";
+    case Op::elementwise:
+      return "elementwise";
+    case Op::reshape:
+      return "reshape";
+    case Op::view:
+      return "view";
+    case Op::pad:
+      return "pad";
+    case Op::concat:
+      return "concat";
+    case Op::gather:
+      return "gather";
+    case Op::scatter:
+      return "scatter";
+    case Op::reduce:
+      return "reduce";
+    case Op::scan:
+      return "scan";
+    case Op::sort:
+      return "sort";
+    case Op::matmul:
+      return "matmul";
+    case Op::conv:
+      return "conv";
+    case Op::recurrent:
+      return "recurrent";
+    case Op::suppress:
+      return "suppress";
+    case Op::extremes:
+      return "extremes";
   }
   return "";
 }
@@ -130,8 +150,9 @@ std::string describe(DType type, const Shape& shape) { return format("{}[{}]", n
 std::string to_string(const Nodes& roots) {
   std::string text;
   for (const Node* node : reachable(roots)) {
-    text += format("%{}: {} = {}{}\n", node->id, describe(node->dtype, node->shape),
-                   node->op == Op::elementwise ? scalar_function(node->fn).name : name(node->op), show_parameters(*node));
+    text +=
+        format("%{}: {} = {}{}\n", node->id, describe(node->dtype, node->shape),
+               node->op == Op::elementwise ? scalar_function(node->fn).name : name(node->op), show_parameters(*node));
   }
   return text + "return" + join(roots, ",", [](const Node* root) { return format(" %{}", root->id); }) + "\n";
 }

@@ -34,7 +34,8 @@ struct ShortFloat {
     if (std::isinf(value)) return sign | infinity();
     const int exponent = value == 0 ? 1 - bias : std::max(std::ilogb(value), 1 - bias);
     // A significand that rounds up to the next power of two carries into the exponent.
-    const auto significand = static_cast<uint64_t>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
+    const auto significand =
+        static_cast<uint64_t>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
     return sign | std::min((static_cast<uint64_t>(exponent + bias - 1) << fraction_bits) + significand, infinity());
   }
 };

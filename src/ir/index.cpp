@@ -38,9 +38,11 @@ Index reshape_index(const Index& index, const Shape& from, const Shape& to) {
         to_size = to_size * to[to_end++];
       }
     }
-    const Index part(index.begin() + static_cast<std::ptrdiff_t>(from_start), index.begin() + static_cast<std::ptrdiff_t>(from_end));
+    const Index part(index.begin() + static_cast<std::ptrdiff_t>(from_start),
+                     index.begin() + static_cast<std::ptrdiff_t>(from_end));
     const Expr position = flatten(part, std::span(from).subspan(from_start, part.size()));
-    for (Expr& coordinate : unflatten(position, std::span(to).subspan(result.size(), to_end - result.size()))) result.push_back(std::move(coordinate));
+    for (Expr& coordinate : unflatten(position, std::span(to).subspan(result.size(), to_end - result.size())))
+      result.push_back(std::move(coordinate));
     from_start = from_end;
   }
   return result;
@@ -52,7 +54,9 @@ bool is_rearrangement(const Node& node) {
   for (int o = 0; o < node.rank(); ++o) {
     const int axis = node.axes[o];
     if (node.shape[o] == 1) continue;
-    if (axis < 0 || node.steps[o] != 1 || node.shape[o] != x.shape[axis] || std::count(node.axes.begin(), node.axes.end(), axis) != 1) return false;
+    if (axis < 0 || node.steps[o] != 1 || node.shape[o] != x.shape[axis] ||
+        std::count(node.axes.begin(), node.axes.end(), axis) != 1)
+      return false;
   }
   return node.size() == x.size();
 }

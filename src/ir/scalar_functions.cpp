@@ -70,8 +70,8 @@ constexpr ScalarFunction kFunctions[] = {
     {Fn::bit_xor, "xor", nullptr, [](I a, I b, DType) { return I(U(a) ^ U(b)); }},
     {Fn::shift_left, "shift_left", nullptr, [](I a, I b, DType) { return U(b) < 64 ? I(U(a) << U(b)) : 0; }},
     {Fn::shift_right, "shift_right", nullptr, shift_right},
-    {Fn::equal, "equal", [](double a, double b) { return a == b ? 1.0 : 0.0; }, [](I a, I b, DType) { return I(a == b); },
-     true},
+    {Fn::equal, "equal", [](double a, double b) { return a == b ? 1.0 : 0.0; },
+     [](I a, I b, DType) { return I(a == b); }, true},
     {Fn::less, "less", [](double a, double b) { return a < b ? 1.0 : 0.0; },
      [](I a, I b, DType type) { return I(less(a, b, type)); }, true},
     {Fn::less_equal, "less_equal", [](double a, double b) { return a <= b ? 1.0 : 0.0; },
@@ -89,7 +89,10 @@ const ScalarFunction& scalar_function(Fn fn) {
 
 Fn combiner(Reduction how) {
   expect(how != Reduction::replace, "a reduction that combines");
-  return how == Reduction::sum ? Fn::add : how == Reduction::product ? Fn::mul : how == Reduction::min ? Fn::min : Fn::max;
+  return how == Reduction::sum       ? Fn::add
+         : how == Reduction::product ? Fn::mul
+         : how == Reduction::min     ? Fn::min
+                                     : Fn::max;
 }
 
 HostTensor neutral_element(Reduction how, DType type) {

@@ -11,7 +11,9 @@ namespace {
 
 bool is_empty(const Node& node) { return std::find(node.shape.begin(), node.shape.end(), Dim(0)) != node.shape.end(); }
 
-Value filled(const Node& node, const HostTensor& element) { return broadcast(constant(*node.graph, element), node.shape); }
+Value filled(const Node& node, const HostTensor& element) {
+  return broadcast(constant(*node.graph, element), node.shape);
+}
 
 Value zeros(const Node& node) { return filled(node, HostTensor(node.dtype, {})); }
 
@@ -28,17 +30,22 @@ Value without_empty_tensors(const Node& node) {
   }
   if (std::none_of(node.inputs.begin(), node.inputs.end(), [](const Node* x) { return is_empty(*x); })) return {};
   switch (node.op) {
-    case Op::pad: return broadcast(node.inputs[1], node.shape);
-    case Op::scatter: return node.inputs[0];
-    case Op::reduce: return filled(node, neutral_element(node.reduction, node.dtype));
+    case Op::pad:
+      return broadcast(node.inputs[1], node.shape);
+    case Op::scatter:
+      return node.inputs[0];
+    case Op::reduce:
+      return filled(node, neutral_element(node.reduction, node.dtype));
     case Op::matmul:
-    case Op::conv: return zeros(node);
+    case Op::conv:
+      return zeros(node);
     case Op::concat: {
       Node shorter = node;
       std::erase_if(shorter.inputs, [](const Node* x) { return is_empty(*x); });
       return node.graph->add(std::move(shorter));
     }
-    default: invalid("elements are read from an empty tensor");
+    default:
+      invalid("elements are read from an empty tensor");
   }
 }
 
@@ -62,7 +69,8 @@ Value simplify_view(const Node& node) {
       merged.axes[o] = x.axes[merged.axes[o]];
     }
   }
-  if (merged.inputs != node.inputs || merged.axes != node.axes || merged.steps != node.steps) return node.graph->add(std::move(merged));
+  if (merged.inputs != node.inputs || merged.axes != node.axes || merged.steps != node.steps)
+    return node.graph->add(std::move(merged));
 
   bool is_identity = node.shape == x.shape;
   for (int o = 0; o < node.rank() && is_identity; ++o) {
@@ -105,7 +113,8 @@ Value simplify_cast(Value x, DType type) {
   if (x.node()->op != Op::elementwise || x.node()->fn != Fn::cast) return {};
   const Value source = x.node()->inputs[0];
   const bool between_floats = is_float(source.dtype()) && is_float(x.dtype()) && is_float(type);
-  const bool was_widened = is_integer(source.dtype()) && is_signed(x.dtype()) && bit_width(x.dtype()) > bit_width(source.dtype());
+  const bool was_widened =
+      is_integer(source.dtype()) && is_signed(x.dtype()) && bit_width(x.dtype()) > bit_width(source.dtype());
   return between_floats || was_widened ? cast(source, type) : Value();
 }
 
@@ -120,30 +129,43 @@ Value simplify_algebra(const Node& node) {
   const Value a = node.inputs.front();
   const Value b = node.inputs.back();
   switch (node.fn) {
-    case Fn::cast: return simplify_cast(a, node.dtype);
-    case Fn::bitcast: return a.dtype() == node.dtype ? a : Value();
-    case Fn::add: return is_number(b, 0) ? a : is_number(a, 0) ? b : Value();
-    case Fn::sub: return is_number(b, 0) ? a : Value();
-    case Fn::mul: return is_number(b, 1) ? a : is_number(a, 1) ? b : Value();
-    case Fn::div: return is_number(b, 1) ? a : Value();
-    case Fn::pow: return simplify_power(a, b);
-    case Fn::select: return is_number(a, 1) ? node.inputs[1] : is_number(a, 0) ? b : Value();
-    default: return {};
+    case Fn::cast:
+      return simplify_cast(a, node.dtype);
+    case Fn::bitcast:
+      return a.dtype() == node.dtype ? a : Value();
+    case Fn::add:
+      return is_number(b, 0) ? a : is_number(a, 0) ? b : Value();
+    case Fn::sub:
+      return is_number(b, 0) ? a : Value();
+    case Fn::mul:
+      return is_number(b, 1) ? a : is_number(a, 1) ? b : Value();
+    case Fn::div:
+      return is_number(b, 1) ? a : Value();
+    case Fn::pow:
+      return simplify_power(a, b);
+    case Fn::select:
+      return is_number(a, 1) ? node.inputs[1] : is_number(a, 0) ? b : Value();
+    default:
+      return {};
   }
 }
 
 Value simplify_structure(const Node& node) {
   switch (node.op) {
-    case Op::view: return simplify_view(node);
-    case Op::reshape: return simplify_reshape(node);
+    case Op::view:
+      return simplify_view(node);
+    case Op::reshape:
+      return simplify_reshape(node);
     case Op::elementwise: {
       const Value simpler = simplify_algebra(node);
       return simpler ? simpler : hoist_broadcasts(node);
     }
     case Op::pad:
     case Op::concat:
-    case Op::reduce: return node.shape == node.inputs[0]->shape ? node.inputs[0] : nullptr;
-    default: return {};
+    case Op::reduce:
+      return node.shape == node.inputs[0]->shape ? node.inputs[0] : nullptr;
+    default:
+      return {};
   }
 }
 

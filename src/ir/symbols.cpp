@@ -71,7 +71,8 @@ bool Guard::holds(std::span<const int64_t> symbol_values) const {
 Dim Symbols::add(std::string name, int64_t hint, std::optional<int64_t> minimum) {
   const auto position = static_cast<uint32_t>(hints_.size());
   // Aliases refer to symbols by position, so they hold only while symbols come in the same order as before.
-  if (position >= names_before_restart_.size() || names_before_restart_[position] != name) aliases_before_restart_.clear();
+  if (position >= names_before_restart_.size() || names_before_restart_[position] != name)
+    aliases_before_restart_.clear();
   hints_.push_back(hint);
   names_.push_back(name);
 
@@ -106,7 +107,8 @@ void Symbols::note_alias(const Expr& zero) {
     const AtomRef& atom = term.factors.front();
     if (term.factors.size() != 1 || atom->kind != Atom::Kind::symbol || atom->symbol != latest) continue;
     const Expr rest = zero - Expr(atom) * term.coefficient;
-    if (std::abs(term.coefficient) == 1 && latest_symbol(rest) < latest) aliases_.emplace(atom->symbol, rest * -term.coefficient);
+    if (std::abs(term.coefficient) == 1 && latest_symbol(rest) < latest)
+      aliases_.emplace(atom->symbol, rest * -term.coefficient);
   }
 }
 

@@ -15,7 +15,8 @@ void add_attention(const Job& job) {
   const Dim key_count = keys->shape.back();
   const int64_t key_size = queries->shape.back().constant();
   const int64_t value_size = result.columns.constant();
-  const Tiling tiling = tile_attention({batch, result.rows[0], key_size, value_size}, is_half(queries) && is_half(keys) && is_half(values), job.target);
+  const Tiling tiling = tile_attention({batch, result.rows[0], key_size, value_size},
+                                       is_half(queries) && is_half(keys) && is_half(values), job.target);
   const Dim query_tiles = ceil_div(result.rows[0], tiling.rows);
 
   Shader shader(job);
@@ -31,7 +32,8 @@ void add_attention(const Job& job) {
   define_load(shader, "load_v", values, Matrices::of(*values));
   define_transform(shader, "score", group.scores, group.query_key);
   define_store(shader, result);
-  shader.finish(tiling.kernel, tiling.threads, batch * query_tiles, group.query_key->size() * (key_size + value_size) * 2);
+  shader.finish(tiling.kernel, tiling.threads, batch * query_tiles,
+                group.query_key->size() * (key_size + value_size) * 2);
 }
 
 }  // namespace weft::kernels

@@ -10,7 +10,9 @@ namespace {
 
 using Use = Shader::Use;
 
-int width_of(Use use) { return use == Use::read4 || use == Use::write4 ? 4 : use == Use::read2 || use == Use::write2 ? 2 : 1; }
+int width_of(Use use) {
+  return use == Use::read4 || use == Use::write4 ? 4 : use == Use::read2 || use == Use::write2 ? 2 : 1;
+}
 bool is_read(Use use) { return use <= Use::read4; }
 std::string words_type(int width) { return width == 1 ? "u32" : format("vec{}u", width); }
 
@@ -31,23 +33,29 @@ Element element_for(const std::set<Use>& uses) {
 
 // The statements of an accessor, for position `at` of one buffer.
 std::string statements(const std::string& buffer, const std::string& at, Use use, Element element) {
-  if (use == Use::write_bits) return format("atomicAnd(&{0}[{1}], ~mask); atomicOr(&{0}[{1}], bits & mask);", buffer, at);
+  if (use == Use::write_bits)
+    return format("atomicAnd(&{0}[{1}], ~mask); atomicOr(&{0}[{1}], bits & mask);", buffer, at);
   if (use == Use::atomic) {
-    return format("var found = expected; loop {{ let result = atomicCompareExchangeWeak(&{}[{}], expected, desired); "
-                  "found = result.old_value; if (result.exchanged || found != expected) {{ break; }} }} return found;", buffer, at);
+    return format(
+        "var found = expected; loop {{ let result = atomicCompareExchangeWeak(&{}[{}], expected, desired); "
+        "found = result.old_value; if (result.exchanged || found != expected) {{ break; }} }} return found;",
+        buffer, at);
   }
   const int width = width_of(use);
-  if (width == element.width && !element.is_atomic) return format(fmt::runtime(is_read(use) ? "return {}[{}];" : "{}[{}] = words;"), buffer, at);
+  if (width == element.width && !element.is_atomic)
+    return format(fmt::runtime(is_read(use) ? "return {}[{}];" : "{}[{}] = words;"), buffer, at);
 
   std::vector<std::string> parts;
   for (int i = 0; i < width; ++i) {
     const std::string word = width == 1 ? at : format("({} * {}u + {}u)", at, width, i);
-    const std::string place = element.width == 1 ? format("{}[{}]", buffer, word) : format("{0}[{1} / {2}u][{1} % {2}u]", buffer, word, element.width);
+    const std::string place = element.width == 1 ? format("{}[{}]", buffer, word)
+                                                 : format("{0}[{1} / {2}u][{1} % {2}u]", buffer, word, element.width);
     const std::string value = width == 1 ? "words" : format("words[{}]", i);
     if (is_read(use)) {
       parts.push_back(element.is_atomic ? format("atomicLoad(&{})", place) : place);
     } else {
-      parts.push_back(element.is_atomic ? format("atomicStore(&{}, {});", place, value) : format("{} = {};", place, value));
+      parts.push_back(element.is_atomic ? format("atomicStore(&{}, {});", place, value)
+                                        : format("{} = {};", place, value));
     }
   }
   return is_read(use) ? format("return {}({});", words_type(width), join(parts, ", ")) : join(parts, " ");
@@ -56,35 +64,41 @@ std::string statements(const std::string& buffer, const std::string& at, Use use
 std::string signature(Use use) {
   if (use == Use::write_bits) return "(at: u32, mask: u32, bits: u32)";
   if (use == Use::atomic) return "(at: u32, expected: u32, desired: u32) -> u32";
-  return is_read(use) ? "(at: u32) -> " + words_type(width_of(use)) : format("(at: u32, words: {})", words_type(width_of(use)));
+  return is_read(use) ? "(at: u32) -> " + words_type(width_of(use))
+                      : format("(at: u32, words: {})", words_type(width_of(use)));
 }
 
 }  // namespace
 
 std::string accessor_name(size_t tensor, Use use) {
-  constexpr std::array<std::string_view, 8> kNames = {"read1", "read2", "read4", "write1", "write2", "write4", "write_bits", "exchange"};
+  constexpr std::array<std::string_view, 8> kNames = {"read1",  "read2",  "read4",      "write1",
+                                                      "write2", "write4", "write_bits", "exchange"};
   return format("{}_t{}", kNames[static_cast<size_t>(use)], tensor);
 }
 
 bool is_written(const std::set<Use>& uses) { return !is_read(*uses.rbegin()); }
 
-std::string declare_tensor(size_t tensor, size_t first_binding, uint32_t segments, uint64_t segment_bytes, const std::set<Use>& uses) {
+std::string declare_tensor(size_t tensor, size_t first_binding, uint32_t segments, uint64_t segment_bytes,
+                           const std::set<Use>& uses) {
   const Element element = element_for(uses);
   const auto buffer = [&](uint32_t segment) { return format("buffer{}", first_binding + segment); };
   std::string text;
   for (uint32_t segment = 0; segment < segments; ++segment) {
-    text += format("@group(0) @binding({}) var<storage, {}> {}: array<{}>;\n", first_binding + segment, is_written(uses) ? "read_write" : "read",
-                   buffer(segment), element.is_atomic ? "atomic<u32>" : words_type(element.width));
+    text += format("@group(0) @binding({}) var<storage, {}> {}: array<{}>;\n", first_binding + segment,
+                   is_written(uses) ? "read_write" : "read", buffer(segment),
+                   element.is_atomic ? "atomic<u32>" : words_type(element.width));
   }
   for (const Use use : uses) {
     const uint64_t per_segment = segment_bytes / 4 / width_of(use);
     const std::string at = segments == 1 ? "at" : format("(at % {}u)", per_segment);
     std::string body;
     for (uint32_t segment = 0; segment + 1 < segments; ++segment) {
-      body += format("if (at < {}u) {{ {} }} else ", (segment + 1) * per_segment, statements(buffer(segment), at, use, element));
+      body += format("if (at < {}u) {{ {} }} else ", (segment + 1) * per_segment,
+                     statements(buffer(segment), at, use, element));
     }
     const std::string last = statements(buffer(segments - 1), at, use, element);
-    text += format("fn {}{} {{ {} }}\n", accessor_name(tensor, use), signature(use), segments == 1 ? last : body + "{ " + last + " }");
+    text += format("fn {}{} {{ {} }}\n", accessor_name(tensor, use), signature(use),
+                   segments == 1 ? last : body + "{ " + last + " }");
   }
   return text;
 }

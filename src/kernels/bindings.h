@@ -9,6 +9,7 @@ std::string accessor_name(size_t tensor, Shader::Use use);
 bool is_written(const std::set<Shader::Use>& uses);
 
 // A binding for each of the tensor's segments, and its accessors.
-std::string declare_tensor(size_t tensor, size_t first_binding, uint32_t segments, uint64_t segment_bytes, const std::set<Shader::Use>& uses);
+std::string declare_tensor(size_t tensor, size_t first_binding, uint32_t segments, uint64_t segment_bytes,
+                           const std::set<Shader::Use>& uses);
 
 }  // namespace weft::kernels

@@ -10,7 +10,8 @@ namespace weft::kernels {
 namespace {
 
 bool is_name(const std::string& text) {
-  return std::isalpha(text.front()) != 0 && std::all_of(text.begin(), text.end(), [](char c) { return std::isalnum(c) != 0 || c == '_'; });
+  return std::isalpha(text.front()) != 0 &&
+         std::all_of(text.begin(), text.end(), [](char c) { return std::isalnum(c) != 0 || c == '_'; });
 }
 
 size_t atom_count(const Expr& e) {
@@ -24,7 +25,8 @@ size_t atom_count(const Expr& e) {
 // Sums and products may wrap on the way, but a dividend has to be exact.
 void check_fits(const Expr& value, int64_t limit) {
   const std::optional<Expr> most = ir::upper_bound(value);
-  if (most && !is_at_most(*most, limit)) unsupported("an index reaches {}, which shaders cannot compute with; use smaller inputs", most->hint());
+  if (most && !is_at_most(*most, limit))
+    unsupported("an index reaches {}, which shaders cannot compute with; use smaller inputs", most->hint());
 }
 
 }  // namespace
@@ -99,7 +101,9 @@ std::string Body::print(const Expr& index) {
     const bool subtracts = scale.is_constant() && scale.constant() < 0;
     const Expr amount = subtracts ? -scale : scale;
     text += subtracts ? (text.empty() ? "0u - " : " - ") : (text.empty() ? "" : " + ");
-    text += variables.empty() ? shader_.size(amount) : amount == 1 ? variables : variables + " * " + shader_.size(amount);
+    text += variables.empty() ? shader_.size(amount)
+            : amount == 1     ? variables
+                              : variables + " * " + shader_.size(amount);
   };
   for (const auto& [variables, scale] : scales) add(variables, scale);
   if (offset != 0) add("", offset);
@@ -116,7 +120,8 @@ std::string Body::less(const Expr& a, const Expr& b) {
 }
 
 Expr Body::clamped(const std::string& expression, const Dim& extent) {
-  return extent == 1 ? Expr(0) : Expr::variable(let(format("min({}, {})", expression, shader_.size(extent - 1))), extent);
+  return extent == 1 ? Expr(0)
+                     : Expr::variable(let(format("min({}, {})", expression, shader_.size(extent - 1))), extent);
 }
 
 Quad Body::quad(const Expr& q, const Dim& extent) {

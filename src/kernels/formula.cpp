@@ -45,7 +45,8 @@ Values Formula::values(const Node* node, const Lanes& lanes) {
   Values result;
   if (is_stored(node)) {
     const TensorId tensor = job_.program.tensor_of(node, job_.target.limits);
-    result = load(body_, tensor, each(lanes, [&](const Index& index) { return job_.program.tensors[tensor].address(index); }));
+    result = load(body_, tensor,
+                  each(lanes, [&](const Index& index) { return job_.program.tensors[tensor].address(index); }));
   } else if (range_scalars_ == RangeScalars::read && job_.program.range_scalars.contains(node)) {
     result.assign(lanes.size(), body_.shader().extremes().scalar(node));
   } else {
@@ -60,7 +61,9 @@ void Formula::store_root(Lanes lanes, const Values& conditions) {
     for (Index& index : lanes) index = index_after(*view, index);
   }
   const Values results = values(job_.group.root, lanes);
-  store(body_, job_.result, each(lanes, [&](const Index& index) { return job_.program.tensors[job_.result].address(index); }), results, conditions);
+  store(body_, job_.result,
+        each(lanes, [&](const Index& index) { return job_.program.tensors[job_.result].address(index); }), results,
+        conditions);
 }
 
 Values Formula::compute(const Node& node, const Lanes& lanes) {
@@ -69,16 +72,24 @@ Values Formula::compute(const Node& node, const Lanes& lanes) {
   }
   if (!is_view(node) && !node.inputs.empty()) body_.shader().note_origin(node);
   switch (node.op) {
-    case Op::iota: return each(lanes, [&](const Index& index) { return body_.let(format("i32({})", body_.print(index[0]))); });
-    case Op::sizes: return size_elements(node, lanes);
-    case Op::elementwise: return elementwise(node, lanes);
+    case Op::iota:
+      return each(lanes, [&](const Index& index) { return body_.let(format("i32({})", body_.print(index[0]))); });
+    case Op::sizes:
+      return size_elements(node, lanes);
+    case Op::elementwise:
+      return elementwise(node, lanes);
     case Op::reshape:
-    case Op::view: return values(node.inputs[0], each(lanes, [&](const Index& index) { return index_before(node, index); }));
+    case Op::view:
+      return values(node.inputs[0], each(lanes, [&](const Index& index) { return index_before(node, index); }));
     case Op::pad:
-    case Op::concat: return choose(node, lanes);
-    case Op::gather: return gather(node, lanes);
-    case Op::reduce: return reduce_serially(node, lanes);
-    default: fail(ErrorKind::internal, "internal error: {} was fused into another kernel", name(node.op));
+    case Op::concat:
+      return choose(node, lanes);
+    case Op::gather:
+      return gather(node, lanes);
+    case Op::reduce:
+      return reduce_serially(node, lanes);
+    default:
+      fail(ErrorKind::internal, "internal error: {} was fused into another kernel", name(node.op));
   }
 }
 
@@ -97,7 +108,8 @@ Values Formula::elementwise(const Node& node, const Lanes& lanes) {
 Values Formula::size_elements(const Node& node, const Lanes& lanes) {
   const auto element = [&](const Dim& size) {
     const std::string low = body_.let(body_.print(size));
-    return node.dtype == DType::i64 ? format("vec2u({}, {})", low, body_.print(size / (int64_t{1} << 32))) : format("{}({})", register_type(node.dtype), low);
+    return node.dtype == DType::i64 ? format("vec2u({}, {})", low, body_.print(size / (int64_t{1} << 32)))
+                                    : format("{}({})", register_type(node.dtype), low);
   };
   return each(lanes, [&](const Index& index) {
     const Expr position = flatten(index, node.shape);
@@ -128,18 +140,21 @@ std::vector<Formula::Choice> Formula::choices(const Node& node, const Index& ind
   for (int axis = 0; axis < node.rank(); ++axis) {
     inner[axis] = index[axis] - node.offsets[axis];
     if (node.offsets[axis] != 0) conditions.push_back(body_.less(-1, inner[axis]));
-    if (node.offsets[axis] + x->shape[axis] != node.shape[axis]) conditions.push_back(body_.less(inner[axis], x->shape[axis]));
+    if (node.offsets[axis] + x->shape[axis] != node.shape[axis])
+      conditions.push_back(body_.less(inner[axis], x->shape[axis]));
   }
   std::erase(conditions, "true");
   if (conditions.empty()) return {{"true", x, inner}};
-  if (std::count(conditions.begin(), conditions.end(), "false") == 0) found.push_back({"(" + join(conditions, ") & (") + ")", x, inner});
+  if (std::count(conditions.begin(), conditions.end(), "false") == 0)
+    found.push_back({"(" + join(conditions, ") & (") + ")", x, inner});
   found.push_back({"true", node.inputs[1], {}});
   return found;
 }
 
 // Lanes that face the same conditions take their branches together, and so keep their vector loads.
 Values Formula::choose(const Node& node, const Lanes& lanes) {
-  const std::vector<std::vector<Choice>> options = each(lanes, [&](const Index& index) { return choices(node, index); });
+  const std::vector<std::vector<Choice>> options =
+      each(lanes, [&](const Index& index) { return choices(node, index); });
   Values results(lanes.size());
   for (size_t first = 0; first < lanes.size(); ++first) {
     if (!results[first].empty()) continue;
@@ -153,7 +168,8 @@ Values Formula::choose(const Node& node, const Lanes& lanes) {
     }
     for (size_t branch = 0; branch < branches; ++branch) {
       const Choice& choice = options[first][branch];
-      if (branches > 1) body_.open(branch + 1 == branches ? "else" : format("{}if ({})", branch == 0 ? "" : "else ", choice.condition));
+      if (branches > 1)
+        body_.open(branch + 1 == branches ? "else" : format("{}if ({})", branch == 0 ? "" : "else ", choice.condition));
       Lanes inner;
       for (const size_t lane : together) inner.push_back(options[lane][branch].index);
       const Values chosen = values(choice.node, inner);
@@ -170,7 +186,8 @@ Values Formula::choose(const Node& node, const Lanes& lanes) {
 // Coordinates that only carry an axis along stay symbolic, so that the lanes stay neighbours.
 std::optional<Expr> Formula::as_index(const Node* node, const Index& index) const {
   if (node->op == Op::iota) return index[0];
-  if (const std::optional<HostTensor> value = node->op == Op::constant ? uniform_value(node) : std::nullopt) return value->integer(0);
+  if (const std::optional<HostTensor> value = node->op == Op::constant ? uniform_value(node) : std::nullopt)
+    return value->integer(0);
   return is_view(*node) ? as_index(node->inputs[0], index_before(*node, index)) : std::nullopt;
 }
 
@@ -185,7 +202,8 @@ Values Formula::gather(const Node& node, const Lanes& lanes) {
     for (size_t lane = 0; lane < lanes.size(); ++lane) {
       const std::optional<Expr> known = as_index(coordinate, lanes[lane]);
       const bool is_safe = known && (spans_axis || (surely_nonnegative(*known) && surely_less(*known, extent)));
-      sources[lane].push_back(is_safe ? *known : body_.clamped(format("u32(max({}, 0))", values(coordinate, lanes)[lane]), extent));
+      sources[lane].push_back(
+          is_safe ? *known : body_.clamped(format("u32(max({}, 0))", values(coordinate, lanes)[lane]), extent));
     }
   }
   return values(data, sources);
@@ -201,7 +219,8 @@ Values Formula::reduce_serially(const Node& node, Lanes lanes) {
     for (Index& index : lanes) index[axis] = Expr::variable(counter, x->shape[axis]);
   }
   const Values terms = values(x, lanes);
-  for (size_t lane = 0; lane < lanes.size(); ++lane) body_.line(format("{} = {};", totals[lane], combine(node.reduction, node.dtype, totals[lane], terms[lane])));
+  for (size_t lane = 0; lane < lanes.size(); ++lane)
+    body_.line(format("{} = {};", totals[lane], combine(node.reduction, node.dtype, totals[lane], terms[lane])));
   for (size_t i = 0; i < node.axes.size(); ++i) body_.close();
   return totals;
 }

@@ -58,7 +58,8 @@ void define_load(Shader& shader, const std::string& name, const Node* node, cons
   const Place place = place_of_arguments(body, matrices);
   Values values = Formula(body).values(node, place.lanes);
   for (size_t lane = 0; lane < 4; ++lane) {
-    if (place.in_range[lane] != "true") values[lane] = format("select({}(), {}, ({}))", register_type(node->dtype), values[lane], place.in_range[lane]);
+    if (place.in_range[lane] != "true")
+      values[lane] = format("select({}(), {}, ({}))", register_type(node->dtype), values[lane], place.in_range[lane]);
   }
   body.line(format("return vec4({});", join(values, ", ")));
   body.define(format("{}(batch: u32, row: u32, quad: u32) -> {}", name, vector_type(node)));
@@ -71,10 +72,12 @@ void define_transform(Shader& shader, const std::string& name, const Node* node,
   Formula formula(body);
   formula.provide(source, kGiven);
   body.line(format("return vec4({});", join(formula.values(node, place.lanes), ", ")));
-  body.define(format("{}(batch: u32, row: u32, quad: u32, given: {}) -> {}", name, vector_type(source), vector_type(node)));
+  body.define(
+      format("{}(batch: u32, row: u32, quad: u32, given: {}) -> {}", name, vector_type(source), vector_type(node)));
 }
 
-void define_dot(Shader& shader, const Node* a, const Matrices& left, const Node* b, const Matrices& right, int64_t length) {
+void define_dot(Shader& shader, const Node* a, const Matrices& left, const Node* b, const Matrices& right,
+                int64_t length) {
   Lanes a_lanes, b_lanes;
   for (int64_t step = 0; step < length; ++step) {
     const Expr k = Expr::variable("run", left.columns / length) * length + step;
@@ -97,7 +100,8 @@ void define_store(Shader& shader, const Matrices& matrices) {
   // Sums of narrow integers have not wrapped yet.
   const DType sum_type = is_float(anchor->dtype) ? DType::f32 : is_signed(anchor->dtype) ? DType::i32 : DType::u32;
   Values sums;
-  for (const std::string& sum : kGiven) sums.push_back(body.let(call(Fn::cast, sum_type, anchor->dtype, std::span(&sum, 1))));
+  for (const std::string& sum : kGiven)
+    sums.push_back(body.let(call(Fn::cast, sum_type, anchor->dtype, std::span(&sum, 1))));
   Formula formula(body);
   formula.provide(anchor, sums);
   formula.store_root(place.lanes, place.in_range);

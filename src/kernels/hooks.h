@@ -26,7 +26,8 @@ void define_load(Shader& shader, const std::string& name, const Node* node, cons
 // fn name(batch, row, quad, given: vec4) -> vec4, which computes `node` from the values of `source` at the same place.
 void define_transform(Shader& shader, const std::string& name, const Node* node, const Node* source);
 // fn dot_of_run(batch, row, column, run), the part of a product's element that `length` steps of the depth add.
-void define_dot(Shader& shader, const Node* a, const Matrices& left, const Node* b, const Matrices& right, int64_t length);
+void define_dot(Shader& shader, const Node* a, const Matrices& left, const Node* b, const Matrices& right,
+                int64_t length);
 // fn store(batch, row, quad, given: vec4), which runs the group's epilogue on the anchor's values.
 void define_store(Shader& shader, const Matrices& matrices);
 

@@ -32,7 +32,8 @@ class SourceFinder {
 
   const Node* main_input(const Node* node) {
     if (node->op != Op::elementwise && node->op != Op::concat) return node->inputs[0];
-    return *std::max_element(node->inputs.begin(), node->inputs.end(), [&](const Node* a, const Node* b) { return importance(a) < importance(b); });
+    return *std::max_element(node->inputs.begin(), node->inputs.end(),
+                             [&](const Node* a, const Node* b) { return importance(a) < importance(b); });
   }
 
   static Index step_back(const Node& node, const Index& index) {

@@ -14,7 +14,8 @@ namespace {
 // Batch axes along which the right operand repeats, as a weight does, are just more rows.
 int count_row_axes(const Node& b) {
   int count = 1;
-  for (int axis = b.rank() - 3; axis >= 0 && (b.shape[axis] == 1 || (b.op == Op::view && b.axes[axis] < 0)); --axis) ++count;
+  for (int axis = b.rank() - 3; axis >= 0 && (b.shape[axis] == 1 || (b.op == Op::view && b.axes[axis] < 0)); --axis)
+    ++count;
   return count;
 }
 
@@ -32,7 +33,8 @@ class MatmulKernels {
         b_(*product_.inputs[1]),
         row_axes_(count_row_axes(b_)),
         result_(Matrices::of(product_, row_axes_)),
-        size_{product(result_.batch), product(result_.rows), result_.columns, a_.shape.back(), is_stored_by_column(b_, job)},
+        size_{product(result_.batch), product(result_.rows), result_.columns, a_.shape.back(),
+              is_stored_by_column(b_, job)},
         column_quads_(ceil_div(size_.columns, 4)),
         tiling_(tile_matmul(size_, is_half(&a_) && is_half(&b_), job.target)) {}
 
@@ -58,10 +60,12 @@ class MatmulKernels {
       define_dot(shader, &a_, Matrices::of(a_, row_axes_), &b_, right, kDotRun);
     } else {
       define_load(shader, is_split ? "load_whole_a" : "load_a", &a_, Matrices::of(a_, row_axes_));
-      define_load(shader, is_split ? "load_whole_b" : "load_b", &b_, size_.is_stored_by_column ? right.transposed() : right);
+      define_load(shader, is_split ? "load_whole_b" : "load_b", &b_,
+                  size_.is_stored_by_column ? right.transposed() : right);
     }
     is_split ? define_part_hooks(shader) : define_store(shader, result_);
-    shader.finish(tiling_.kernel, tiling_.threads, size_.batch * tiling_.parts * row_tiles * column_tiles, product_.size() * size_.depth * 2);
+    shader.finish(tiling_.kernel, tiling_.threads, size_.batch * tiling_.parts * row_tiles * column_tiles,
+                  product_.size() * size_.depth * 2);
     if (is_split) add_combination();
   }
 

@@ -21,19 +21,30 @@ std::vector<T> in_order(const std::vector<T>& items, const Axes& order) {
 
 void add_kernels(const Job& job) {
   switch (job.group.kind) {
-    case passes::Group::Kind::map: return add_map(job);
-    case passes::Group::Kind::rows: return add_rows(job);
-    case passes::Group::Kind::matmul: return job.group.stages_left ? add_staged_matmul(job) : add_matmul(job);
-    case passes::Group::Kind::attention: return add_attention(job);
-    case passes::Group::Kind::primitive: break;
+    case passes::Group::Kind::map:
+      return add_map(job);
+    case passes::Group::Kind::rows:
+      return add_rows(job);
+    case passes::Group::Kind::matmul:
+      return job.group.stages_left ? add_staged_matmul(job) : add_matmul(job);
+    case passes::Group::Kind::attention:
+      return add_attention(job);
+    case passes::Group::Kind::primitive:
+      break;
   }
   switch (job.group.root->op) {
-    case Op::scatter: return add_scatter(job);
-    case Op::scan: return add_scan(job);
-    case Op::sort: return add_sort(job);
-    case Op::recurrent: return add_recurrent(job);
-    case Op::suppress: return add_suppress(job);
-    default: unsupported("there is no kernel for {}", name(job.group.root->op));
+    case Op::scatter:
+      return add_scatter(job);
+    case Op::scan:
+      return add_scan(job);
+    case Op::sort:
+      return add_sort(job);
+    case Op::recurrent:
+      return add_recurrent(job);
+    case Op::suppress:
+      return add_suppress(job);
+    default:
+      unsupported("there is no kernel for {}", name(job.group.root->op));
   }
 }
 
@@ -50,7 +61,8 @@ Index Storage::index_at(const Expr& address) const {
 
 TensorId Program::add_tensor(const Node* node, DType dtype, Shape shape, Axes order, const Limits& limits) {
   if (!is_at_most(product(shape), INT32_MAX)) {
-    unsupported("{} has more than 2^31 elements, which shaders cannot index; use a smaller batch", describe(dtype, shape));
+    unsupported("{} has more than 2^31 elements, which shaders cannot index; use a smaller batch",
+                describe(dtype, shape));
   }
   if (order.empty()) {
     order.resize(shape.size());
@@ -68,7 +80,8 @@ TensorId Program::tensor_of(const Node* node, const Limits& limits) {
   return found != stored.end() ? found->second : add_tensor(node, node->dtype, node->shape, {}, limits);
 }
 
-Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs, const Target& target, std::optional<uint32_t> zeroed_kernel) {
+Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs, const Target& target,
+                 std::optional<uint32_t> zeroed_kernel) {
   const std::unordered_set<const Node*> row_major(outputs.begin(), outputs.end());
   Program program;
   const Target remaining = prepare_extremes(groups, program, target);
@@ -79,7 +92,8 @@ Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs,
       continue;
     }
     const bool is_free = !row_major.contains(root) && group.kind != passes::Group::Kind::primitive;
-    const TensorId result = program.add_tensor(root, root->dtype, root->shape, is_free ? natural_order(group, program) : Axes(), target.limits);
+    const TensorId result = program.add_tensor(root, root->dtype, root->shape,
+                                               is_free ? natural_order(group, program) : Axes(), target.limits);
     add_kernels({group, result, program, remaining, zeroed_kernel});
   }
   return program;

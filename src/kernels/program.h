@@ -51,7 +51,8 @@ struct Program {
   std::unordered_map<const Node*, TensorId> stored;
   std::vector<Kernel> kernels;
 
-  // See extremes.h. The pairs that a tensor's own kernel wrote, if it could, and those that each `extremes` node is read from.
+  // See extremes.h. The pairs that a tensor's own kernel wrote, if it could, and those that each `extremes` node is
+  // read from.
   std::unordered_map<const Node*, std::optional<TensorId>> watched;
   std::unordered_map<const Node*, TensorId> extremes;
   passes::NodeSet range_scalars;

@@ -16,7 +16,12 @@ namespace {
 class RowsKernel {
  public:
   explicit RowsKernel(const Job& job)
-      : job_(job), data_(*job.group.anchor->inputs[0]), axes_(job.group.anchor->axes), shader_(job), body_(shader_), formula_(body_) {
+      : job_(job),
+        data_(*job.group.anchor->inputs[0]),
+        axes_(job.group.anchor->axes),
+        shader_(job),
+        body_(shader_),
+        formula_(body_) {
     for (const int axis : axes_) row_shape_.push_back(data_.shape[axis]);
     quads_ = ceil_div(product(row_shape_), 4);
     tiling_ = tile_rows(job.group.anchor->size(), quads_, rows_are_adjacent());
@@ -58,7 +63,8 @@ class RowsKernel {
   }
 
   // Visits this invocation's share of the row.
-  void for_each_quad(const std::function<void(const Lanes&, const Values& in_range, const std::string& is_mine)>& visit) {
+  void for_each_quad(
+      const std::function<void(const Lanes&, const Values& in_range, const std::string& is_mine)>& visit) {
     const auto visit_quad = [&](const Expr& quad, const std::string& is_mine) {
       const Quad columns = body_.quad(quad, product(row_shape_));
       Lanes lanes(4, row_index_);
@@ -82,24 +88,30 @@ class RowsKernel {
 
   void reduce(const Node& node) {
     const std::string total = body_.var(literal(neutral_element(node.reduction, node.dtype)));
-    const auto add = [&](const std::string& term) { return format("{} = {};", total, combine(node.reduction, node.dtype, total, term)); };
+    const auto add = [&](const std::string& term) {
+      return format("{} = {};", total, combine(node.reduction, node.dtype, total, term));
+    };
     for_each_quad([&](const Lanes& lanes, const Values& in_range, const std::string& is_mine) {
       const Values terms = formula_.values(node.inputs[0], lanes);
       for (size_t lane = 0; lane < 4; ++lane) {
         const bool is_certain = is_mine == "true" && in_range[lane] == "true";
-        body_.line(is_certain ? add(terms[lane]) : format("if (({}) & ({})) {{ {} }}", is_mine, in_range[lane], add(terms[lane])));
+        body_.line(is_certain ? add(terms[lane])
+                              : format("if (({}) & ({})) {{ {} }}", is_mine, in_range[lane], add(terms[lane])));
       }
     });
 
     // Each round, every member combines the totals of up to 16 members, so that in the end all hold the row's.
     const std::string partials = "partials_" + total;
-    if (tiling_.team > 1) shader_.add_code(format("var<workgroup> {}: array<{}, {}>;\n", partials, register_type(node.dtype), tiling_.team * tiling_.rows));
+    if (tiling_.team > 1)
+      shader_.add_code(format("var<workgroup> {}: array<{}, {}>;\n", partials, register_type(node.dtype),
+                              tiling_.team * tiling_.rows));
     for (uint32_t done = 1; done < tiling_.team; done *= 16) {
       if (done > 1) body_.line("workgroupBarrier();");
       body_.line(format("{}[thread] = {};", partials, total));
       body_.line("workgroupBarrier();");
       const uint32_t count = std::min(16U, tiling_.team / done);
-      const std::string first = body_.let(format("team_start + member / {0}u * {1}u", done * count, done * count * tiling_.member_stride));
+      const std::string first =
+          body_.let(format("team_start + member / {0}u * {1}u", done * count, done * count * tiling_.member_stride));
       for (uint32_t i = 0; i < count; ++i) {
         const std::string term = format("{}[{} + {}u]", partials, first, i * done * tiling_.member_stride);
         body_.line(i == 0 ? format("{} = {};", total, term) : add(term));

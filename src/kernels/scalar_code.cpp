@@ -43,19 +43,24 @@ constexpr Spelling kSpellings[] = {
     {Fn::add, "{0} + {1}", nullptr, nullptr, "add64({0}, {1})"},
     {Fn::sub, "{0} - {1}", nullptr, nullptr, "add64({0}, neg64({1}))"},
     {Fn::mul, "{0} * {1}", nullptr, nullptr, "mul64({0}, {1})"},
-    {Fn::div, "{0} / {1}", "quotient_i32({0}, {1})", "quotient_u32({0}, {1})", "divide_i64({0}, {1}).xy", "divide_u64({0}, {1}).xy"},
+    {Fn::div, "{0} / {1}", "quotient_i32({0}, {1})", "quotient_u32({0}, {1})", "divide_i64({0}, {1}).xy",
+     "divide_u64({0}, {1}).xy"},
     {Fn::precise_div, "precise_quotient({0}, {1})"},
-    {Fn::rem, "real_remainder({0}, {1})", "select({0} - quotient_i32({0}, {1}) * {1}, 0, {1} == 0)", "{0} % max({1}, 1u)",
-     "divide_i64({0}, {1}).zw", "divide_u64({0}, {1}).zw"},
-    {Fn::pow, "real_pow({0}, {1})", "power_i32({0}, {1})", "power_u32({0}, {1})", "power_i64({0}, {1})", "power_u64({0}, {1})"},
-    {Fn::min, "real_min({0}, {1})", "min({0}, {1})", nullptr, "select({0}, {1}, less_i64({1}, {0}))", "select({0}, {1}, less_u64({1}, {0}))"},
-    {Fn::max, "real_max({0}, {1})", "max({0}, {1})", nullptr, "select({0}, {1}, less_i64({0}, {1}))", "select({0}, {1}, less_u64({0}, {1}))"},
+    {Fn::rem, "real_remainder({0}, {1})", "select({0} - quotient_i32({0}, {1}) * {1}, 0, {1} == 0)",
+     "{0} % max({1}, 1u)", "divide_i64({0}, {1}).zw", "divide_u64({0}, {1}).zw"},
+    {Fn::pow, "real_pow({0}, {1})", "power_i32({0}, {1})", "power_u32({0}, {1})", "power_i64({0}, {1})",
+     "power_u64({0}, {1})"},
+    {Fn::min, "real_min({0}, {1})", "min({0}, {1})", nullptr, "select({0}, {1}, less_i64({1}, {0}))",
+     "select({0}, {1}, less_u64({1}, {0}))"},
+    {Fn::max, "real_max({0}, {1})", "max({0}, {1})", nullptr, "select({0}, {1}, less_i64({0}, {1}))",
+     "select({0}, {1}, less_u64({0}, {1}))"},
     {Fn::bit_and, "{0} & {1}"},
     {Fn::bit_or, "{0} | {1}"},
     {Fn::bit_xor, "{0} ^ {1}"},
-    {Fn::shift_left, nullptr, "select(0, {0} << (u32({1}) & 31u), u32({1}) < 32u)", "select(0u, {0} << ({1} & 31u), {1} < 32u)", "shift_left64({0}, {1})"},
-    {Fn::shift_right, nullptr, "{0} >> min(u32({1}), 31u)", "select(0u, {0} >> ({1} & 31u), {1} < 32u)", "shift_right_i64({0}, {1})",
-     "shift_right_u64({0}, {1})"},
+    {Fn::shift_left, nullptr, "select(0, {0} << (u32({1}) & 31u), u32({1}) < 32u)",
+     "select(0u, {0} << ({1} & 31u), {1} < 32u)", "shift_left64({0}, {1})"},
+    {Fn::shift_right, nullptr, "{0} >> min(u32({1}), 31u)", "select(0u, {0} >> ({1} & 31u), {1} < 32u)",
+     "shift_right_i64({0}, {1})", "shift_right_u64({0}, {1})"},
     {Fn::equal, "{0} == {1}", nullptr, nullptr, "all({0} == {1})"},
     {Fn::less, "{0} < {1}", nullptr, nullptr, "less_i64({0}, {1})", "less_u64({0}, {1})"},
     {Fn::less_equal, "{0} <= {1}", nullptr, nullptr, "!less_i64({1}, {0})", "!less_u64({1}, {0})"},
@@ -76,12 +81,14 @@ const char* pattern_for(Fn fn, DType type) {
 std::string wrapped(DType type, const std::string& value) {
   const int bits = bit_width(type);
   if (!is_integer(type) || bits >= 32) return value;
-  return is_signed(type) ? format("((({0}) << {1}u) >> {1}u)", value, 32 - bits) : format("(({}) & {}u)", value, (1U << bits) - 1);
+  return is_signed(type) ? format("((({0}) << {1}u) >> {1}u)", value, 32 - bits)
+                         : format("(({}) & {}u)", value, (1U << bits) - 1);
 }
 
 std::string convert(DType from, DType to, const std::string& x) {
   if (to == DType::boolean && is_float(from)) return format("(bitcast<u32>({}) << 1u) != 0u", x);  // NaN is true.
-  if (to == DType::boolean) return is_wide_integer(from) ? format("any({} != vec2u())", x) : format("{} != {}()", x, register_type(from));
+  if (to == DType::boolean)
+    return is_wide_integer(from) ? format("any({} != vec2u())", x) : format("{} != {}()", x, register_type(from));
   if (is_wide_integer(to)) {
     if (is_wide_integer(from)) return x;
     if (is_float(from)) return format("f32_to_64({})", x);
@@ -89,7 +96,9 @@ std::string convert(DType from, DType to, const std::string& x) {
   }
   if (is_float(to) && is_wide_integer(from)) return format("{}64_to_f32({})", is_signed(from) ? 'i' : 'u', x);
   if (is_float(to)) return is_float(from) ? x : format("f32({})", x);
-  const std::string word = is_wide_integer(from) ? x + ".x" : is_float(from) && to != DType::u32 ? format("i32({})", x) : x;
+  const std::string word = is_wide_integer(from)                ? x + ".x"
+                           : is_float(from) && to != DType::u32 ? format("i32({})", x)
+                                                                : x;
   return wrapped(to, format("{}({})", register_type(to), word));
 }
 
@@ -124,25 +133,37 @@ std::string literal(const HostTensor& scalar) {
 
 std::string from_bits(DType type, const std::string& bits) {
   switch (type) {
-    case DType::f32: return format("bitcast<f32>({})", bits);
-    case DType::f16: return format("unpack2x16float({}).x", bits);
-    case DType::bf16: return format("bitcast<f32>({} << 16u)", bits);
-    case DType::f64: return format("f64_to_f32({})", bits);
-    case DType::boolean: return format("({} != 0u)", bits);
-    default: return register_type(type) == "i32" ? wrapped(type, format("i32({})", bits)) : bits;
+    case DType::f32:
+      return format("bitcast<f32>({})", bits);
+    case DType::f16:
+      return format("unpack2x16float({}).x", bits);
+    case DType::bf16:
+      return format("bitcast<f32>({} << 16u)", bits);
+    case DType::f64:
+      return format("f64_to_f32({})", bits);
+    case DType::boolean:
+      return format("({} != 0u)", bits);
+    default:
+      return register_type(type) == "i32" ? wrapped(type, format("i32({})", bits)) : bits;
   }
 }
 
 std::string to_bits(DType type, const std::string& value) {
   switch (type) {
-    case DType::f32: return format("bitcast<u32>({})", value);
-    case DType::f16: return format("f16_bits({}, 0.0)", value);
-    case DType::bf16: return format("bf16_bits({})", value);
-    case DType::f64: return format("f32_to_f64({})", value);
-    default: break;
+    case DType::f32:
+      return format("bitcast<u32>({})", value);
+    case DType::f16:
+      return format("f16_bits({}, 0.0)", value);
+    case DType::bf16:
+      return format("bf16_bits({})", value);
+    case DType::f64:
+      return format("f32_to_f64({})", value);
+    default:
+      break;
   }
   if (is_wide_integer(type)) return value;
-  return is_signed(type) && bit_width(type) < 32 ? format("(u32({}) & {}u)", value, (1U << bit_width(type)) - 1) : format("u32({})", value);
+  return is_signed(type) && bit_width(type) < 32 ? format("(u32({}) & {}u)", value, (1U << bit_width(type)) - 1)
+                                                 : format("u32({})", value);
 }
 
 std::string call(Fn fn, DType operand_type, DType result_type, std::span<const std::string> operands) {

@@ -26,7 +26,8 @@ void Shader::include(const Tiling& tiling) {
   include(tiling.kernel);
   for (const auto& [name, value] : tiling.constants) define(name, value);
   uses_subgroup_matrices_ = tiling.uses_subgroup_matrices;
-  expect(!uses_subgroup_matrices_ || job_.target.dialect == Dialect::tint, "subgroup matrices only under Tint, whose spelling the kernels use");
+  expect(!uses_subgroup_matrices_ || job_.target.dialect == Dialect::tint,
+         "subgroup matrices only under Tint, whose spelling the kernels use");
 }
 
 void Shader::define(const std::string& name, int64_t value) { constants_[name] = value; }
@@ -63,24 +64,33 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) count: vec3u,
   if (group < sizes[0].y) {{ before_run(thread); run(group, thread{}); after_run(group, thread); }}
 }}
 )",
-                threads, uses_subgroup_matrices_ ? ", @builtin(subgroup_id) subgroup: u32" : "", uses_subgroup_matrices_ ? ", subgroup" : "");
+                threads, uses_subgroup_matrices_ ? ", @builtin(subgroup_id) subgroup: u32" : "",
+                uses_subgroup_matrices_ ? ", subgroup" : "");
 }
 
 void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flops) {
   extremes_.define(threads, workgroups);
   const Target& target = job_.target;
-  Kernel kernel{std::move(kind), {}, {}, uniforms_, std::move(workgroups), std::move(flops), job_.group.root, {origins_.begin(), origins_.end()}};
+  Kernel kernel{std::move(kind),
+                {},
+                {},
+                uniforms_,
+                std::move(workgroups),
+                std::move(flops),
+                job_.group.root,
+                {origins_.begin(), origins_.end()}};
   std::string text;
   for (size_t i = 0; i < bound_.size(); ++i) {
     const auto& [tensor, uses] = bound_[i];
     const uint32_t segments = job_.program.tensors[tensor].segments;
     text += declare_tensor(i, kernel.bindings.size(), segments, segment_bytes(target.limits), uses);
-    for (uint32_t segment = 0; segment < segments; ++segment) kernel.bindings.push_back({tensor, segment, is_written(uses)});
+    for (uint32_t segment = 0; segment < segments; ++segment)
+      kernel.bindings.push_back({tensor, segment, is_written(uses)});
   }
   if (kernel.bindings.size() > target.limits.max_storage_buffers) {
     unsupported("computing {} takes {} bindings of at most {}, and the device has {}; use smaller inputs",
-                describe(kernel.root->dtype, kernel.root->shape), kernel.bindings.size(), format_bytes(segment_bytes(target.limits)),
-                target.limits.max_storage_buffers);
+                describe(kernel.root->dtype, kernel.root->shape), kernel.bindings.size(),
+                format_bytes(segment_bytes(target.limits)), target.limits.max_storage_buffers);
   }
   text += format("@group(0) @binding({}) var<uniform> sizes: array<vec4u, {}>;\n\n", kernel.bindings.size(),
                  divide_up(uniforms_.size() + kReservedUniforms, 4));

@@ -44,7 +44,8 @@ std::string unroll(std::string_view wgsl, const std::map<std::string, int64_t, s
     const std::string_view counter = between(line, "for (var ", " = 0u; ");
     const auto bound = constants.find(between(line, " < ", ";"));
     const std::string indent(line.substr(0, line.find_first_not_of(' ')));
-    if (bound == constants.end() || line != format("{0}for (var {1} = 0u; {1} < {2}; {1}++) {{\n", indent, counter, bound->first)) {
+    if (bound == constants.end() ||
+        line != format("{0}for (var {1} = 0u; {1} < {2}; {1}++) {{\n", indent, counter, bound->first)) {
       text += line;
       continue;
     }
@@ -52,7 +53,8 @@ std::string unroll(std::string_view wgsl, const std::map<std::string, int64_t, s
     const size_t end = wgsl.find(closing);
     expect(end != std::string_view::npos, "a loop's closing brace on a line of its own");
     const std::string body = unroll(wgsl.substr(0, end + 1), constants);
-    for (int64_t i = 0; i < bound->second; ++i) text += format("{0}{{ const {1} = {2}u;\n{3}{0}}}\n", indent, counter, i, body);
+    for (int64_t i = 0; i < bound->second; ++i)
+      text += format("{0}{{ const {1} = {2}u;\n{3}{0}}}\n", indent, counter, i, body);
     wgsl.remove_prefix(end + closing.size());
   }
   return text;

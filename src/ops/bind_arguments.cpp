@@ -21,7 +21,8 @@ class Binder {
     for (uint32_t axis = 0; axis < shape.size(); ++axis) {
       std::string name = argument.provenance != nullptr ? argument.provenance->dims[axis] : "";
       const auto differed = [&](const Signature::Slot* other) {
-        return other->shape.size() == shape.size() && other->shape[axis].hint() > 1 && other->shape[axis] != shape[axis];
+        return other->shape.size() == shape.size() && other->shape[axis].hint() > 1 &&
+               other->shape[axis] != shape[axis];
       };
       if (name.empty() && (argument.provenance == nullptr || std::any_of(earlier.begin(), earlier.end(), differed))) {
         name = format("input{}.{}", slot_, axis);
@@ -33,7 +34,8 @@ class Binder {
 
     const std::vector<std::string>& elements = *argument.provenance->elements;
     if (elements.empty()) slot.constant = *argument.host;
-    for (uint32_t i = 0; i < elements.size(); ++i) slot.elements.push_back(size(elements[i], argument.host->integer(i), {slot_, i, true}));
+    for (uint32_t i = 0; i < elements.size(); ++i)
+      slot.elements.push_back(size(elements[i], argument.host->integer(i), {slot_, i, true}));
     return slot;
   }
 
@@ -67,7 +69,8 @@ Dim element_symbol(Symbols& symbols, std::string name, int64_t hint) {
   return symbols.add(std::move(name), hint, hint < 0 ? std::nullopt : std::optional(std::min<int64_t>(hint, 1)));
 }
 
-std::vector<Bundle<Value>> bind_arguments(const Arguments& arguments, std::span<const Signature* const> earlier, LoweredStage& stage) {
+std::vector<Bundle<Value>> bind_arguments(const Arguments& arguments, std::span<const Signature* const> earlier,
+                                          LoweredStage& stage) {
   Binder binder(stage);
   std::vector<Bundle<Value>> values(arguments.size());
   stage.signature.arguments.resize(arguments.size());

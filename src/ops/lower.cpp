@@ -28,7 +28,8 @@ std::string describe(const Item& item) {
 Error at_node(const Error& error, const std::string& label, const onnx::Node& node, const std::vector<Item>& inputs) {
   std::string message = format("node {} ({}, opset {}): {}", quote(label), node.type, node.opset, error.what());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!node.inputs[i].empty()) message += format("\n  input {}: {} is {}", i, quote(node.inputs[i]), describe(inputs[i]));
+    if (!node.inputs[i].empty())
+      message += format("\n  input {}: {} is {}", i, quote(node.inputs[i]), describe(inputs[i]));
   }
   return {error.kind(), std::move(message)};
 }
@@ -36,7 +37,8 @@ Error at_node(const Error& error, const std::string& label, const onnx::Node& no
 }  // namespace
 
 bool Stage::operator<(const Stage& other) const {
-  return std::tie(graph, first_node, answers, names) < std::tie(other.graph, other.first_node, other.answers, other.names);
+  return std::tie(graph, first_node, answers, names) <
+         std::tie(other.graph, other.first_node, other.answers, other.names);
 }
 
 Stage entry_stage(const onnx::Graph& graph, const std::vector<std::string>& captures) {
@@ -46,7 +48,8 @@ Stage entry_stage(const onnx::Graph& graph, const std::vector<std::string>& capt
   return stage;
 }
 
-LoweredStage lower(const onnx::Model& model, const Stage& stage, const Arguments& arguments, std::span<const Signature* const> earlier) {
+LoweredStage lower(const onnx::Model& model, const Stage& stage, const Arguments& arguments,
+                   std::span<const Signature* const> earlier) {
   auto symbols = std::make_unique<Symbols>();
   for (bool is_first_attempt = true;; is_first_attempt = false) {
     LoweredStage result{.symbols = std::move(symbols), .graph = std::make_unique<Graph>()};
@@ -57,7 +60,8 @@ LoweredStage lower(const onnx::Model& model, const Stage& stage, const Arguments
   }
 }
 
-Lowerer::Lowerer(const onnx::Model& model, const Stage& stage, LoweredStage& result) : model_(model), stage_(stage), result_(result) {}
+Lowerer::Lowerer(const onnx::Model& model, const Stage& stage, LoweredStage& result)
+    : model_(model), stage_(stage), result_(result) {}
 
 void Lowerer::run(const Arguments& arguments, std::span<const Signature* const> earlier) {
   for (const Bundle<Argument>& bundle : arguments) {
@@ -122,7 +126,8 @@ void Lowerer::lower_node(const onnx::Node& node) {
   } catch (const Error& error) {
     throw at_node(error, model_.node_labels[node.number], node, inputs);
   } catch (const std::logic_error& error) {
-    throw at_node({ErrorKind::bad_model, format("the node is malformed ({})", error.what())}, model_.node_labels[node.number], node, inputs);
+    throw at_node({ErrorKind::bad_model, format("the node is malformed ({})", error.what())},
+                  model_.node_labels[node.number], node, inputs);
   }
 }
 
@@ -146,7 +151,8 @@ void Lowerer::end_stage(size_t node_index, Interruption interruption) {
   }
   next.answers.push_back(interruption.answer);
   result_.results.insert(result_.results.end(), interruption.operands.begin(), interruption.operands.end());
-  result_.interruption = Break{interruption.request, std::move(interruption.body), interruption.operands.size(), std::move(next)};
+  result_.interruption =
+      Break{interruption.request, std::move(interruption.body), interruption.operands.size(), std::move(next)};
 }
 
 Lowerer::Request Lowerer::next_request() {
@@ -156,7 +162,8 @@ Lowerer::Request Lowerer::next_request() {
 }
 
 HostTensor Lowerer::probe(Value x, const Request& request, bool exact) {
-  if (x.size().hint() > kMaxProbedElements) unsupported("{} elements decide a shape, which is too many", x.size().hint());
+  if (x.size().hint() > kMaxProbedElements)
+    unsupported("{} elements decide a shape, which is too many", x.size().hint());
   for (const Dim& dim : x.shape()) fixed(dim);
   const Value source = request.answer != nullptr ? request.answer->front().tensor() : x;
   Signature::Probe probe{source.node(), {}, result_.symbols->guards().size(), {}};
@@ -184,7 +191,8 @@ std::vector<Dim> Lowerer::symbolic_elements(Value x) {
   std::vector<Dim> elements;
   for (int64_t i = 0; i < value.size(); ++i) {
     const int64_t element = value.integer(i);
-    const Dim symbol = element_symbol(*result_.symbols, format("node{}.{}.{}", x.node()->origin, request.number, i), element);
+    const Dim symbol =
+        element_symbol(*result_.symbols, format("node{}.{}.{}", x.node()->origin, request.number, i), element);
     // These two stand for "all the rest", which no arithmetic should see as a variable.
     const bool is_endless = element >= INT32_MAX || element <= INT32_MIN;
     elements.push_back(is_endless ? fixed(symbol) : symbol);
@@ -214,11 +222,15 @@ Value Lowerer::draw(bool is_seeded) {
 Lowerer::Interruption Lowerer::to_subgraph(Break::Request kind, const Request& request, const onnx::Node& caller,
                                            const onnx::Graph& body, std::vector<Item> operands, size_t result_count) {
   for (const std::string& name : caller.captures) operands.push_back(look_up(name));
-  return {kind, entry_stage(body, caller.captures), std::move(operands), {request.number, static_cast<uint32_t>(result_count)}};
+  return {kind,
+          entry_stage(body, caller.captures),
+          std::move(operands),
+          {request.number, static_cast<uint32_t>(result_count)}};
 }
 
 Results Lowerer::call(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments) {
-  if (arguments.size() != body.inputs.size()) invalid("the subgraph takes {} inputs, not {}", body.inputs.size(), arguments.size());
+  if (arguments.size() != body.inputs.size())
+    invalid("the subgraph takes {} inputs, not {}", body.inputs.size(), arguments.size());
   const Request request = next_request();
   if (request.answer != nullptr) return *request.answer;
   for (size_t i = 0; i < arguments.size(); ++i) values_[body.inputs[i].name] = arguments[i];
@@ -236,7 +248,8 @@ Results Lowerer::call(const onnx::Node& caller, const onnx::Graph& body, const s
 
 Results Lowerer::repeat(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments) {
   if (arguments.size() < 2 || arguments.size() != body.inputs.size() || body.outputs.size() + 1 < body.inputs.size()) {
-    invalid("the body's {} inputs and {} outputs do not suit {} inputs", body.inputs.size(), body.outputs.size(), arguments.size());
+    invalid("the body's {} inputs and {} outputs do not suit {} inputs", body.inputs.size(), body.outputs.size(),
+            arguments.size());
   }
   const Request request = next_request();
   if (request.answer != nullptr) return *request.answer;

@@ -43,8 +43,8 @@ class Lowerer {
   Request next_request();
   // Computes `x` on the host, or interrupts the stage to read it, and records how to compute it for later calls.
   HostTensor probe(Value x, const Request& request, bool exact);
-  Interruption to_subgraph(Break::Request kind, const Request& request, const onnx::Node& caller, const onnx::Graph& body,
-                           std::vector<Item> operands, size_t result_count);
+  Interruption to_subgraph(Break::Request kind, const Request& request, const onnx::Node& caller,
+                           const onnx::Graph& body, std::vector<Item> operands, size_t result_count);
 
   const onnx::Model& model_;
   const Stage& stage_;

@@ -25,7 +25,8 @@ Value tf_idf(Node& n) {
   const int64_t longest = positive_attr(n, "max_gram_length");
   const int64_t skips = n.int_attr("max_skip_count");
   if (skips > kMaxSkips) unsupported("max_skip_count is {}, and the limit is {}", skips, kMaxSkips);
-  if (places.empty() || n.input(0).rank() > 2) invalid("ngram_indexes must not be empty, and the input has one or two axes");
+  if (places.empty() || n.input(0).rank() > 2)
+    invalid("ngram_indexes must not be empty, and the input has one or two axes");
 
   const Value tokens = cast(input_of_rank_at_least(n, 0, 1), DType::i64);
   const Value x = tokens.rank() == 1 ? unsqueeze(tokens, 0) : tokens;
@@ -51,7 +52,8 @@ Value tf_idf(Node& n) {
   const std::vector<float> weights = n.floats_attr("weights");
   if (mode == "IDF") y = min(y, 1);
   if (mode != "TF" && !weights.empty()) {
-    y = y * constant(n.graph(), HostTensor::from_reals(DType::f32, {std::ssize(weights)}, {weights.begin(), weights.end()}));
+    y = y * constant(n.graph(),
+                     HostTensor::from_reals(DType::f32, {std::ssize(weights)}, {weights.begin(), weights.end()}));
   }
   return tokens.rank() == 1 ? squeeze(y, 0) : y;
 }

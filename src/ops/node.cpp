@@ -28,11 +28,14 @@ const Item& Node::item(size_t index) const {
 bool Node::has_input(size_t index) const { return item(index).kind != BundleKind::none; }
 
 Value Node::input(size_t index) const {
-  if (item(index).kind != BundleKind::tensor) invalid("input {} must be a tensor, but is {}", index, has_input(index) ? "a sequence" : "missing");
+  if (item(index).kind != BundleKind::tensor)
+    invalid("input {} must be a tensor, but is {}", index, has_input(index) ? "a sequence" : "missing");
   return item(index).tensor();
 }
 
-Value Node::input_or(size_t index, DType type, double fallback) const { return has_input(index) ? input(index) : scalar(graph(), type, fallback); }
+Value Node::input_or(size_t index, DType type, double fallback) const {
+  return has_input(index) ? input(index) : scalar(graph(), type, fallback);
+}
 
 std::vector<Value> Node::inputs() const {
   std::vector<Value> values;
@@ -74,20 +77,30 @@ std::string Node::string_attr(std::string_view name, const char* fallback) {
 DType Node::type_attr(std::string_view name, std::optional<DType> fallback) {
   const int64_t number = int_attr(name, fallback ? std::optional(static_cast<int64_t>(*fallback)) : std::nullopt);
   const std::optional<DType> type = dtype_numbered(number);
-  if (!type) unsupported("the attribute {} names ONNX type {}; strings and complex numbers are not supported", quote(name), number);
+  if (!type)
+    unsupported("the attribute {} names ONNX type {}; strings and complex numbers are not supported", quote(name),
+                number);
   return *type;
 }
 
 HostTensor Node::tensor_attr(std::string_view name) { return attr<HostTensor>(name, {}); }
-const onnx::Graph& Node::graph_attr(std::string_view name) { return *attr<std::shared_ptr<const onnx::Graph>>(name, {}); }
-std::vector<int64_t> Node::ints_attr(std::string_view name) { return attr(name, std::optional(std::vector<int64_t>())); }
+const onnx::Graph& Node::graph_attr(std::string_view name) {
+  return *attr<std::shared_ptr<const onnx::Graph>>(name, {});
+}
+std::vector<int64_t> Node::ints_attr(std::string_view name) {
+  return attr(name, std::optional(std::vector<int64_t>()));
+}
 std::vector<float> Node::floats_attr(std::string_view name) { return attr(name, std::optional(std::vector<float>())); }
-std::vector<std::string> Node::strings_attr(std::string_view name) { return attr(name, std::optional(std::vector<std::string>())); }
+std::vector<std::string> Node::strings_attr(std::string_view name) {
+  return attr(name, std::optional(std::vector<std::string>()));
+}
 
 void Node::check_attributes_were_read() const {
   for (const auto& [name, value] : proto_.attributes) {
     // `consumed_inputs` is a hint about memory that opset 1 allows on most operators.
-    if (name == "consumed_inputs" || std::find(read_attributes_.begin(), read_attributes_.end(), name) != read_attributes_.end()) continue;
+    if (name == "consumed_inputs" ||
+        std::find(read_attributes_.begin(), read_attributes_.end(), name) != read_attributes_.end())
+      continue;
     unsupported("the attribute {} is not supported; export the node without it", quote(name));
   }
 }
@@ -111,8 +124,12 @@ std::vector<double> Node::reals_of(Value x) {
   return values;
 }
 
-Results Node::call(const onnx::Graph& body, const std::vector<Item>& arguments) { return lowerer_.call(proto_, body, arguments); }
-Results Node::repeat(const onnx::Graph& body, const std::vector<Item>& arguments) { return lowerer_.repeat(proto_, body, arguments); }
+Results Node::call(const onnx::Graph& body, const std::vector<Item>& arguments) {
+  return lowerer_.call(proto_, body, arguments);
+}
+Results Node::repeat(const onnx::Graph& body, const std::vector<Item>& arguments) {
+  return lowerer_.repeat(proto_, body, arguments);
+}
 Value Node::draw(bool is_seeded) { return lowerer_.draw(is_seeded); }
 
 void Node::warn(std::string message) { lowerer_.warn(std::move(message)); }

@@ -53,7 +53,8 @@ struct Signature {
   std::vector<Source> sources;
   std::vector<Probe> probes;
   std::vector<ir::Guard> guards;
-  // Where the two symbols behind Node::draw are, the seeded one first. No guard or probe reads them; `match` gives zeros.
+  // Where the two symbols behind Node::draw are, the seeded one first. No guard or probe reads them; `match` gives
+  // zeros.
   std::optional<size_t> first_draw;
 
   // The symbols' values for a call, if it passes every guard.

@@ -63,7 +63,8 @@ void check_operators(const onnx::Model& model) {
     list += format("\n  {} in node {}", name, quote(model.node_labels[nodes.front()]));
     if (nodes.size() > 1) list += format(" and {} more", nodes.size() - 1);
   }
-  unsupported("the model uses unsupported operators:{}\nexport it without them; `weft ops` lists the supported ones", list);
+  unsupported("the model uses unsupported operators:{}\nexport it without them; `weft ops` lists the supported ones",
+              list);
 }
 
 }  // namespace weft::ops

@@ -32,8 +32,10 @@ bool has_own_kernel(const Node& node) {
     case Op::concat:
     case Op::gather:
     case Op::reduce:
-    case Op::matmul: return false;
-    default: return !node.inputs.empty();
+    case Op::matmul:
+      return false;
+    default:
+      return !node.inputs.empty();
   }
 }
 
@@ -45,17 +47,21 @@ int own_cost(const Node& node) {
   if (node.op != Op::elementwise) return node.op == Op::gather || node.op == Op::concat ? 1 : 0;
   switch (node.fn) {
     case Fn::cast:
-    case Fn::bitcast: return 0;
+    case Fn::bitcast:
+      return 0;
     case Fn::exp:
     case Fn::log:
-    case Fn::sqrt: return 3;
+    case Fn::sqrt:
+      return 3;
     case Fn::sin:
     case Fn::cos:
     case Fn::atan:
     case Fn::tanh:
     case Fn::erf:
-    case Fn::pow: return kCheap;
-    default: return 1;
+    case Fn::pow:
+      return kCheap;
+    default:
+      return 1;
   }
 }
 
@@ -85,8 +91,8 @@ class Fuser {
   // A kernel's need for a node's elements.
   struct Access {
     size_t kernel;
-    uint64_t route;  // Tells apart different ways of indexing the node.
-    bool repeated;   // Whether one element is needed many times.
+    uint64_t route;           // Tells apart different ways of indexing the node.
+    bool repeated;            // Whether one element is needed many times.
     bool is_in_loop = false;  // Whether it is for a reduction.
   };
   struct Notes {
@@ -98,7 +104,8 @@ class Fuser {
 
   // Views, padding with a literal and widening casts are always done while reading.
   bool is_transparent(const Node* node) const {
-    const bool is_free = range_scalars_.contains(node) || is_view(*node) || is_widening_cast(node) || (node->op == Op::pad && uniform_value(node->inputs[1]));
+    const bool is_free = range_scalars_.contains(node) || is_view(*node) || is_widening_cast(node) ||
+                         (node->op == Op::pad && uniform_value(node->inputs[1]));
     return is_free && !uses_.is_root(node) && !claimed_[node->id];
   }
 
@@ -127,7 +134,8 @@ class Fuser {
   }
 
   void claim(Region region) {
-    region.group.stages_left = region.group.kind == Group::Kind::matmul && should_stage_left(*region.group.anchor, range_scalars_);
+    region.group.stages_left =
+        region.group.kind == Group::Kind::matmul && should_stage_left(*region.group.anchor, range_scalars_);
     for (const Node* member : region.members) {
       claimed_[member->id] = true;
       notes_[member->id].region = kernels_.size();
@@ -142,12 +150,14 @@ class Fuser {
     // Attention goes first, or its matmuls and its softmax would each claim a part of it.
     for (const Node* node : uses_.nodes()) {
       if (node->op != Op::matmul) continue;
-      if (std::optional<Region> attention = match_attention(node, context)) claim(with_epilogue(std::move(*attention), context));
+      if (std::optional<Region> attention = match_attention(node, context))
+        claim(with_epilogue(std::move(*attention), context));
     }
     for (const Node* node : uses_.nodes()) {
       if (claimed_[node->id]) continue;
       if (has_own_kernel(*node)) claim({{.kind = Group::Kind::primitive, .root = node, .anchor = node}, {node}});
-      if (node->op == Op::matmul) claim(with_epilogue({{.kind = Group::Kind::matmul, .root = node, .anchor = node}, {node}}, context));
+      if (node->op == Op::matmul)
+        claim(with_epilogue({{.kind = Group::Kind::matmul, .root = node, .anchor = node}, {node}}, context));
       if (node->op != Op::reduce) continue;
       Region rows = grow_rows(node, context);
       const Dim length = node->inputs[0]->size() / node->size();
@@ -188,7 +198,8 @@ class Fuser {
     if (is_transparent(&node)) return true;
     if (!enabled_ || uses_.is_root(&node)) return false;
     const bool is_needed_once = notes.accesses.size() == 1 && !notes.accesses[0].repeated;
-    if (!is_needed_once && notes.cost > (notes.is_from_weights && !notes.varies ? kCheapForWeights : kCheap)) return false;
+    if (!is_needed_once && notes.cost > (notes.is_from_weights && !notes.varies ? kCheapForWeights : kCheap))
+      return false;
 
     std::vector<Operands> widened;
     for (const Access& access : notes.accesses) {
@@ -210,7 +221,8 @@ class Fuser {
 
   void note_access(const Node* node, const Access& access) {
     std::vector<Access>& accesses = notes_[node->id].accesses;
-    const auto same = std::find_if(accesses.begin(), accesses.end(), [&](const Access& other) { return other.kernel == access.kernel; });
+    const auto same = std::find_if(accesses.begin(), accesses.end(),
+                                   [&](const Access& other) { return other.kernel == access.kernel; });
     if (same == accesses.end()) return accesses.push_back(access);
     same->is_in_loop |= access.is_in_loop;
     same->repeated |= access.repeated || access.route != same->route;
@@ -230,7 +242,8 @@ class Fuser {
       if (moves_elements) access.route = mix(access.route, node.id);
       for (const Node* input : node.inputs) {
         const bool repeats = spreads(node) || (node.op == Op::gather && node.size().hint() > input->size().hint());
-        note_access(input, {access.kernel, access.route, access.repeated || repeats || rereads(node, input), access.is_in_loop || node.op == Op::reduce});
+        note_access(input, {access.kernel, access.route, access.repeated || repeats || rereads(node, input),
+                            access.is_in_loop || node.op == Op::reduce});
       }
     }
   }
@@ -256,6 +269,8 @@ bool is_stored_leaf(const Node& node) {
   return node.op == Op::input || node.op == Op::weight || (node.op == Op::constant && !uniform_value(&node));
 }
 
-std::vector<Group> fuse(const Nodes& roots, const Target& target, bool enabled) { return Fuser(roots, target, enabled).run(); }
+std::vector<Group> fuse(const Nodes& roots, const Target& target, bool enabled) {
+  return Fuser(roots, target, enabled).run();
+}
 
 }  // namespace weft::passes

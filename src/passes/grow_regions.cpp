@@ -24,14 +24,16 @@ class Growth {
   Growth(Region region, const RegionContext& context) : best_(region), region_(std::move(region)), context_(context) {
     const Node* anchor = region_.group.anchor;
     const Shape& shape = anchor->op == Op::reduce ? anchor->inputs[0]->shape : anchor->shape;
-    for (size_t axis = 0; axis < shape.size(); ++axis) identity_.push_back(Expr::variable(format("i{}", axis), shape[axis]));
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      identity_.push_back(Expr::variable(format("i{}", axis), shape[axis]));
   }
 
   Region from(const Nodes& seeds) {
     for (const Node* seed : seeds) frontier_.emplace(seed->id, seed);
     while (!frontier_.empty() && region_.members.size() < kMaxRegionNodes) {
       const Node* node = frontier_.extract(frontier_.begin()).mapped();
-      std::optional<Placement> placement = context_.claimed[node->id] && node != region_.group.anchor ? std::nullopt : place(*node);
+      std::optional<Placement> placement =
+          context_.claimed[node->id] && node != region_.group.anchor ? std::nullopt : place(*node);
       if (!placement) break;
       admit(node, std::move(*placement));
       if (context_.uses.is_root(node)) break;
@@ -44,7 +46,8 @@ class Growth {
     if (node != region_.group.anchor) region_.members.push_back(node);
     if (node->op == Op::reduce) region_.group.reductions.push_back(node);
     // A view at the end would gain nothing, since whoever reads it looks through it.
-    const bool ends_well = frontier_.empty() && ((!is_view(*node) && !is_widening_cast(node)) || context_.uses.is_root(node));
+    const bool ends_well =
+        frontier_.empty() && ((!is_view(*node) && !is_widening_cast(node)) || context_.uses.is_root(node));
     if (ends_well && context_.fits(region_.members, node)) {
       best_ = region_;
       best_.group.root = node;
@@ -60,7 +63,8 @@ class Growth {
     for (const Node* x : node.inputs) {
       const auto found = placements_.find(x);
       if (found == placements_.end()) continue;
-      if (input != nullptr && (input->per_row != found->second.per_row || input->index != found->second.index)) return std::nullopt;
+      if (input != nullptr && (input->per_row != found->second.per_row || input->index != found->second.index))
+        return std::nullopt;
       input = &found->second;
     }
     if (node.op == Op::reduce) return place_reduction(node, input);
@@ -75,7 +79,8 @@ class Growth {
 
   std::optional<Placement> place_reduction(const Node& node, const Placement* input) const {
     const Node& anchor = *region_.group.anchor;
-    if (anchor.op != Op::reduce || node.axes != anchor.axes || node.inputs[0]->shape != anchor.inputs[0]->shape) return std::nullopt;
+    if (anchor.op != Op::reduce || node.axes != anchor.axes || node.inputs[0]->shape != anchor.inputs[0]->shape)
+      return std::nullopt;
     if (input != nullptr && (input->per_row || input->index != identity_)) return std::nullopt;
     Index row = identity_;
     for (const int axis : anchor.axes) row[axis] = 0;
@@ -89,7 +94,8 @@ class Growth {
       input.path.push_back(&node);
       return input;
     }
-    const bool spreads = node.op == Op::view && node.shape == region_.group.anchor->inputs[0]->shape && index_before(node, identity_) == input.index;
+    const bool spreads = node.op == Op::view && node.shape == region_.group.anchor->inputs[0]->shape &&
+                         index_before(node, identity_) == input.index;
     return spreads ? std::optional(Placement{identity_, {}}) : std::nullopt;
   }
 
@@ -103,7 +109,9 @@ class Growth {
 // Other reductions of the same data over the same axes, as in mean(x * x) - mean(x)^2.
 Nodes siblings_of(const Node* reduction, const RegionContext& context) {
   constexpr size_t kMaxSearched = 16;
-  const auto is_same_data = [](const Node* node) { return is_float_cast(node) || (node->op == Op::elementwise && node->inputs.front() == node->inputs.back()); };
+  const auto is_same_data = [](const Node* node) {
+    return is_float_cast(node) || (node->op == Op::elementwise && node->inputs.front() == node->inputs.back());
+  };
   const Node* data = reduction->inputs[0];
   while (is_same_data(data)) data = data->inputs[0];
   Nodes siblings;
@@ -111,7 +119,9 @@ Nodes siblings_of(const Node* reduction, const RegionContext& context) {
   for (size_t i = 0; i < searched.size() && i < kMaxSearched; ++i) {
     for (const Node* user : context.uses.users(searched[i])) {
       if (is_same_data(user)) searched.push_back(user);
-      if (user->op == Op::reduce && user->axes == reduction->axes && user->id >= reduction->id && !context.claimed[user->id]) siblings.push_back(user);
+      if (user->op == Op::reduce && user->axes == reduction->axes && user->id >= reduction->id &&
+          !context.claimed[user->id])
+        siblings.push_back(user);
     }
   }
   return siblings;
@@ -125,7 +135,8 @@ Region with_epilogue(Region region, const RegionContext& context) {
 }
 
 Region grow_rows(const Node* reduction, const RegionContext& context) {
-  const Region seed{{.kind = Group::Kind::rows, .root = reduction, .anchor = reduction, .root_is_row = true}, {reduction}};
+  const Region seed{{.kind = Group::Kind::rows, .root = reduction, .anchor = reduction, .root_is_row = true},
+                    {reduction}};
   Region region = Growth(seed, context).from({reduction});
   if (const Nodes siblings = siblings_of(reduction, context); siblings.size() > 1) {
     Region shared = Growth(seed, context).from(siblings);

@@ -19,10 +19,12 @@ Value patches(const Node& conv, Value x, Value w) {
     const Dim span = (w.dim(i + 2) - 1) * conv.steps[spatial + i] + 1;
     const Dim overhang = (conv.shape[i + 2] - 1) * conv.steps[i] + span - conv.offsets[i] - x.dim(i + 2);
     before.push_back(conv.offsets[i]);
-    after.push_back(overhang.is_constant() ? larger(overhang, 0) : span + conv.steps[i] + larger(overhang - span - conv.steps[i], 0));
+    after.push_back(overhang.is_constant() ? larger(overhang, 0)
+                                           : span + conv.steps[i] + larger(overhang - span - conv.steps[i], 0));
   }
   x = pad(x, before, after, 0);
-  for (int i = 0; i < spatial; ++i) x = windows(x, i + 2, conv.shape[i + 2], conv.steps[i], w.dim(i + 2), conv.steps[spatial + i]);
+  for (int i = 0; i < spatial; ++i)
+    x = windows(x, i + 2, conv.shape[i + 2], conv.steps[i], w.dim(i + 2), conv.steps[spatial + i]);
   return x;
 }
 
@@ -50,7 +52,8 @@ Value lower(const Node& conv, Value x, Value w) {
   const Value taps = permute(patches(conv, x, w), joined({{0}, range(2, 2 * spatial), {1}}));
   const Value by_group = reshape(taps, {rows, depth / group_inputs, groups, group_inputs});
   const Value a = reshape(move_axis(by_group, 2, 0), {groups, rows, depth});
-  const Value b = move_axis(reshape(permute(w, joined({range(2, spatial), {1, 0}})), {depth, groups, group_outputs}), 1, 0);
+  const Value b =
+      move_axis(reshape(permute(w, joined({range(2, spatial), {1, 0}})), {depth, groups, group_outputs}), 1, 0);
 
   Value products;
   if (groups == 1 || is_at_most(kMinMatmulColumns, group_outputs)) {
@@ -68,7 +71,9 @@ Value lower(const Node& conv, Value x, Value w) {
 }  // namespace
 
 Nodes lower_convolutions(const Nodes& roots) {
-  return rewrite(roots, [](const Node& node, const Nodes& inputs) { return node.op == Op::conv ? lower(node, inputs[0], inputs[1]) : Value(); });
+  return rewrite(roots, [](const Node& node, const Nodes& inputs) {
+    return node.op == Op::conv ? lower(node, inputs[0], inputs[1]) : Value();
+  });
 }
 
 }  // namespace weft::passes

@@ -22,7 +22,8 @@ bool keeps_order(const Node* node) {
 bool is_faster_apart(const Node& query_key) {
   constexpr int64_t kManyKeys = 256;
   const Dim& keys = query_key.shape.back();
-  return Value(&query_key).dim(-2) == 1 && query_key.dtype == DType::f32 && (!keys.is_constant() || keys.constant() >= kManyKeys);
+  return Value(&query_key).dim(-2) == 1 && query_key.dtype == DType::f32 &&
+         (!keys.is_constant() || keys.constant() >= kManyKeys);
 }
 
 // Walks back from the second matmul, collecting the nodes that it passes.
@@ -55,7 +56,8 @@ class Matcher {
     const Node* total = skip_casts(take(spread)->inputs[0]);
     if (total->op != Op::reduce || total->reduction != how || total->axes != Axes{total->rank() - 1}) return nullptr;
     const Node* x = skip_casts(combined->inputs[0]);
-    if (skip_casts(take(total)->inputs[0]) != x || broadcast(spread->inputs[0], x->shape).node() != spread) return nullptr;
+    if (skip_casts(take(total)->inputs[0]) != x || broadcast(spread->inputs[0], x->shape).node() != spread)
+      return nullptr;
     return x;
   }
 
@@ -65,7 +67,9 @@ class Matcher {
     const std::optional<HostTensor> fill = uniform_value(node->inputs[1]);
     const Node* test = call(node->inputs[0], Fn::is_nan);
     const Node* guarded = skip_casts(node->inputs[2]);
-    return fill && fill->real(0) == 0 && test != nullptr && skip_casts(test->inputs[0]) == guarded ? (take(node), guarded) : node;
+    return fill && fill->real(0) == 0 && test != nullptr && skip_casts(test->inputs[0]) == guarded
+               ? (take(node), guarded)
+               : node;
   }
 
   // Finds a matmul that the scores are computed from in place, and takes the nodes in between.
@@ -85,7 +89,8 @@ class Matcher {
     take(product);
     std::sort(nearby.begin(), nearby.end(), [](const Node* a, const Node* b) { return a->id < b->id; });
     for (const Node* node : nearby) {
-      const bool reads_scores = std::any_of(node->inputs.begin(), node->inputs.end(), [&](const Node* x) { return has(x); });
+      const bool reads_scores =
+          std::any_of(node->inputs.begin(), node->inputs.end(), [&](const Node* x) { return has(x); });
       if (reads_scores && (node->op == Op::elementwise || keeps_order(node))) take(node);
     }
     return has(scores) ? product : nullptr;
@@ -104,7 +109,8 @@ class Matcher {
 std::optional<Region> match_attention(const Node* product, const RegionContext& context) {
   const Node* weights = product->inputs[0];
   const Dim& value_size = product->shape.back();
-  if (!is_float(product->dtype) || !value_size.is_constant() || value_size.constant() > kMaxValueSize) return std::nullopt;
+  if (!is_float(product->dtype) || !value_size.is_constant() || value_size.constant() > kMaxValueSize)
+    return std::nullopt;
 
   Matcher match;
   const Node* guarded = match.skip_casts_and_reshapes(weights);
@@ -113,19 +119,28 @@ std::optional<Region> match_attention(const Node* product, const RegionContext& 
   if (exponentials == nullptr || match.call(exponentials, Fn::exp) == nullptr) return std::nullopt;
   const Node* scores = match.against_own_row(exponentials->inputs[0], Fn::sub, Reduction::max);
   const Node* query_key = scores != nullptr ? match.find_product(scores, context) : nullptr;
-  if (query_key == nullptr || !is_float(query_key->dtype) || !query_key->inputs[0]->shape.back().is_constant()) return std::nullopt;
+  if (query_key == nullptr || !is_float(query_key->dtype) || !query_key->inputs[0]->shape.back().is_constant())
+    return std::nullopt;
 
-  const auto same_dim = [](const Node* a, const Node* b, int axis) { return is_equal(Value(a).dim(axis), Value(b).dim(axis)); };
-  if (!same_dim(scores, weights, -1) || !same_dim(query_key, weights, -1) || !same_dim(query_key, weights, -2)) return std::nullopt;
+  const auto same_dim = [](const Node* a, const Node* b, int axis) {
+    return is_equal(Value(a).dim(axis), Value(b).dim(axis));
+  };
+  if (!same_dim(scores, weights, -1) || !same_dim(query_key, weights, -1) || !same_dim(query_key, weights, -2))
+    return std::nullopt;
   if (match.has(product->inputs[1]) || is_faster_apart(*query_key)) return std::nullopt;
   for (const Node* member : match.members) {
     const Nodes& users = context.uses.users(member);
-    const bool is_private = std::all_of(users.begin(), users.end(), [&](const Node* user) { return user == product || match.has(user); });
+    const bool is_private =
+        std::all_of(users.begin(), users.end(), [&](const Node* user) { return user == product || match.has(user); });
     if (!is_private || context.uses.is_root(member) || context.claimed[member->id]) return std::nullopt;
   }
   match.take(product);
   if (!context.fits(match.members, product)) return std::nullopt;
-  return Region{{.kind = Group::Kind::attention, .root = product, .anchor = product, .query_key = query_key, .scores = scores,
+  return Region{{.kind = Group::Kind::attention,
+                 .root = product,
+                 .anchor = product,
+                 .query_key = query_key,
+                 .scores = scores,
                  .masked_rows_are_zero = softmax != guarded},
                 std::move(match.members)};
 }

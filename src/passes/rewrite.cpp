@@ -32,7 +32,8 @@ Nodes substitute(const Nodes& roots, const std::unordered_map<const Node*, const
   // In graph order, only a replacement's own nodes are ever unfinished, which keeps the recursion shallow.
   const std::function<const Node*(const Node*)> visit = [&](const Node* node) {
     if (const auto found = done.find(node); found != done.end()) return found->second;
-    if (const auto found = replacements.find(node); found != replacements.end()) return done[node] = visit(found->second);
+    if (const auto found = replacements.find(node); found != replacements.end())
+      return done[node] = visit(found->second);
     Nodes inputs = node->inputs;
     for (const Node*& input : inputs) input = visit(input);
     node->graph->set_origin(node->origin);
@@ -44,7 +45,8 @@ Nodes substitute(const Nodes& roots, const std::unordered_map<const Node*, const
   return results;
 }
 
-Uses::Uses(const Nodes& roots) : nodes_(reachable(roots)), users_(nodes_.empty() ? 0 : nodes_.back()->id + 1), is_root_(users_.size()) {
+Uses::Uses(const Nodes& roots)
+    : nodes_(reachable(roots)), users_(nodes_.empty() ? 0 : nodes_.back()->id + 1), is_root_(users_.size()) {
   for (const Node* root : roots) is_root_[root->id] = true;
   for (const Node* node : nodes_) {
     for (const Node* input : node->inputs) {
@@ -54,6 +56,8 @@ Uses::Uses(const Nodes& roots) : nodes_(reachable(roots)), users_(nodes_.empty()
   }
 }
 
-const Node* Uses::only_user(const Node* node) const { return users(node).size() == 1 && !is_root(node) ? users(node)[0] : nullptr; }
+const Node* Uses::only_user(const Node* node) const {
+  return users(node).size() == 1 && !is_root(node) ? users(node)[0] : nullptr;
+}
 
 }  // namespace weft::passes

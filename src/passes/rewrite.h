@@ -41,8 +41,12 @@ class Uses {
 };
 
 inline bool is_call_of(const Node* node, Fn fn) { return node->op == Op::elementwise && node->fn == fn; }
-inline bool is_float_cast(const Node* node) { return is_call_of(node, Fn::cast) && is_float(node->dtype) && is_float(node->inputs[0]->dtype); }
+inline bool is_float_cast(const Node* node) {
+  return is_call_of(node, Fn::cast) && is_float(node->dtype) && is_float(node->inputs[0]->dtype);
+}
 // What this node gives is better stored before it, where it takes fewer bytes.
-inline bool is_widening_cast(const Node* node) { return is_call_of(node, Fn::cast) && bit_width(node->dtype) > bit_width(node->inputs[0]->dtype); }
+inline bool is_widening_cast(const Node* node) {
+  return is_call_of(node, Fn::cast) && bit_width(node->dtype) > bit_width(node->inputs[0]->dtype);
+}
 
 }  // namespace weft::passes

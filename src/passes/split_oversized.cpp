@@ -27,7 +27,8 @@ Nodes split_oversized(const Nodes& roots, const Target& target) {
     if (node.op == Op::scan) return scan_in_pieces(inputs[0], node.reduction);
     if (node.op == Op::sort) return argsort_in_pieces(inputs[0]);
     if (node.op == Op::concat) return split_concat({inputs.begin(), inputs.end()}, node.axes[0], fan_in);
-    if (node.op == Op::matmul && !is_float(node.dtype) && (bit_width(node.dtype) == 64 || node.dtype == DType::boolean)) {
+    if (node.op == Op::matmul && !is_float(node.dtype) &&
+        (bit_width(node.dtype) == 64 || node.dtype == DType::boolean)) {
       return squeeze(reduce_sum(unsqueeze(inputs[0], -1) * unsqueeze(inputs[1], -3), {-2}), -2);
     }
     return Value();

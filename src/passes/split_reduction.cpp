@@ -46,7 +46,9 @@ Value split_reduction(Value x, const Axes& axes, Reduction how) {
   for (const int axis : axes) result[axis] = 1;
   const Dim inner = axes.back() == x.rank() - 1 ? inner_part_of_last_axis(x.node()) : x.dim(-1);
   const bool is_merged = inner != x.dim(-1);
-  if (!is_less(is_merged ? kLongScatteredRow : kLongRow, x.size() / product(result)) || !is_less(product(result), kEnoughRows)) return {};
+  if (!is_less(is_merged ? kLongScatteredRow : kLongRow, x.size() / product(result)) ||
+      !is_less(product(result), kEnoughRows))
+    return {};
 
   Axes reduced = axes;
   if (is_merged) {

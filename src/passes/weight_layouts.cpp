@@ -25,7 +25,9 @@ Value WeightLayouts::request(const Nodes& members, const Axes& order) {
     wanted.members.push_back({member->slot, {}});
     for (const Dim& dim : member->shape) wanted.members.back().shape.push_back(dim.constant());
   }
-  if (std::none_of(members.begin(), members.end(), [&](const Node* member) { return homes_.contains(member->slot) || pack(member->slot) != nullptr; })) {
+  if (std::none_of(members.begin(), members.end(), [&](const Node* member) {
+        return homes_.contains(member->slot) || pack(member->slot) != nullptr;
+      })) {
     for (const Node* member : members) homes_[member->slot] = weight_count_ + static_cast<uint32_t>(packs_.size());
     packs_.push_back(wanted);
   }
@@ -43,7 +45,9 @@ Value WeightLayouts::read(const Node& weight) {
   for (size_t i = 0; packed.members[i].slot != weight.slot; ++i) start += packed.members[i].shape[joined_axis];
   Axes inverse(packed.order.size());
   for (int axis = 0; axis < weight.rank(); ++axis) inverse[packed.order[axis]] = axis;
-  return permute(slice(ir::weight(*weight.graph, home, packed.dtype, packed.shape()), -1, start, weight.shape[joined_axis]), inverse);
+  return permute(
+      slice(ir::weight(*weight.graph, home, packed.dtype, packed.shape()), -1, start, weight.shape[joined_axis]),
+      inverse);
 }
 
 Value weight_behind(const Node& x, int max_steps) {
@@ -51,7 +55,9 @@ Value weight_behind(const Node& x, int max_steps) {
   if (max_steps == 0) return {};
   const Node* source = x.op == Op::view ? x.inputs[0] : nullptr;
   if (x.op == Op::elementwise) {
-    const auto is_broadcast = [](const Node* input) { return input->op == Op::view && input->inputs[0]->size().hint() < input->size().hint(); };
+    const auto is_broadcast = [](const Node* input) {
+      return input->op == Op::view && input->inputs[0]->size().hint() < input->size().hint();
+    };
     if (!std::all_of(x.inputs.begin() + 1, x.inputs.end(), is_broadcast)) return {};
     source = x.inputs[0];
   }
@@ -69,7 +75,8 @@ std::optional<Axes> reading_order(const Node& view) {
   for (int o = 0; o < view.rank(); ++o) {
     const int axis = view.axes[o];
     if (axis < 0) continue;
-    if (view.steps[o] != 1 || view.shape[o] != weight.shape[axis] || std::count(order.begin(), order.end(), axis) != 0) return std::nullopt;
+    if (view.steps[o] != 1 || view.shape[o] != weight.shape[axis] || std::count(order.begin(), order.end(), axis) != 0)
+      return std::nullopt;
     order.push_back(axis);
   }
   return std::ssize(order) == weight.rank() ? std::optional(order) : std::nullopt;
@@ -86,7 +93,9 @@ Nodes place_weights(const Nodes& roots, const Target& target, WeightLayouts& wei
     const bool fits = byte_size(weight->dtype, weight->size().constant()) <= segment_bytes(target.limits);
     if (fits && !std::is_sorted(walked.begin(), walked.end())) weights.request({weight}, *order);
   }
-  return rewrite(roots, [&](const Node& node, const Nodes& /*inputs*/) { return node.op == Op::weight ? weights.read(node) : Value(); });
+  return rewrite(roots, [&](const Node& node, const Nodes& /*inputs*/) {
+    return node.op == Op::weight ? weights.read(node) : Value();
+  });
 }
 
 }  // namespace weft::passes

@@ -44,8 +44,8 @@ class WeightLayouts {
   std::unordered_map<uint32_t, uint32_t> homes_;  // A weight's slot to that of its pack, or to itself.
 };
 
-// A weight, or a view of one, that `x` is an elementwise formula of, such as a cast or the removal of a zero point. It has
-// the shape of `x`. Nothing if there is none.
+// A weight, or a view of one, that `x` is an elementwise formula of, such as a cast or the removal of a zero point. It
+// has the shape of `x`. Nothing if there is none.
 ir::Value weight_behind(const ir::Node& x, int max_steps = 8);
 
 // The order of a weight's axes in a view that only permutes and broadcasts it.

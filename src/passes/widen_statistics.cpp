@@ -13,7 +13,8 @@ class Widener {
  public:
   Value operator()(const Node& node, const Nodes& inputs) {
     if (!is_float(node.dtype) || inputs.empty()) return {};
-    const bool is_sum = node.op == Op::reduce && (node.reduction == Reduction::sum || node.reduction == Reduction::product);
+    const bool is_sum =
+        node.op == Op::reduce && (node.reduction == Reduction::sum || node.reduction == Reduction::product);
     if (is_sum) return keep(node, rebuild(node, {summand(inputs[0]).node()}, widened(node.dtype)));
 
     const auto is_statistic = [&](const Node* x) { return statistics_.contains(x); };

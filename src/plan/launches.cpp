@@ -14,33 +14,39 @@ constexpr size_t kLongestSubmission = 64;
 // Kernels that mostly move memory count as this much arithmetic for each workgroup.
 constexpr double kLeastWorkgroupFlops = 1 << 16;
 
-void add_launch(Launches& plan, uint32_t number, const kernels::Kernel& kernel, std::span<const int64_t> symbols, uint32_t first, uint32_t count,
-                const ir::Limits& limits) {
+void add_launch(Launches& plan, uint32_t number, const kernels::Kernel& kernel, std::span<const int64_t> symbols,
+                uint32_t first, uint32_t count, const ir::Limits& limits) {
   const size_t start = round_up(plan.uniforms.size(), kUniformAlignmentWords);
   plan.uniforms.resize(start);
   plan.uniforms.insert(plan.uniforms.end(), {first, first + count});
   for (const ir::Expr& size : kernel.uniforms) plan.uniforms.push_back(static_cast<uint32_t>(size.evaluate(symbols)));
   plan.uniforms.resize(round_up(plan.uniforms.size(), 4));
   const uint32_t lines = divide_up(count, limits.max_workgroups_per_dimension);
-  plan.launches.push_back({number, {divide_up(count, lines), lines}, static_cast<uint32_t>(start * 4), static_cast<uint32_t>((plan.uniforms.size() - start) * 4)});
+  plan.launches.push_back({number,
+                           {divide_up(count, lines), lines},
+                           static_cast<uint32_t>(start * 4),
+                           static_cast<uint32_t>((plan.uniforms.size() - start) * 4)});
 }
 
 }  // namespace
 
-Launches plan_launches(const kernels::Program& program, std::span<const int64_t> symbols, const ir::Limits& limits, double max_flops) {
+Launches plan_launches(const kernels::Program& program, std::span<const int64_t> symbols, const ir::Limits& limits,
+                       double max_flops) {
   Launches plan;
   size_t submitted = 0;
   double pending_flops = 0;
   for (uint32_t number = 0; number < program.kernels.size(); ++number) {
     const kernels::Kernel& kernel = program.kernels[number];
     const auto workgroups = static_cast<uint32_t>(kernel.workgroups.evaluate(symbols));
-    const double flops = std::max(static_cast<double>(kernel.flops.evaluate(symbols)), workgroups * kLeastWorkgroupFlops);
+    const double flops =
+        std::max(static_cast<double>(kernel.flops.evaluate(symbols)), workgroups * kLeastWorkgroupFlops);
     const auto per_launch = static_cast<uint32_t>(std::ceil(workgroups / std::ceil(flops / max_flops)));
     for (uint32_t first = 0; first < workgroups; first += per_launch) {
       const uint32_t count = std::min(per_launch, workgroups - first);
       const double launch_flops = flops * count / workgroups;
       const size_t pending = plan.launches.size() - submitted;
-      if (pending > 0 && (pending_flops + launch_flops > max_flops || pending == std::min(kFirstSubmission + submitted, kLongestSubmission))) {
+      if (pending > 0 && (pending_flops + launch_flops > max_flops ||
+                          pending == std::min(kFirstSubmission + submitted, kLongestSubmission))) {
         submitted = plan.submission_ends.emplace_back(plan.launches.size());
         pending_flops = 0;
       }

@@ -17,8 +17,8 @@ struct Launch {
 struct Launches {
   std::vector<Launch> launches;
   std::vector<uint32_t> uniforms;
-  // Where each submission ends. The first are short, so that the GPU starts while the host still encodes, and none holds
-  // enough work to trip a GPU watchdog.
+  // Where each submission ends. The first are short, so that the GPU starts while the host still encodes, and none
+  // holds enough work to trip a GPU watchdog.
   std::vector<size_t> submission_ends;
 };
 

@@ -52,13 +52,15 @@ class Arena {
     uint64_t offset = 0;
     for (const Block& block : blocks_) {
       if (block.offset >= offset + bytes) break;
-      if (block.first <= lifetime.last && lifetime.first <= block.last) offset = std::max(offset, round_up(block.end, kOffsetAlignment));
+      if (block.first <= lifetime.last && lifetime.first <= block.last)
+        offset = std::max(offset, round_up(block.end, kOffsetAlignment));
     }
     return offset;
   }
 
   void take(const Lifetime& lifetime, uint64_t offset, uint64_t bytes) {
-    const auto later = std::upper_bound(blocks_.begin(), blocks_.end(), offset, [](uint64_t at, const Block& block) { return at < block.offset; });
+    const auto later = std::upper_bound(blocks_.begin(), blocks_.end(), offset,
+                                        [](uint64_t at, const Block& block) { return at < block.offset; });
     blocks_.insert(later, {offset, offset + bytes, lifetime.first, lifetime.last});
     size_ = std::max(size_, offset + bytes);
   }
@@ -74,7 +76,8 @@ class Arena {
 };
 
 // The place that grows the arenas least. A new arena costs no more than the end of an old one, and has no rivals.
-Place find_place(const std::vector<Arena>& arenas, const std::vector<bool>& is_taboo, const Lifetime& lifetime, uint64_t bytes, uint64_t max_size) {
+Place find_place(const std::vector<Arena>& arenas, const std::vector<bool>& is_taboo, const Lifetime& lifetime,
+                 uint64_t bytes, uint64_t max_size) {
   Place best{static_cast<uint32_t>(arenas.size()), 0, bytes};
   uint64_t least_growth = arenas.size() < kPreferredArenas ? bytes : UINT64_MAX;
   for (uint32_t arena = 0; arena < arenas.size() && least_growth > 0; ++arena) {
@@ -90,7 +93,9 @@ Place find_place(const std::vector<Arena>& arenas, const std::vector<bool>& is_t
 
 }  // namespace
 
-uint64_t with_room_to_grow(uint64_t bytes) { return round_up(bytes, std::max(std::bit_floor(bytes) / 4, kOffsetAlignment)); }
+uint64_t with_room_to_grow(uint64_t bytes) {
+  return round_up(bytes, std::max(std::bit_floor(bytes) / 4, kOffsetAlignment));
+}
 
 bool MemoryLayout::holds(const std::vector<uint64_t>& tensor_bytes) const {
   return std::equal(tensor_bytes.begin(), tensor_bytes.end(), capacities.begin(), capacities.end(), std::less_equal());
@@ -106,8 +111,9 @@ std::vector<uint64_t> tensor_bytes(const Program& program, std::span<const int64
   return bytes;
 }
 
-MemoryLayout lay_out(const Program& program, const std::vector<TensorId>& outputs, const std::vector<uint64_t>& tensor_bytes,
-                     const MemoryLayout& previous, const ir::Limits& limits) {
+MemoryLayout lay_out(const Program& program, const std::vector<TensorId>& outputs,
+                     const std::vector<uint64_t>& tensor_bytes, const MemoryLayout& previous,
+                     const ir::Limits& limits) {
   const uint64_t segment_bytes = ir::segment_bytes(limits);
   MemoryLayout layout{tensor_bytes, std::vector<std::vector<Place>>(program.tensors.size()), {}};
   std::vector<TensorId> largest_first;
@@ -117,9 +123,11 @@ MemoryLayout lay_out(const Program& program, const std::vector<TensorId>& output
     largest_first.push_back(id);
     if (tensor.size().is_constant()) continue;
     const uint64_t earlier = previous.capacities.empty() ? 0 : previous.capacities[id];
-    layout.capacities[id] = std::max(earlier, std::min(with_room_to_grow(tensor_bytes[id]), tensor.segments * segment_bytes));
+    layout.capacities[id] =
+        std::max(earlier, std::min(with_room_to_grow(tensor_bytes[id]), tensor.segments * segment_bytes));
   }
-  std::stable_sort(largest_first.begin(), largest_first.end(), [&](TensorId a, TensorId b) { return layout.capacities[a] > layout.capacities[b]; });
+  std::stable_sort(largest_first.begin(), largest_first.end(),
+                   [&](TensorId a, TensorId b) { return layout.capacities[a] > layout.capacities[b]; });
 
   const std::vector<Lifetime> lifetimes = find_lifetimes(program, outputs);
   std::vector<Arena> arenas;
@@ -130,7 +138,8 @@ MemoryLayout lay_out(const Program& program, const std::vector<TensorId>& output
         for (const Place& place : layout.places[rival]) is_taboo[place.arena] = true;
       }
       const uint64_t bytes = std::min(segment_bytes, layout.capacities[id] - start);
-      const Place place = find_place(arenas, is_taboo, lifetimes[id], bytes, std::min(limits.max_buffer_size, 2 * segment_bytes));
+      const Place place =
+          find_place(arenas, is_taboo, lifetimes[id], bytes, std::min(limits.max_buffer_size, 2 * segment_bytes));
       if (place.arena == arenas.size()) arenas.emplace_back();
       arenas[place.arena].take(lifetimes[id], place.offset, bytes);
       layout.places[id].push_back(place);

@@ -11,8 +11,8 @@ struct Place {
 
 // Where a program's activations live. Weights and constants have buffers of their own, and no places.
 struct MemoryLayout {
-  std::vector<uint64_t> capacities;         // The bytes that each tensor has room for.
-  std::vector<std::vector<Place>> places;   // For each tensor, one for each segment.
+  std::vector<uint64_t> capacities;        // The bytes that each tensor has room for.
+  std::vector<std::vector<Place>> places;  // For each tensor, one for each segment.
   std::vector<uint64_t> arena_sizes;
 
   bool holds(const std::vector<uint64_t>& tensor_bytes) const;
@@ -24,8 +24,8 @@ std::vector<uint64_t> tensor_bytes(const kernels::Program& program, std::span<co
 // Reuses memory by lifetime. No dispatch may read and write one buffer, even at different offsets, so tensors are
 // spread over a few arenas. Tensors of symbolic size get room to grow, and no less than in `previous`, so that a layout
 // and its bind groups outlast many changes of length.
-MemoryLayout lay_out(const kernels::Program& program, const std::vector<kernels::TensorId>& outputs, const std::vector<uint64_t>& tensor_bytes,
-                     const MemoryLayout& previous, const ir::Limits& limits);
+MemoryLayout lay_out(const kernels::Program& program, const std::vector<kernels::TensorId>& outputs,
+                     const std::vector<uint64_t>& tensor_bytes, const MemoryLayout& previous, const ir::Limits& limits);
 
 // The next of 4, 5, 6 and 7 times a power of two.
 uint64_t with_room_to_grow(uint64_t bytes);

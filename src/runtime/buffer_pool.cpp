@@ -30,7 +30,8 @@ std::shared_ptr<Buffer> BufferPool::take(uint64_t size) {
 void BufferPool::give_back(std::unique_ptr<Buffer> buffer) {
   idle_bytes_ += buffer->size();
   idle_.push_back(std::move(buffer));
-  for (; idle_bytes_ > kMaxIdleBytes || idle_.size() > kMaxIdleBuffers; idle_.pop_front()) idle_bytes_ -= idle_.front()->size();
+  for (; idle_bytes_ > kMaxIdleBytes || idle_.size() > kMaxIdleBuffers; idle_.pop_front())
+    idle_bytes_ -= idle_.front()->size();
 }
 
 }  // namespace weft::runtime

@@ -71,7 +71,8 @@ class Device {
   virtual void release_pipeline(PipelineId pipeline) = 0;
   virtual BindGroupId bind(PipelineId pipeline, std::span<const BufferRange> bindings) = 0;
   virtual void release_bind_group(BindGroupId bind_group) = 0;
-  // Waits for the pipelines being compiled, and reports failed allocations and compilations. It need not wait for the GPU.
+  // Waits for the pipelines being compiled, and reports failed allocations and compilations. It need not wait for the
+  // GPU.
   virtual Task<> settle() = 0;
 
   // One submission: the dispatches in one compute pass, then the copies.

@@ -31,8 +31,7 @@ Task<> DryRunDevice::upload(BufferId /*buffer*/, uint64_t /*offset*/, onnx::File
 
 PipelineId DryRunDevice::compile(const std::string& /*wgsl*/, std::span<const Access> layout) {
   const auto uniforms = static_cast<size_t>(std::count(layout.begin(), layout.end(), Access::uniform));
-  expect(layout.size() - uniforms <= info_.target.limits.max_storage_buffers,
-         "bindings within the device's limit");
+  expect(layout.size() - uniforms <= info_.target.limits.max_storage_buffers, "bindings within the device's limit");
   return static_cast<PipelineId>(++counts_.pipelines);
 }
 

@@ -13,15 +13,20 @@ class Collector {
  public:
   explicit Collector(Resources& resources) : resources_(resources) {}
 
-  Tensor collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments, Destination destination) {
+  Tensor collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments,
+                 Destination destination) {
     const uint64_t size = round_up(ir::byte_size(dtype, ir::element_count(shape)), 4);
     if (destination == Destination::host) {
       const ir::HostTensor data = ir::HostTensor::uninitialized(dtype, std::move(shape));
-      for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) { reads_.push_back({range, data.words().data() + start}); });
+      for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) {
+        reads_.push_back({range, data.words().data() + start});
+      });
       return data;
     }
     Tensor tensor(dtype, std::move(shape), resources_.allocate_result(size));
-    for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) { copies_.push_back({range, tensor.gpu->id(), start}); });
+    for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) {
+      copies_.push_back({range, tensor.gpu->id(), start});
+    });
     return tensor;
   }
 
@@ -32,7 +37,8 @@ class Collector {
       std::vector<BufferRange> ranges;
       std::vector<std::byte*> destinations;
       uint64_t size = 0;
-      for (; next < reads_.size() && size + reads_[next].from.size <= resources_.target().limits.max_buffer_size; ++next) {
+      for (; next < reads_.size() && size + reads_[next].from.size <= resources_.target().limits.max_buffer_size;
+           ++next) {
         ranges.push_back({0, size, reads_[next].from.size});
         destinations.push_back(reads_[next].to);
         size = round_up(size + reads_[next].from.size, 8);
@@ -60,7 +66,8 @@ class Collector {
 
 Task<int64_t> read_scalar(ir::Bundle<Flow> value, int64_t fallback) {
   if (value.kind == ir::BundleKind::none) co_return fallback;
-  if (value.items.size() != 1 || ir::element_count(value.tensor().tensor.shape) != 1) invalid("a Loop's trip count and condition must be single values");
+  if (value.items.size() != 1 || ir::element_count(value.tensor().tensor.shape) != 1)
+    invalid("a Loop's trip count and condition must be single values");
   const ir::HostTensor data = co_await download(value.tensor().tensor);
   co_return data.integer(0);
 }
@@ -73,7 +80,8 @@ Flow loop_variable(const onnx::ValueInfo& info, ir::DType dtype, int64_t value) 
 // A value that the compiler knew in one iteration would have it compile the next one anew.
 void forget_elements(ir::Bundle<Flow>& value) {
   for (Flow& flow : value.items) {
-    if (flow.provenance && flow.provenance->elements) flow.provenance = std::make_shared<ops::Provenance>(ops::Provenance{flow.provenance->dims, {}});
+    if (flow.provenance && flow.provenance->elements)
+      flow.provenance = std::make_shared<ops::Provenance>(ops::Provenance{flow.provenance->dims, {}});
   }
 }
 
@@ -91,7 +99,8 @@ ops::Arguments arguments_of(const Flows& flows) {
   return arguments;
 }
 
-Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments, const std::vector<Destination>& destinations) {
+Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments,
+                                const std::vector<Destination>& destinations) {
   // The latest variant owns the description of the stage after it.
   std::shared_ptr<Replay> replay;
   for (const ops::Stage* stage = &entry;;) {
@@ -112,8 +121,9 @@ Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments, const 
     Flows operands(arguments.end() - static_cast<std::ptrdiff_t>(interruption->operand_count), arguments.end());
     arguments.resize(arguments.size() - operands.size());
     between.assign(interruption->body.graph->outputs.size(), Destination::gpu);
-    Task<Flows> call = interruption->request == Request::call ? run_graph(interruption->body, std::move(operands), between)
-                                                              : run_loop(interruption->body, std::move(operands));
+    Task<Flows> call = interruption->request == Request::call
+                           ? run_graph(interruption->body, std::move(operands), between)
+                           : run_loop(interruption->body, std::move(operands));
     const Flows answers = co_await call;
     arguments.insert(arguments.end(), answers.begin(), answers.end());
   }
@@ -136,7 +146,8 @@ void Executor::feed(const Replay& replay, const std::vector<const Flow*>& inputs
   if (!copies.empty()) resources_.device().submit({}, copies);
 }
 
-Task<Flows> Executor::run_stage(const Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations) {
+Task<Flows> Executor::run_stage(const Replay& replay, const Flows& arguments,
+                                const std::vector<Destination>& destinations) {
   std::vector<const Flow*> inputs;
   for (const ir::Bundle<Flow>& argument : arguments) {
     for (const Flow& flow : argument.items) inputs.push_back(&flow);
@@ -171,8 +182,12 @@ Task<Flows> Executor::run_stage(const Replay& replay, const Flows& arguments, co
       const ir::Node& node = *result.node;
       if (node.op == ir::Op::input) return {inputs[node.slot]->tensor, result.provenance};
       ir::Extents shape = ir::evaluate(node.shape, replay.symbols());
-      if (result.tensor) return {collector.collect(node.dtype, std::move(shape), replay.segments(*result.tensor), destinations[i]), result.provenance};
-      return {node.inputs.empty() ? ir::evaluate_node(node, {}, {.symbols = replay.symbols()}) : ir::HostTensor(node.dtype, std::move(shape)), result.provenance};
+      if (result.tensor)
+        return {collector.collect(node.dtype, std::move(shape), replay.segments(*result.tensor), destinations[i]),
+                result.provenance};
+      return {node.inputs.empty() ? ir::evaluate_node(node, {}, {.symbols = replay.symbols()})
+                                  : ir::HostTensor(node.dtype, std::move(shape)),
+              result.provenance};
     });
   }
   co_await collector.finish(pending);

@@ -6,8 +6,11 @@ namespace weft::runtime {
 namespace {
 
 std::string describe(const onnx::ValueInfo& info) {
-  const auto show = [](const onnx::Dimension& dim) { return dim.size >= 0 ? std::to_string(dim.size) : dim.name.empty() ? "?" : dim.name; };
-  const std::string tensor = format("{}{}", info.dtype ? name(*info.dtype) : "a tensor", info.shape ? "[" + join(*info.shape, ", ", show) + "]" : "");
+  const auto show = [](const onnx::Dimension& dim) {
+    return dim.size >= 0 ? std::to_string(dim.size) : dim.name.empty() ? "?" : dim.name;
+  };
+  const std::string tensor = format("{}{}", info.dtype ? name(*info.dtype) : "a tensor",
+                                    info.shape ? "[" + join(*info.shape, ", ", show) + "]" : "");
   return info.kind == ir::BundleKind::sequence ? "a sequence of " + tensor : tensor;
 }
 
@@ -21,12 +24,14 @@ bool has_declared_shape(const onnx::ValueInfo& info, const Tensor& tensor) {
 void check(const onnx::ValueInfo& info, const Tensor& tensor, const Device& device) {
   const bool has_type = info.dtype.value_or(tensor.dtype) == tensor.dtype;
   if (!has_type || !has_declared_shape(info, tensor)) {
-    fail(ErrorKind::bad_input, "the input {} is {}, but the model takes {}; {}", quote(info.name), ir::describe(tensor.dtype, tensor.shape),
-         describe(info), has_type ? "give it that shape" : "convert it to that type");
+    fail(ErrorKind::bad_input, "the input {} is {}, but the model takes {}; {}", quote(info.name),
+         ir::describe(tensor.dtype, tensor.shape), describe(info),
+         has_type ? "give it that shape" : "convert it to that type");
   }
   if (!tensor.gpu && !tensor.host) fail(ErrorKind::bad_input, "the input {} has no data", quote(info.name));
   if (tensor.gpu && (tensor.gpu->device().get() != &device || tensor.gpu->size() < tensor.byte_size())) {
-    fail(ErrorKind::bad_input, "the GPU buffer of the input {} is too small, or belongs to another device", quote(info.name));
+    fail(ErrorKind::bad_input, "the GPU buffer of the input {} is too small, or belongs to another device",
+         quote(info.name));
   }
 }
 
@@ -46,7 +51,9 @@ InputTable::InputTable(const std::vector<onnx::ValueInfo>& inputs) : inputs_(inp
     if (info.shape && info.kind == ir::BundleKind::tensor) {
       provenance = std::make_shared<ops::Provenance>();
       for (const onnx::Dimension& dim : *info.shape) {
-        provenance->dims.push_back(dim.size >= 0 ? "" : !dim.name.empty() ? dim.name : format("{}.{}", info.name, provenance->dims.size()));
+        provenance->dims.push_back(dim.size >= 0       ? ""
+                                   : !dim.name.empty() ? dim.name
+                                                       : format("{}.{}", info.name, provenance->dims.size()));
       }
     }
     provenances_.push_back(std::move(provenance));
@@ -55,7 +62,9 @@ InputTable::InputTable(const std::vector<onnx::ValueInfo>& inputs) : inputs_(inp
 
 Flows InputTable::accept(Feeds feeds, const Device& device) const {
   for (const auto& feed : feeds) {
-    if (std::any_of(inputs_.begin(), inputs_.end(), [&](const onnx::ValueInfo& info) { return info.name == feed.first; })) continue;
+    if (std::any_of(inputs_.begin(), inputs_.end(),
+                    [&](const onnx::ValueInfo& info) { return info.name == feed.first; }))
+      continue;
     fail(ErrorKind::bad_input, "the model has no input {}; its inputs are {}", quote(feed.first),
          inputs_.empty() ? "none" : join(inputs_, ", ", [](const onnx::ValueInfo& info) { return quote(info.name); }));
   }
@@ -63,8 +72,10 @@ Flows InputTable::accept(Feeds feeds, const Device& device) const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const onnx::ValueInfo& info = inputs_[i];
     const Datum& given = feeds[info.name];
-    if (given.kind == ir::BundleKind::none && !info.optional) fail(ErrorKind::bad_input, "the input {} is missing; give it as {}", quote(info.name), describe(info));
-    if (given.kind != ir::BundleKind::none && given.kind != info.kind) fail(ErrorKind::bad_input, "the input {} must be {}", quote(info.name), describe(info));
+    if (given.kind == ir::BundleKind::none && !info.optional)
+      fail(ErrorKind::bad_input, "the input {} is missing; give it as {}", quote(info.name), describe(info));
+    if (given.kind != ir::BundleKind::none && given.kind != info.kind)
+      fail(ErrorKind::bad_input, "the input {} must be {}", quote(info.name), describe(info));
     flows.push_back(given.map([&](const Tensor& tensor) {
       check(info, tensor, device);
       return Flow{tensor, provenances_[i]};
@@ -82,7 +93,9 @@ std::optional<Flows> InputTable::guess() const {
     if (!provenances_[i] || !info.dtype || info.optional) return std::nullopt;
     Tensor tensor(*info.dtype, {}, nullptr);
     double elements = 1;
-    for (const onnx::Dimension& dim : *info.shape) elements *= static_cast<double>(tensor.shape.emplace_back(guess_size(dim, tensor.shape.size(), info.shape->size())));
+    for (const onnx::Dimension& dim : *info.shape)
+      elements *=
+          static_cast<double>(tensor.shape.emplace_back(guess_size(dim, tensor.shape.size(), info.shape->size())));
     if (elements <= kMaxGuessedElements) tensor.host = ir::HostTensor(tensor.dtype, tensor.shape);
     flows.emplace_back(Flow{std::move(tensor), provenances_[i]});
   }

@@ -22,14 +22,17 @@ void Replay::resize(std::vector<int64_t> symbols) {
   }
   plan::Launches launches = plan::plan_launches(variant_.program, symbols, limits);
   const auto same_kernel = [](const plan::Launch& a, const plan::Launch& b) { return a.kernel == b.kernel; };
-  if (!std::equal(launches.launches.begin(), launches.launches.end(), launches_.launches.begin(), launches_.launches.end(), same_kernel)) unbind();
+  if (!std::equal(launches.launches.begin(), launches.launches.end(), launches_.launches.begin(),
+                  launches_.launches.end(), same_kernel))
+    unbind();
   launches_ = std::move(launches);
   symbols_ = std::move(symbols);
 
   for (size_t i = 0; i < dispatches_.size(); ++i) dispatches_[i].workgroups = launches_.launches[i].workgroups;
   const auto bytes = std::as_bytes(std::span(launches_.uniforms));
   if (bytes.empty()) return;
-  if (!uniforms_ || uniforms_->size() < bytes.size()) uniforms_ = resources_.allocate(bytes.size(), BufferUsage::uniform, Purpose::staging);
+  if (!uniforms_ || uniforms_->size() < bytes.size())
+    uniforms_ = resources_.allocate(bytes.size(), BufferUsage::uniform, Purpose::staging);
   resources_.device().write(uniforms_->id(), 0, bytes);
 }
 
@@ -43,7 +46,8 @@ void Replay::bind() {
   unbind();
   for (const plan::Launch& launch : launches_.launches) {
     std::vector<BufferRange> tensors;
-    for (const kernels::Binding& binding : variant_.program.kernels[launch.kernel].bindings) tensors.push_back(segments(binding.tensor).at(binding.segment));
+    for (const kernels::Binding& binding : variant_.program.kernels[launch.kernel].bindings)
+      tensors.push_back(segments(binding.tensor).at(binding.segment));
     const Pipeline& pipeline = *pipelines_[launch.kernel];
     bind_groups_.push_back(resources_.bind(pipeline, std::move(tensors), *uniforms_, launch));
     dispatches_.push_back({pipeline.id(), bind_groups_.back().id(), launch.workgroups});
@@ -56,7 +60,8 @@ std::vector<BufferRange> Replay::segments(kernels::TensorId tensor) const {
   if (node != nullptr && node->op == ir::Op::weight) return ranges_of(weights_.buffers(node->slot));
   if (node != nullptr && node->op == ir::Op::constant) return ranges_of(*constants_.at(tensor));
   std::vector<BufferRange> ranges;
-  for (const plan::Place& place : layout_.places[tensor]) ranges.push_back({arenas_[place.arena]->id(), place.offset, place.size});
+  for (const plan::Place& place : layout_.places[tensor])
+    ranges.push_back({arenas_[place.arena]->id(), place.offset, place.size});
   return ranges;
 }
 

@@ -18,16 +18,21 @@ std::string plan_of(const Replay& replay, const onnx::Model& model) {
   std::string text;
   for (const ir::Guard& guard : variant.stage.signature.guards) {
     using Test = ir::Guard::Test;
-    text += format("guard {} {} 0\n", to_string(guard.value), guard.test == Test::zero ? "==" : guard.test == Test::nonzero ? "!=" : ">=");
+    text += format("guard {} {} 0\n", to_string(guard.value),
+                   guard.test == Test::zero      ? "=="
+                   : guard.test == Test::nonzero ? "!="
+                                                 : ">=");
   }
   text += format("arenas: {}\n", join(replay.layout().arena_sizes, ", ", format_bytes));
   const std::vector<KernelProfile> profile = profile_of(replay, {}, model);
   for (size_t i = 0; i < profile.size(); ++i) {
     const kernels::Kernel& kernel = variant.program.kernels[i];
     std::vector<std::string> reads, writes;
-    for (const kernels::Binding& binding : kernel.bindings) (binding.is_written ? writes : reads).push_back(describe(replay, binding));
-    text += format("{}: {} {}, {} workgroups\n  reads {}\n  writes {}\n  from {}\n", i, kernel.kind, ir::describe(kernel.root->dtype, kernel.root->shape),
-                   to_string(kernel.workgroups), join(reads, ", "), join(writes, ", "), join(profile[i].nodes, ", ", quote));
+    for (const kernels::Binding& binding : kernel.bindings)
+      (binding.is_written ? writes : reads).push_back(describe(replay, binding));
+    text += format("{}: {} {}, {} workgroups\n  reads {}\n  writes {}\n  from {}\n", i, kernel.kind,
+                   ir::describe(kernel.root->dtype, kernel.root->shape), to_string(kernel.workgroups),
+                   join(reads, ", "), join(writes, ", "), join(profile[i].nodes, ", ", quote));
   }
   return text;
 }
@@ -38,14 +43,16 @@ std::string shaders_of(const kernels::Program& program) {
   for (size_t i = 0; i < program.kernels.size(); ++i) {
     const kernels::Kernel& kernel = program.kernels[i];
     const size_t first = first_uses.try_emplace(kernel.wgsl, i).first->second;
-    text += format("// Kernel {}: {}", i, kernel.kind) + (first == i ? "\n" + kernel.wgsl + "\n" : format(", as kernel {}\n\n", first));
+    text += format("// Kernel {}: {}", i, kernel.kind) +
+            (first == i ? "\n" + kernel.wgsl + "\n" : format(", as kernel {}\n\n", first));
   }
   return text;
 }
 
 }  // namespace
 
-std::vector<KernelProfile> profile_of(const Replay& replay, const std::vector<double>& milliseconds, const onnx::Model& model) {
+std::vector<KernelProfile> profile_of(const Replay& replay, const std::vector<double>& milliseconds,
+                                      const onnx::Model& model) {
   const kernels::Program& program = replay.variant().program;
   const std::vector<uint64_t> bytes = plan::tensor_bytes(program, replay.symbols());
   std::vector<KernelProfile> profile;
@@ -57,9 +64,11 @@ std::vector<KernelProfile> profile_of(const Replay& replay, const std::vector<do
     for (const uint32_t origin : kernel.origins) {
       if (origin < model.node_labels.size()) entry.nodes.push_back(model.node_labels[origin]);
     }
-    for (const kernels::Binding& binding : kernel.bindings) entry.bytes += binding.segment == 0 ? bytes[binding.tensor] : 0;
+    for (const kernels::Binding& binding : kernel.bindings)
+      entry.bytes += binding.segment == 0 ? bytes[binding.tensor] : 0;
   }
-  for (size_t i = 0; i < milliseconds.size(); ++i) profile[replay.launches().launches[i].kernel].milliseconds += milliseconds[i];
+  for (size_t i = 0; i < milliseconds.size(); ++i)
+    profile[replay.launches().launches[i].kernel].milliseconds += milliseconds[i];
   return profile;
 }
 

@@ -6,7 +6,8 @@
 namespace weft::runtime {
 
 // `milliseconds` holds a time for each dispatch, or nothing.
-std::vector<KernelProfile> profile_of(const Replay& replay, const std::vector<double>& milliseconds, const onnx::Model& model);
+std::vector<KernelProfile> profile_of(const Replay& replay, const std::vector<double>& milliseconds,
+                                      const onnx::Model& model);
 std::string listing_of(const Replay& replay, Listing listing, const onnx::Model& model);
 
 }  // namespace weft::runtime

@@ -16,15 +16,19 @@ constexpr uint64_t kSizeUnit = 32;
 void Resources::check_budget(uint64_t more_bytes) const {
   const uint64_t needed = stats_.weight_bytes + stats_.activation_bytes + more_bytes;
   if (memory_budget_ != 0 && needed > memory_budget_) {
-    unsupported("the model needs at least {} of GPU memory, and the budget is {}; raise it or use smaller inputs", format_bytes(needed), format_bytes(memory_budget_));
+    unsupported("the model needs at least {} of GPU memory, and the budget is {}; raise it or use smaller inputs",
+                format_bytes(needed), format_bytes(memory_budget_));
   }
 }
 
 std::shared_ptr<Buffer> Resources::allocate(uint64_t size, BufferUsage usage, Purpose purpose) {
   if (size > target().limits.max_buffer_size) {
-    unsupported("a buffer of {} is needed, and the device allows {}; use smaller inputs", format_bytes(size), format_bytes(target().limits.max_buffer_size));
+    unsupported("a buffer of {} is needed, and the device allows {}; use smaller inputs", format_bytes(size),
+                format_bytes(target().limits.max_buffer_size));
   }
-  uint64_t& held = purpose == Purpose::weights ? stats_.weight_bytes : purpose == Purpose::activations ? stats_.activation_bytes : staging_bytes_;
+  uint64_t& held = purpose == Purpose::weights       ? stats_.weight_bytes
+                   : purpose == Purpose::activations ? stats_.activation_bytes
+                                                     : staging_bytes_;
   held += size;
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.weight_bytes + stats_.activation_bytes + staging_bytes_);
   ++stats_.buffers;
@@ -39,15 +43,18 @@ Buffers Resources::allocate_segments(uint64_t size, Purpose purpose) {
   const uint64_t segment_bytes = ir::segment_bytes(target().limits);
   Buffers buffers;
   for (uint64_t start = 0; start < size; start += segment_bytes) {
-    buffers.push_back(allocate(round_up(std::min(segment_bytes, size - start), kSizeUnit), BufferUsage::storage, purpose));
+    buffers.push_back(
+        allocate(round_up(std::min(segment_bytes, size - start), kSizeUnit), BufferUsage::storage, purpose));
   }
   return buffers;
 }
 
 std::shared_ptr<Buffer> Resources::allocate_result(uint64_t size) {
-  if (size > target().limits.max_buffer_size) unsupported("a result of {} exceeds the device's largest buffer; use smaller inputs", format_bytes(size));
+  if (size > target().limits.max_buffer_size)
+    unsupported("a result of {} exceeds the device's largest buffer; use smaller inputs", format_bytes(size));
   const uint64_t created_before = results_->created();
-  std::shared_ptr<Buffer> buffer = results_->take(std::min(plan::with_room_to_grow(std::max<uint64_t>(size, 1)), target().limits.max_buffer_size));
+  std::shared_ptr<Buffer> buffer =
+      results_->take(std::min(plan::with_room_to_grow(std::max<uint64_t>(size, 1)), target().limits.max_buffer_size));
   stats_.buffers += results_->created() - created_before;
   return buffer;
 }
@@ -55,7 +62,8 @@ std::shared_ptr<Buffer> Resources::allocate_result(uint64_t size) {
 const Buffer& Resources::readback(uint64_t size) {
   if (!readback_ || readback_->size() < size) {
     readback_.reset();
-    readback_ = allocate(std::max(size, std::min(plan::with_room_to_grow(size), target().limits.max_buffer_size)), BufferUsage::readback, Purpose::staging);
+    readback_ = allocate(std::max(size, std::min(plan::with_room_to_grow(size), target().limits.max_buffer_size)),
+                         BufferUsage::readback, Purpose::staging);
   }
   return *readback_;
 }
@@ -64,7 +72,8 @@ std::shared_ptr<Pipeline> Resources::pipeline(const kernels::Kernel& kernel) {
   std::weak_ptr<Pipeline>& cached = pipelines_[kernel.wgsl];
   if (auto pipeline = cached.lock()) return pipeline;
   std::vector<Access> layout;
-  for (const kernels::Binding& binding : kernel.bindings) layout.push_back(binding.is_written ? Access::read_write : Access::read);
+  for (const kernels::Binding& binding : kernel.bindings)
+    layout.push_back(binding.is_written ? Access::read_write : Access::read);
   layout.push_back(Access::uniform);
   auto pipeline = std::make_shared<Pipeline>(*device_, device_->compile(kernel.wgsl, layout));
   cached = pipeline;
@@ -84,7 +93,8 @@ std::shared_ptr<Buffers> Resources::constant(const ir::HostTensor& data) {
   return buffers;
 }
 
-BindGroup Resources::bind(const Pipeline& pipeline, std::vector<BufferRange> tensors, const Buffer& uniforms, const plan::Launch& launch) {
+BindGroup Resources::bind(const Pipeline& pipeline, std::vector<BufferRange> tensors, const Buffer& uniforms,
+                          const plan::Launch& launch) {
   tensors.push_back({uniforms.id(), launch.uniform_offset, launch.uniform_size});
   ++stats_.bind_groups;
   return {*device_, device_->bind(pipeline.id(), tensors)};
@@ -113,7 +123,8 @@ std::vector<BufferRange> ranges_of(const Buffers& buffers) {
 
 void write_tensor(Device& device, const std::vector<BufferRange>& segments, const ir::HostTensor& data) {
   for_each_part(segments, data.words().size(), [&](const BufferRange& range, uint64_t start) {
-    device.write(range.buffer, range.offset, data.words().subspan(static_cast<size_t>(start), static_cast<size_t>(range.size)));
+    device.write(range.buffer, range.offset,
+                 data.words().subspan(static_cast<size_t>(start), static_cast<size_t>(range.size)));
   });
 }
 

@@ -37,7 +37,8 @@ enum class Purpose : uint8_t { weights, activations, staging };
 // Makes a session's GPU objects, shares the equal ones, and keeps count. It must outlive them.
 class Resources {
  public:
-  Resources(std::shared_ptr<Device> device, uint64_t memory_budget) : device_(std::move(device)), memory_budget_(memory_budget), results_(std::make_shared<BufferPool>(device_)) {}
+  Resources(std::shared_ptr<Device> device, uint64_t memory_budget)
+      : device_(std::move(device)), memory_budget_(memory_budget), results_(std::make_shared<BufferPool>(device_)) {}
 
   Device& device() const { return *device_; }
   const ir::Target& target() const { return device_->info().target; }
@@ -54,7 +55,8 @@ class Resources {
   std::shared_ptr<Pipeline> pipeline(const kernels::Kernel& kernel);
   std::shared_ptr<Buffers> constant(const ir::HostTensor& data);
   // `tensors` are the kernel's bindings.
-  BindGroup bind(const Pipeline& pipeline, std::vector<BufferRange> tensors, const Buffer& uniforms, const plan::Launch& launch);
+  BindGroup bind(const Pipeline& pipeline, std::vector<BufferRange> tensors, const Buffer& uniforms,
+                 const plan::Launch& launch);
 
   // Waits for pipelines and for the verdict on allocations, if any were started.
   Task<> settle();

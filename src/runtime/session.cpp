@@ -24,7 +24,8 @@ void fix_dimensions(std::vector<onnx::ValueInfo>& values, const std::map<std::st
 
 bool uses_float64(const onnx::Graph& graph) {
   const auto is_float64 = [](const onnx::ValueInfo& info) { return info.dtype == ir::DType::f64; };
-  return std::any_of(graph.inputs.begin(), graph.inputs.end(), is_float64) || std::any_of(graph.outputs.begin(), graph.outputs.end(), is_float64);
+  return std::any_of(graph.inputs.begin(), graph.inputs.end(), is_float64) ||
+         std::any_of(graph.outputs.begin(), graph.outputs.end(), is_float64);
 }
 
 }  // namespace
@@ -92,14 +93,16 @@ struct Session::State {
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Session::~Session() = default;
 
-Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, std::shared_ptr<onnx::Files> files, SessionOptions options) {
+Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, std::shared_ptr<onnx::Files> files,
+                                               SessionOptions options) {
   check_abort(options.abort);
   onnx::Model model = co_await onnx::read_model(*files);
   check_abort(options.abort);
   ops::check_operators(model);
   fix_dimensions(model.graph.inputs, options.dims);
   fix_dimensions(model.graph.outputs, options.dims);
-  if (options.on_warning && uses_float64(model.graph)) options.on_warning("WebGPU has no float64, so such tensors are computed in float32");
+  if (options.on_warning && uses_float64(model.graph))
+    options.on_warning("WebGPU has no float64, so such tensors are computed in float32");
 
   auto state = std::make_unique<State>(std::move(model), std::move(device), std::move(files), std::move(options));
   if (const std::optional<Flows> guessed = state->options.warm_up ? state->inputs.guess() : std::nullopt) {
@@ -119,18 +122,21 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
   for (const std::string& name : options.fetches) fetched.push_back(state_->output_index(name));
   for (size_t i = 0; options.fetches.empty() && i < outputs().size(); ++i) fetched.push_back(i);
   std::vector<Destination> destinations(outputs().size(), Destination::nowhere);
-  for (const size_t i : fetched) destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : Destination::host;
+  for (const size_t i : fetched)
+    destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : Destination::host;
 
   const Flows results = co_await state_->execute(std::move(feeds), destinations, options.abort, nullptr);
   std::vector<Datum> data;
-  for (const size_t i : fetched) data.push_back(results[i].map([&](const Flow& flow) { return state_->hand_over(flow, destinations[i]); }));
+  for (const size_t i : fetched)
+    data.push_back(results[i].map([&](const Flow& flow) { return state_->hand_over(flow, destinations[i]); }));
   co_return data;
 }
 
 Task<std::vector<KernelProfile>> Session::profile(Feeds feeds) {
   std::vector<KernelProfile> profile;
   Observer observer{true, [&](const Replay& replay, const std::vector<double>& milliseconds) {
-                      for (KernelProfile& kernel : profile_of(replay, milliseconds, state_->model)) profile.push_back(std::move(kernel));
+                      for (KernelProfile& kernel : profile_of(replay, milliseconds, state_->model))
+                        profile.push_back(std::move(kernel));
                     }};
   co_await state_->observe(std::move(feeds), std::move(observer));
   co_return profile;

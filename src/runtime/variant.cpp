@@ -18,12 +18,14 @@ std::shared_ptr<const ops::Provenance> provenance_of(const Node& node) {
     return found;
   };
   const bool is_known = node.op == Op::constant || node.op == Op::sizes;
-  return std::make_shared<ops::Provenance>(ops::Provenance{names(node.shape), is_known ? std::optional(names(node.offsets)) : std::nullopt});
+  return std::make_shared<ops::Provenance>(
+      ops::Provenance{names(node.shape), is_known ? std::optional(names(node.offsets)) : std::nullopt});
 }
 
 }  // namespace
 
-Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::WeightLayouts& layouts, const SessionOptions& options)
+Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::WeightLayouts& layouts,
+                 const SessionOptions& options)
     : stage(std::move(lowered)) {
   Nodes nodes;
   for (const Bundle<Value>& result : stage.results) {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "kernels/program.h"
 #include "ops/lower.h"
 #include "passes/weight_layouts.h"
-#include "kernels/program.h"
 #include "runtime/session.h"
 
 namespace weft::runtime {
@@ -16,7 +16,8 @@ struct Variant {
   };
 
   // Runs the compiler's stages on a lowered stage.
-  Variant(ops::LoweredStage lowered, const ir::Target& target, passes::WeightLayouts& layouts, const SessionOptions& options);
+  Variant(ops::LoweredStage lowered, const ir::Target& target, passes::WeightLayouts& layouts,
+          const SessionOptions& options);
 
   ops::LoweredStage stage;
   ir::Nodes roots;  // What the GPU computes, after the passes.

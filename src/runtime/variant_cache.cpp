@@ -34,7 +34,8 @@ void VariantCache::draw(const ops::Stage& stage, std::span<int64_t> symbols) {
   symbols[1] = static_cast<int64_t>(mix(*entropy_, count) >> 33U);
 }
 
-Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, const ops::Arguments& arguments, AbortFlag abort) {
+Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, const ops::Arguments& arguments,
+                                                    AbortFlag abort) {
   Replays& replays = stages_[stage];
   std::optional<std::vector<int64_t>> symbols;
   for (auto replay = replays.begin(); replay != replays.end() && !symbols; ++replay) {
@@ -46,7 +47,8 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
     symbols = replays.front()->variant().stage.symbols->hints();
   }
   std::shared_ptr<Replay> replay = replays.front();
-  if (const std::optional<size_t> first = replay->variant().stage.signature.first_draw) draw(stage, std::span(*symbols).subspan(*first));
+  if (const std::optional<size_t> first = replay->variant().stage.signature.first_draw)
+    draw(stage, std::span(*symbols).subspan(*first));
   if (replay->is_ready_for(*symbols)) co_return replay;
 
   replay->resize(std::move(*symbols));

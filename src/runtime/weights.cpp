@@ -39,8 +39,13 @@ struct Weights::Packer {
   std::shared_ptr<Pipeline> pipeline;
 };
 
-Weights::Weights(const onnx::Model& model, std::shared_ptr<onnx::Files> files, Resources& resources, const SessionOptions& options)
-    : model_(model), files_(std::move(files)), resources_(resources), options_(options), layouts_(static_cast<uint32_t>(model.weights.size())) {
+Weights::Weights(const onnx::Model& model, std::shared_ptr<onnx::Files> files, Resources& resources,
+                 const SessionOptions& options)
+    : model_(model),
+      files_(std::move(files)),
+      resources_(resources),
+      options_(options),
+      layouts_(static_cast<uint32_t>(model.weights.size())) {
   for (const onnx::Weight& weight : model.weights) total_bytes_ += size_of(weight);
   if (total_bytes_ == 0) files_.reset();
 }
@@ -48,14 +53,16 @@ Weights::Weights(const onnx::Model& model, std::shared_ptr<onnx::Files> files, R
 std::vector<const kernels::Storage*> Weights::missing(const kernels::Program& program) const {
   std::vector<const kernels::Storage*> tensors;
   for (const kernels::Storage& tensor : program.tensors) {
-    if (tensor.node != nullptr && tensor.node->op == ir::Op::weight && !loaded_.contains(tensor.node->slot)) tensors.push_back(&tensor);
+    if (tensor.node != nullptr && tensor.node->op == ir::Op::weight && !loaded_.contains(tensor.node->slot))
+      tensors.push_back(&tensor);
   }
   return tensors;
 }
 
 uint64_t Weights::missing_bytes(const kernels::Program& program) const {
   uint64_t bytes = 0;
-  for (const kernels::Storage* tensor : missing(program)) bytes += ir::byte_size(tensor->dtype, tensor->size().constant());
+  for (const kernels::Storage* tensor : missing(program))
+    bytes += ir::byte_size(tensor->dtype, tensor->size().constant());
   return bytes;
 }
 
@@ -101,8 +108,8 @@ Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
   const onnx::FileRange file = opened_[weight.location];
   const uint64_t size = size_of(weight);
   if (weight.offset > file.length || size > file.length - weight.offset) {
-    invalid("the weight {} ends at byte {} of {}, which has only {}; download it again", quote(weight.name), weight.offset + size,
-            quote(weight.location.empty() ? files_->name() : weight.location), file.length);
+    invalid("the weight {} ends at byte {} of {}, which has only {}; download it again", quote(weight.name),
+            weight.offset + size, quote(weight.location.empty() ? files_->name() : weight.location), file.length);
   }
 
   Buffers buffers = resources_.allocate_segments(size, purpose);
@@ -129,10 +136,12 @@ Task<Buffers> Weights::pack(const Packer& packer, AbortFlag abort) {
     Buffers buffers = co_await upload(member.slot, Purpose::staging, abort);
     members.emplace(member.slot, std::move(buffers));
   }
-  Buffers packed = resources_.allocate_segments(ir::byte_size(packer.pack.dtype, ir::element_count(packer.pack.shape())), Purpose::weights);
+  Buffers packed = resources_.allocate_segments(
+      ir::byte_size(packer.pack.dtype, ir::element_count(packer.pack.shape())), Purpose::weights);
   std::vector<BufferRange> tensors;
   for (const kernels::Binding& binding : packer.program.kernels[0].bindings) {
-    tensors.push_back(ranges_of(binding.is_written ? packed : members[packer.program.tensors[binding.tensor].node->slot])[0]);
+    tensors.push_back(
+        ranges_of(binding.is_written ? packed : members[packer.program.tensors[binding.tensor].node->slot])[0]);
   }
 
   const plan::Launches plan = plan::plan_launches(packer.program, packer.symbols.hints(), resources_.target().limits);

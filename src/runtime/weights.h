@@ -8,7 +8,8 @@ namespace weft::runtime {
 // A session's weights on the GPU. Each is streamed from its file when a variant first needs it.
 class Weights {
  public:
-  Weights(const onnx::Model& model, std::shared_ptr<onnx::Files> files, Resources& resources, const SessionOptions& options);
+  Weights(const onnx::Model& model, std::shared_ptr<onnx::Files> files, Resources& resources,
+          const SessionOptions& options);
 
   passes::WeightLayouts& layouts() { return layouts_; }
   // The bytes that `load` would allocate.

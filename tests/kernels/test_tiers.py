@@ -15,7 +15,9 @@ def run(tmp_path, body, feeds):
     dtype = "float16" if next(iter(feeds.values())).dtype == np.float16 else "float"
     inputs = ", ".join(f"{dtype}{list(array.shape)} {name}" for name, array in feeds.items())
     model = tmp_path / "model.onnx"
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> g({inputs}) => (y) {{ {body} }}'), model)
+    onnx.save(
+        onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> g({inputs}) => (y) {{ {body} }}'), model
+    )
     return [kernel["kind"] for kernel in NODE.profile(model, feeds)["kernels"]], NODE.run(model, feeds)["y"]
 
 
@@ -67,7 +69,11 @@ def test_half_precision_sums_are_made_in_f32(tmp_path):
 
 @pytest.mark.parametrize(
     ("kind", "dtype", "key_size", "value_size"),
-    [("attention_matrix", np.float16, 32, 32), ("attention_matrix", np.float16, 42, 37), ("attention", np.float32, 42, 37)],
+    [
+        ("attention_matrix", np.float16, 32, 32),
+        ("attention_matrix", np.float16, 42, 37),
+        ("attention", np.float32, 42, 37),
+    ],
 )
 def test_attention(tmp_path, kind, dtype, key_size, value_size):
     feeds = normals(dtype, q=(2, 45, key_size), k=(2, key_size, 107), v=(2, 107, value_size), mask=(45, 107))

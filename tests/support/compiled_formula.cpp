@@ -14,7 +14,10 @@ using namespace runtime;
 
 class RetargetedDevice : public Device {
  public:
-  RetargetedDevice(std::shared_ptr<Device> inner, const Target& target) : inner_(std::move(inner)), info_(inner_->info()) { info_.target = target; }
+  RetargetedDevice(std::shared_ptr<Device> inner, const Target& target)
+      : inner_(std::move(inner)), info_(inner_->info()) {
+    info_.target = target;
+  }
 
   const DeviceInfo& info() const override { return info_; }
   BufferId create_buffer(uint64_t size, BufferUsage usage) override {
@@ -22,17 +25,26 @@ class RetargetedDevice : public Device {
     return inner_->create_buffer(size, usage);
   }
   void destroy_buffer(BufferId buffer) override { inner_->destroy_buffer(buffer); }
-  void write(BufferId buffer, uint64_t offset, std::span<const std::byte> bytes) override { inner_->write(buffer, offset, bytes); }
-  PipelineId compile(const std::string& wgsl, std::span<const Access> layout) override { return inner_->compile(wgsl, layout); }
+  void write(BufferId buffer, uint64_t offset, std::span<const std::byte> bytes) override {
+    inner_->write(buffer, offset, bytes);
+  }
+  PipelineId compile(const std::string& wgsl, std::span<const Access> layout) override {
+    return inner_->compile(wgsl, layout);
+  }
   void release_pipeline(PipelineId pipeline) override { inner_->release_pipeline(pipeline); }
   BindGroupId bind(PipelineId pipeline, std::span<const BufferRange> bindings) override {
-    for (const BufferRange& range : bindings) expect(range.size <= info_.target.limits.max_binding_size, "bindings within the claimed limit");
+    for (const BufferRange& range : bindings)
+      expect(range.size <= info_.target.limits.max_binding_size, "bindings within the claimed limit");
     return inner_->bind(pipeline, bindings);
   }
   void release_bind_group(BindGroupId bind_group) override { inner_->release_bind_group(bind_group); }
   Task<> settle() override { return inner_->settle(); }
-  void submit(std::span<const Dispatch> dispatches, std::span<const Copy> copies) override { inner_->submit(dispatches, copies); }
-  Task<> read(std::span<const BufferRange> ranges, std::span<std::byte* const> destinations) override { return inner_->read(ranges, destinations); }
+  void submit(std::span<const Dispatch> dispatches, std::span<const Copy> copies) override {
+    inner_->submit(dispatches, copies);
+  }
+  Task<> read(std::span<const BufferRange> ranges, std::span<std::byte* const> destinations) override {
+    return inner_->read(ranges, destinations);
+  }
   Task<> finish() override { return inner_->finish(); }
   Task<std::vector<double>> time(std::span<const Dispatch> dispatches) override { return inner_->time(dispatches); }
 
@@ -64,23 +76,28 @@ HostTensor random_tensor(DType type, const Extents& shape, uint32_t seed) {
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const auto draw = static_cast<int64_t>(random() >> 8U);
     if (is_float(type)) tensor.set_real(i, std::ldexp(static_cast<double>(draw), -23) - 1);
-    if (!is_float(type)) tensor.set_integer(i, type == DType::boolean ? draw % 2 : draw % 19 - (is_signed(type) ? 9 : 0));
+    if (!is_float(type))
+      tensor.set_integer(i, type == DType::boolean ? draw % 2 : draw % 19 - (is_signed(type) ? 9 : 0));
   }
   return tensor;
 }
 
 std::string difference(const HostTensor& actual, const HostTensor& expected, DType precision) {
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
-    return format("{} is not {}", describe(actual.dtype(), actual.shape()), describe(expected.dtype(), expected.shape()));
+    return format("{} is not {}", describe(actual.dtype(), actual.shape()),
+                  describe(expected.dtype(), expected.shape()));
   }
   double largest = 1;
-  for (int64_t i = 0; i < expected.size(); ++i) largest = std::isfinite(expected.real(i)) ? std::max(largest, std::abs(expected.real(i))) : largest;
+  for (int64_t i = 0; i < expected.size(); ++i)
+    largest = std::isfinite(expected.real(i)) ? std::max(largest, std::abs(expected.real(i))) : largest;
   const double tolerance = largest * (precision == DType::bf16 ? 3e-2 : precision == DType::f16 ? 5e-3 : 2e-5);
   for (int64_t i = 0; i < expected.size(); ++i) {
     const double got = actual.real(i);
     const double wanted = expected.real(i);
-    const bool is_close = is_float(actual.dtype()) && (std::abs(got - wanted) <= tolerance || (std::isnan(got) && std::isnan(wanted)));
-    if (!is_close && actual.bits(i) != expected.bits(i)) return format("element {} of {} is {}, not {}", i, describe(actual.dtype(), actual.shape()), got, wanted);
+    const bool is_close =
+        is_float(actual.dtype()) && (std::abs(got - wanted) <= tolerance || (std::isnan(got) && std::isnan(wanted)));
+    if (!is_close && actual.bits(i) != expected.bits(i))
+      return format("element {} of {} is {}, not {}", i, describe(actual.dtype(), actual.shape()), got, wanted);
   }
   return "";
 }
@@ -93,7 +110,8 @@ CompiledFormula::CompiledFormula(std::shared_ptr<Device> device, const Formula& 
     stage.results.emplace_back(result);
     written_.push_back(result.node());
   }
-  replay_.emplace(Variant(std::move(stage), resources_.target(), weights_.layouts(), options_), resources_, weights_, arenas_);
+  replay_.emplace(Variant(std::move(stage), resources_.target(), weights_.layouts(), options_), resources_, weights_,
+                  arenas_);
 }
 
 std::string CompiledFormula::kinds() const {
@@ -124,7 +142,8 @@ std::string CompiledFormula::difference(std::optional<std::vector<int64_t>> symb
     if (node->op != Op::input) continue;
     inputs.resize(std::max<size_t>(inputs.size(), node->slot + 1));
     inputs[node->slot] = random_tensor(node->dtype, evaluate(node->shape, replay_->symbols()), node->slot);
-    if (program().stored.contains(node)) write_tensor(resources_.device(), replay_->segments(program().stored.at(node)), inputs[node->slot]);
+    if (program().stored.contains(node))
+      write_tensor(resources_.device(), replay_->segments(program().stored.at(node)), inputs[node->slot]);
   }
   resources_.device().submit(replay_->dispatches(), {});
 
@@ -133,7 +152,8 @@ std::string CompiledFormula::difference(std::optional<std::vector<int64_t>> symb
   for (size_t i = 0; i < expected.size(); ++i) {
     const Variant::Result& result = replay_->variant().results[i].tensor();
     const HostTensor blank(result.node->dtype, evaluate(result.node->shape, replay_->symbols()));
-    const HostTensor actual = result.tensor ? read_back(resources_, replay_->segments(*result.tensor), blank) : evaluate({result.node}, bindings)[0];
+    const HostTensor actual = result.tensor ? read_back(resources_, replay_->segments(*result.tensor), blank)
+                                            : evaluate({result.node}, bindings)[0];
     if (const std::string found = test::difference(actual, expected[i], precision); !found.empty()) {
       return format("result {}: {}\n{}", i, found, to_string(written_));
     }

@@ -11,8 +11,12 @@ class Leaves {
  public:
   explicit Leaves(ops::LoweredStage& stage) : stage_(stage) {}
   ir::Graph& graph() const { return *stage_.graph; }
-  ir::Dim symbol(int64_t hint) const { return stage_.symbols->add(format("n{}", stage_.symbols->hints().size()), hint, 2); }
-  ir::Value input(ir::Shape shape, ir::DType type = ir::DType::f32) { return ir::input(graph(), inputs_++, type, std::move(shape)); }
+  ir::Dim symbol(int64_t hint) const {
+    return stage_.symbols->add(format("n{}", stage_.symbols->hints().size()), hint, 2);
+  }
+  ir::Value input(ir::Shape shape, ir::DType type = ir::DType::f32) {
+    return ir::input(graph(), inputs_++, type, std::move(shape));
+  }
 
  private:
   ops::LoweredStage& stage_;

@@ -40,7 +40,8 @@ TEST(Expr, SimplifyingNeverChangesAValue) {
   for (int trial = 0; trial < 2000; ++trial) {
     Symbols symbols;
     const std::vector<int64_t> values = {2 + int64_t(random() % 30), 2 + int64_t(random() % 30)};
-    std::vector<std::pair<Expr, int64_t>> pool = {{symbols.add("a", 5, 2), values[0]}, {symbols.add("b", 9, 2), values[1]}};
+    std::vector<std::pair<Expr, int64_t>> pool = {{symbols.add("a", 5, 2), values[0]},
+                                                  {symbols.add("b", 9, 2), values[1]}};
     for (const int64_t number : {1, 2, 3, 4, 8}) pool.emplace_back(number, number);
     const size_t positives = pool.size();
     for (int step = 0; step < 6; ++step) {
@@ -48,8 +49,11 @@ TEST(Expr, SimplifyingNeverChangesAValue) {
       const auto [y, y_value] = pool[random() % pool.size()];
       const auto [d, d_value] = pool[random() % positives];
       const int64_t remainder = (x_value % d_value + d_value) % d_value;
-      const std::pair<Expr, int64_t> results[] = {{x + y, x_value + y_value}, {x - y, x_value - y_value}, {x * d, x_value * d_value},
-                                                  {x / d, (x_value - remainder) / d_value}, {x % d, remainder}};
+      const std::pair<Expr, int64_t> results[] = {{x + y, x_value + y_value},
+                                                  {x - y, x_value - y_value},
+                                                  {x * d, x_value * d_value},
+                                                  {x / d, (x_value - remainder) / d_value},
+                                                  {x % d, remainder}};
       const auto& [result, value] = pool.emplace_back(results[random() % 5]);
       ASSERT_EQ(result.evaluate(values), value) << to_string(result);
       ASSERT_TRUE(value >= 0 || !surely_nonnegative(result)) << to_string(result);
@@ -70,7 +74,9 @@ TEST(Symbols, GuardsRecordWhatWasAsked) {
 
 TEST(Symbols, EqualSymbolsAreSpelledAlikeAfterARestart) {
   Symbols symbols;
-  const auto add_all = [&] { return Shape{symbols.add("past", 4, 2), symbols.add("new", 3, 2), symbols.add("total", 7, 2)}; };
+  const auto add_all = [&] {
+    return Shape{symbols.add("past", 4, 2), symbols.add("new", 3, 2), symbols.add("total", 7, 2)};
+  };
   const Shape first = add_all();
   EXPECT_TRUE(is_equal(first[0] + first[1], first[2]));
   ASSERT_TRUE(symbols.found_aliases());

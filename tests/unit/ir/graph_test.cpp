@@ -51,7 +51,8 @@ TEST(Evaluator, ComputesSmallCasesByHand) {
   EXPECT_EQ(reals(matmul(x, x)), (std::vector<double>{7, 10, 15, 22}));
   EXPECT_EQ(reals(reduce_sum(x, {0})), (std::vector<double>{4, 6}));
   EXPECT_EQ(reals(pad(x, {0, 1}, {-1, 0}, 9)), (std::vector<double>{9, 1, 2}));
-  EXPECT_EQ(reals(conv(reshape(x, {1, 1, 4}), reshape(slice(x, 0, 0, 1), {1, 1, 2}), {{2}, {1}, {1}, {1}})), (std::vector<double>{2, 8, 4}));
+  EXPECT_EQ(reals(conv(reshape(x, {1, 1, 4}), reshape(slice(x, 0, 0, 1), {1, 1, 2}), {{2}, {1}, {1}, {1}})),
+            (std::vector<double>{2, 8, 4}));
 }
 
 TEST(HostTensor, HalfPrecisionRoundsToNearestEven) {

@@ -11,7 +11,8 @@ namespace {
 using namespace ir;
 
 // Runs on WebGPU's default limits, which every plain kernel must keep to.
-void check(const char* why, const char* kinds, const std::function<Value(Leaves&)>& formula, const std::vector<std::vector<int64_t>>& other_sizes = {}) {
+void check(const char* why, const char* kinds, const std::function<Value(Leaves&)>& formula,
+           const std::vector<std::vector<int64_t>>& other_sizes = {}) {
   CompiledFormula compiled(default_limits_gpu(), [&](Leaves& in) { return std::vector{formula(in)}; });
   EXPECT_EQ(compiled.kinds(), kinds) << why;
   EXPECT_EQ(compiled.difference(), "") << why;
@@ -38,7 +39,8 @@ TEST(Matmul, MatchesTheEvaluator) {
     check(c.why, c.kind, [&](Leaves& in) { return matmul(in.input(c.a, c.type), in.input(c.b, c.type)); });
     Shape by_column = c.b;
     std::swap(by_column.back(), by_column[by_column.size() - 2]);
-    check(c.why, c.kind, [&](Leaves& in) { return matmul(in.input(c.a, c.type), transpose(in.input(by_column, c.type))); });
+    check(c.why, c.kind,
+          [&](Leaves& in) { return matmul(in.input(c.a, c.type), transpose(in.input(by_column, c.type))); });
   }
 }
 
@@ -52,11 +54,14 @@ TEST(Matmul, ReadsColumnsOfWeightsInRuns) {
 }
 
 TEST(Matmul, ServesOtherSizesThanItsHints) {
-  check("every size symbolic, with an epilogue", "matmul_sliced", [](Leaves& in) {
-    const Dim depth = in.symbol(12);
-    const Dim columns = in.symbol(8);
-    return transpose(tanh(matmul(in.input({in.symbol(4), depth}), transpose(in.input({columns, depth}))) + in.input({columns})));
-  }, {{2, 2, 2}, {61, 35, 19}});
+  check("every size symbolic, with an epilogue", "matmul_sliced",
+        [](Leaves& in) {
+          const Dim depth = in.symbol(12);
+          const Dim columns = in.symbol(8);
+          return transpose(tanh(matmul(in.input({in.symbol(4), depth}), transpose(in.input({columns, depth}))) +
+                                in.input({columns})));
+        },
+        {{2, 2, 2}, {61, 35, 19}});
 }
 
 TEST(Convolution, MatchesTheEvaluator) {
@@ -72,8 +77,10 @@ TEST(Convolution, MatchesTheEvaluator) {
       {"groups", "matmul_sliced", {1, 8, 13}, {12, 4, 5}, {{1}, {1}, {2}, {2}}},
       {"depthwise", "map", {2, 6, 7, 7}, {12, 1, 3, 3}, {{1, 1}, {1, 1}, {1, 1}, {1, 1}}},
   };
-  for (const Case& c : cases) check(c.why, c.kind, [&](Leaves& in) { return conv(in.input(c.x), in.input(c.w), c.parameters); });
-  check("symbolic length", "matmul_sliced", [](Leaves& in) { return conv(in.input({1, 4, in.symbol(20)}), in.input({4, 4, 3}), {{2}, {1}, {1}, {1}}); },
+  for (const Case& c : cases)
+    check(c.why, c.kind, [&](Leaves& in) { return conv(in.input(c.x), in.input(c.w), c.parameters); });
+  check("symbolic length", "matmul_sliced",
+        [](Leaves& in) { return conv(in.input({1, 4, in.symbol(20)}), in.input({4, 4, 3}), {{2}, {1}, {1}, {1}}); },
         {{7}, {33}, {64}});
 }
 
@@ -90,11 +97,15 @@ TEST(Attention, MatchesTheEvaluator) {
       {"several queries for each invocation", 260, 65, 5, 4, 4},
   };
   for (const Case& c : cases) {
-    check(c.why, "attention", [&](Leaves& in) {
-      const Dim keys = in.symbol(c.keys);
-      const Value scores = matmul(in.input({c.heads, c.queries, c.key_size}, c.type), transpose(in.input({c.heads, keys, c.key_size}, c.type)));
-      return matmul(softmax(scores + in.input({c.queries, keys}, c.type)), in.input({c.heads, keys, c.value_size}, c.type));
-    }, {{c.keys - 2}});
+    check(c.why, "attention",
+          [&](Leaves& in) {
+            const Dim keys = in.symbol(c.keys);
+            const Value scores = matmul(in.input({c.heads, c.queries, c.key_size}, c.type),
+                                        transpose(in.input({c.heads, keys, c.key_size}, c.type)));
+            return matmul(softmax(scores + in.input({c.queries, keys}, c.type)),
+                          in.input({c.heads, keys, c.value_size}, c.type));
+          },
+          {{c.keys - 2}});
   }
 }
 
@@ -114,12 +125,14 @@ TEST(Rows, MatchesTheEvaluator) {
   check("in a loop", "rows", [](Leaves& in) { return softmax(in.input({3, in.symbol(5000)})); }, {{1025}});
   check("down columns", "rows", [](Leaves& in) { return softmax(in.input({2, 70, 21}, DType::f16), 1); });
   check("axes apart", "rows", [](Leaves& in) { return reduce_max(in.input({9, 4, 11}, DType::i64), {0, 2}); });
-  check("partial, then combined", "map rows", [](Leaves& in) { return reduce_sum(in.input({2, in.symbol(50001)}, DType::i32), {1}); }, {{9000}});
-  check("a group norm with its channels last, large enough to overflow careless indices", "map rows map rows map", [](Leaves& in) {
-    const Value x = move_axis(in.input({1, 224, 224, 8}), -1, 1);
-    const Value groups = reshape(x, {1, 2, 4 * 224 * 224});
-    return move_axis(reshape(layer_norm(groups), x.shape()), 1, -1);
-  });
+  check("partial, then combined", "map rows",
+        [](Leaves& in) { return reduce_sum(in.input({2, in.symbol(50001)}, DType::i32), {1}); }, {{9000}});
+  check("a group norm with its channels last, large enough to overflow careless indices", "map rows map rows map",
+        [](Leaves& in) {
+          const Value x = move_axis(in.input({1, 224, 224, 8}), -1, 1);
+          const Value groups = reshape(x, {1, 2, 4 * 224 * 224});
+          return move_axis(reshape(layer_norm(groups), x.shape()), 1, -1);
+        });
 }
 
 }  // namespace

@@ -72,7 +72,9 @@ class RandomGraph {
     const size_t spatial = x.rank() - 2;
     Shape filter = {x.dim(1) * (1 + below(2)), below(2) == 0 ? 1 : x.dim(1)};
     for (size_t i = 0; i < spatial; ++i) filter.emplace_back(1 + below(3));
-    return tanh(conv(x, in_.input(filter, type_), {Extents(spatial, 1 + below(2)), Extents(spatial, 1), Shape(spatial, 1), Shape(spatial, 1)}) * 0.25);
+    return tanh(conv(x, in_.input(filter, type_),
+                     {Extents(spatial, 1 + below(2)), Extents(spatial, 1), Shape(spatial, 1), Shape(spatial, 1)}) *
+                0.25);
   }
 
   // Every step keeps values near 1, so that one tolerance serves.
@@ -80,22 +82,39 @@ class RandomGraph {
     const int axis = below(x.rank());
     Shape amounts(x.rank(), 0);
     switch (below(16)) {
-      case 0: return tanh(x);
-      case 1: return x * operand_for(x, earlier);
-      case 2: return (x + operand_for(x, earlier)) * 0.5;
-      case 3: return max(x, operand_for(x, earlier));
-      case 4: return move_axis(x, axis, below(x.rank()));
+      case 0:
+        return tanh(x);
+      case 1:
+        return x * operand_for(x, earlier);
+      case 2:
+        return (x + operand_for(x, earlier)) * 0.5;
+      case 3:
+        return max(x, operand_for(x, earlier));
+      case 4:
+        return move_axis(x, axis, below(x.rank()));
       case 5:
-      case 6: return rearranged(x, axis);
-      case 7: return below(2) == 0 ? slice(x, axis, x.dim(axis) - 1, x.dim(axis), -1) : slice(x, axis, 0, (x.dim(axis) + 1) / 2, 2);
-      case 8: amounts[axis] = 1 + below(4); return pad(x, amounts, amounts, 0.5);
-      case 9: return concat({x, broadcast(operand_for(x, earlier), x.shape())}, axis);
-      case 10: return gathered(x, axis);
-      case 11: return below(2) == 0 ? reduce_mean(x, {axis, below(x.rank())}) : reduce_max(x, {axis});
-      case 12: return below(2) == 0 ? softmax(x, axis) : layer_norm(x, {axis}) * 0.25;
-      case 13: return tanh(matmul(x, in_.input({x.dim(-1), any_dim()}, type_)) * 0.25);
-      case 14: return matmul(softmax(matmul(x, transpose(x)) * 0.125), x);
-      default: return convolved(x);
+      case 6:
+        return rearranged(x, axis);
+      case 7:
+        return below(2) == 0 ? slice(x, axis, x.dim(axis) - 1, x.dim(axis), -1)
+                             : slice(x, axis, 0, (x.dim(axis) + 1) / 2, 2);
+      case 8:
+        amounts[axis] = 1 + below(4);
+        return pad(x, amounts, amounts, 0.5);
+      case 9:
+        return concat({x, broadcast(operand_for(x, earlier), x.shape())}, axis);
+      case 10:
+        return gathered(x, axis);
+      case 11:
+        return below(2) == 0 ? reduce_mean(x, {axis, below(x.rank())}) : reduce_max(x, {axis});
+      case 12:
+        return below(2) == 0 ? softmax(x, axis) : layer_norm(x, {axis}) * 0.25;
+      case 13:
+        return tanh(matmul(x, in_.input({x.dim(-1), any_dim()}, type_)) * 0.25);
+      case 14:
+        return matmul(softmax(matmul(x, transpose(x)) * 0.125), x);
+      default:
+        return convolved(x);
     }
   }
 
@@ -112,7 +131,9 @@ TEST(RandomGraphs, FusedKernelsMatchTheEvaluator) {
   uint32_t reused = 0;
   for (uint32_t seed = 0; seed < count; ++seed) {
     SCOPED_TRACE(seed);
-    CompiledFormula compiled(seed % 2 == 0 ? gpu() : default_limits_gpu(), [&](Leaves& in) { return RandomGraph(in, seed).build(); }, seed % 8 != 7);
+    CompiledFormula compiled(
+        seed % 2 == 0 ? gpu() : default_limits_gpu(), [&](Leaves& in) { return RandomGraph(in, seed).build(); },
+        seed % 8 != 7);
     EXPECT_EQ(compiled.difference(), "");
     const std::vector<int64_t> other_sizes = {2 + seed % 7, 2 + seed % 5};
     if (!compiled.admits(other_sizes)) continue;

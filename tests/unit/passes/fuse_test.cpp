@@ -9,7 +9,9 @@ namespace {
 using namespace ir;
 
 std::string kinds_of(const std::function<Value(Leaves&)>& formula) {
-  return CompiledFormula(std::make_shared<runtime::DryRunDevice>(), [&](Leaves& in) { return std::vector{formula(in)}; }).kinds();
+  return CompiledFormula(std::make_shared<runtime::DryRunDevice>(),
+                         [&](Leaves& in) { return std::vector{formula(in)}; })
+      .kinds();
 }
 
 Value gelu(Value x) { return x * 0.5 * (erf(x * 0.7071) + 1); }
@@ -47,18 +49,22 @@ TEST(Fuse, EpiloguesPassThroughRearrangements) {
 }
 
 TEST(Fuse, CostlyWorkIsNotRepeatedForEachTile) {
-  EXPECT_EQ(kinds_of([](Leaves& in) { return matmul(gelu(in.input({6, 16})), in.input({16, 8})); }), "map matmul_sliced");
+  EXPECT_EQ(kinds_of([](Leaves& in) { return matmul(gelu(in.input({6, 16})), in.input({16, 8})); }),
+            "map matmul_sliced");
 }
 
 TEST(Fuse, AttentionStoresNoScoresUnlessTheyAreRead) {
   const auto attention = [](bool returns_weights) {
-    return CompiledFormula(std::make_shared<runtime::DryRunDevice>(), [&](Leaves& in) {
-             const Dim length = in.symbol(9);
-             const Value scores = matmul(in.input({2, length, 16}) * 0.5, transpose(in.input({2, length, 16})));
-             const Value weights = softmax(tanh(scores) + in.input({length}));
-             const Value result = matmul(weights, in.input({2, length, 16}));
-             return returns_weights ? std::vector{result, weights} : std::vector{result};
-           }).kinds();
+    return CompiledFormula(std::make_shared<runtime::DryRunDevice>(),
+                           [&](Leaves& in) {
+                             const Dim length = in.symbol(9);
+                             const Value scores =
+                                 matmul(in.input({2, length, 16}) * 0.5, transpose(in.input({2, length, 16})));
+                             const Value weights = softmax(tanh(scores) + in.input({length}));
+                             const Value result = matmul(weights, in.input({2, length, 16}));
+                             return returns_weights ? std::vector{result, weights} : std::vector{result};
+                           })
+        .kinds();
   };
   EXPECT_EQ(attention(false), "attention");
   EXPECT_EQ(attention(true), "matmul_sliced rows matmul_sliced");

@@ -26,7 +26,8 @@ TEST(Memory, IsReusedByLifetimeAndNeverReadAndWrittenAtOnce) {
   for (const kernels::Kernel& kernel : program.kernels) {
     for (const kernels::Binding& a : kernel.bindings) {
       for (const kernels::Binding& b : kernel.bindings) {
-        EXPECT_TRUE(a.is_written == b.is_written || layout.places[a.tensor][0].arena != layout.places[b.tensor][0].arena);
+        EXPECT_TRUE(a.is_written == b.is_written ||
+                    layout.places[a.tensor][0].arena != layout.places[b.tensor][0].arena);
       }
     }
   }
@@ -41,8 +42,9 @@ TEST(Memory, LeavesRoomForSymbolicSizesToGrow) {
 }
 
 TEST(Launches, BoundTheWorkOfEachSubmission) {
-  const CompiledFormula compiled(std::make_shared<runtime::DryRunDevice>(),
-                                 [](Leaves& in) { return std::vector{matmul(in.input({4096, 4096}), in.input({4096, 4096}))}; });
+  const CompiledFormula compiled(std::make_shared<runtime::DryRunDevice>(), [](Leaves& in) {
+    return std::vector{matmul(in.input({4096, 4096}), in.input({4096, 4096}))};
+  });
   const plan::Launches plan = plan::plan_launches(compiled.program(), {}, {}, 5e10);
   ASSERT_EQ(plan.launches.size(), 3U);
   EXPECT_EQ(plan.submission_ends, (std::vector<size_t>{1, 2, 3}));

@@ -15,8 +15,10 @@ namespace {
 using namespace ir;
 using namespace runtime;
 
-std::unique_ptr<Session> open(const ModelBuilder& model, std::shared_ptr<Device> device = gpu(), SessionOptions options = {}) {
-  return Session::create(std::move(device), std::make_shared<onnx::MemoryFiles>(model.bytes()), std::move(options)).wait();
+std::unique_ptr<Session> open(const ModelBuilder& model, std::shared_ptr<Device> device = gpu(),
+                              SessionOptions options = {}) {
+  return Session::create(std::move(device), std::make_shared<onnx::MemoryFiles>(model.bytes()), std::move(options))
+      .wait();
 }
 
 HostTensor run(Session& session, const Feeds& feeds) { return *session.run(feeds, {}).wait()[0].tensor().host; }
@@ -28,7 +30,8 @@ ModelBuilder encoder() {
   ModelBuilder model;
   model.input("x", DType::f32, {"batch", "length", 48});
   for (const std::string name : {"q", "k", "v"}) {
-    model.initializer("w" + name, random_tensor(DType::f32, {48, 48}, name[0])).node("MatMul", {"x", "w" + name}, {name});
+    model.initializer("w" + name, random_tensor(DType::f32, {48, 48}, name[0]))
+        .node("MatMul", {"x", "w" + name}, {name});
   }
   return model.initializer("gain", random_tensor(DType::f32, {48}, 2))
       .node("Transpose", {"k"}, {"kt"}, {{"perm", {0, 2, 1}}})
@@ -72,8 +75,10 @@ TEST(Session, ALaterVariantReadsWeightsThatAnEarlierOnePacked) {
                                 .output("y"));
   const HostTensor x = random_tensor(DType::f32, {3, 40}, 4);
   for (const int flag : {1, 0, 1}) {
-    const ModelBuilder reference = ModelBuilder().input("x", x).input("w", w).node("Gemm", {"x", "w"}, {"y"}, {{"transB", flag}}).output("y");
-    const HostTensor y = run(*session, {{"flag", Tensor(HostTensor::from_integers(DType::boolean, {}, {flag}))}, {"x", Tensor(x)}});
+    const ModelBuilder reference =
+        ModelBuilder().input("x", x).input("w", w).node("Gemm", {"x", "w"}, {"y"}, {{"transB", flag}}).output("y");
+    const HostTensor y =
+        run(*session, {{"flag", Tensor(HostTensor::from_integers(DType::boolean, {}, {flag}))}, {"x", Tensor(x)}});
     EXPECT_EQ(difference(y, evaluate_model(reference.bytes(), {x, w})[0], DType::f32), "");
   }
   EXPECT_EQ(session->stats().weight_bytes, w.bytes().size());
@@ -116,7 +121,8 @@ TEST(Session, HalfPrecisionSquaresDoNotOverflowWithFusionOnOrOff) {
                                  .node("Div", {"x", "length"}, {"y"})
                                  .output("y");
   for (const bool fuse : {true, false}) {
-    const HostTensor y = run(*open(model, gpu(), {.fuse = fuse}), {{"x", Tensor(HostTensor::from_reals(DType::f16, {2}, {3000, 4000}))}});
+    const HostTensor y = run(*open(model, gpu(), {.fuse = fuse}),
+                             {{"x", Tensor(HostTensor::from_reals(DType::f16, {2}, {3000, 4000}))}});
     EXPECT_EQ(difference(y, HostTensor::from_reals(DType::f16, {2}, {0.6, 0.8}), DType::f16), "") << fuse;
   }
 }

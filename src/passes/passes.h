@@ -11,6 +11,7 @@ namespace weft::passes {
 Nodes optimize(Nodes roots, const Target& target, WeightLayouts& weights);
 
 // Keeps half-precision sums, the squares that they add up, and what is derived from them in f32.
+// Quotients of two results that were computed in f32 are taken before rounding.
 Nodes widen_statistics(const Nodes& roots);
 // Spells each convolution as a product with a window view of its input.
 Nodes lower_convolutions(const Nodes& roots);

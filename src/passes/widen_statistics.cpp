@@ -9,6 +9,13 @@ namespace {
 
 bool is_half(DType type) { return is_float(type) && bit_width(type) < 32; }
 
+// The f32 value that `x` was rounded from, through any views, if it was.
+Value before_rounding(const Node* x) {
+  if (is_float_cast(x)) return is_half(x->dtype) && x->inputs[0]->dtype == DType::f32 ? x->inputs[0] : nullptr;
+  const Value source = is_view(*x) ? before_rounding(x->inputs[0]) : Value();
+  return source ? rebuild(*x, {source.node()}, DType::f32) : Value();
+}
+
 class Widener {
  public:
   Value operator()(const Node& node, const Nodes& inputs) {
@@ -17,10 +24,13 @@ class Widener {
         node.op == Op::reduce && (node.reduction == Reduction::sum || node.reduction == Reduction::product);
     if (is_sum) return keep(node, rebuild(node, {summand(inputs[0]).node()}, widened(node.dtype)));
 
-    const auto is_statistic = [&](const Node* x) { return statistics_.contains(x); };
-    const bool is_derived = (is_view(node) || (node.op == Op::elementwise && node.fn != Fn::bitcast)) &&
-                            std::any_of(node.inputs.begin(), node.inputs.end(), is_statistic);
-    if (!is_derived) return {};
+    if (!is_derived(node) && is_call_of(&node, Fn::div)) {
+      // Two numbers too small for f16, such as the parts of a quiet bin in a spectrum, still have a ratio.
+      const Value dividend = before_rounding(inputs[0]);
+      const Value divisor = before_rounding(inputs[1]);
+      return dividend && divisor ? cast(dividend / divisor, node.dtype) : Value();
+    }
+    if (!is_derived(node)) return {};
     Nodes wide_inputs;
     for (size_t i = 0; i < inputs.size(); ++i) {
       wide_inputs.push_back((is_statistic(node.inputs[i]) ? statistics_[node.inputs[i]] : widen(inputs[i])).node());
@@ -35,6 +45,13 @@ class Widener {
   static DType widened(DType type) { return is_half(type) ? DType::f32 : type; }
   static Value widen(Value x) { return cast(x, widened(x.dtype())); }
   static bool is_broadcast_scalar(const Node* x) { return (is_view(*x) ? x->inputs[0] : x)->size() == 1; }
+
+  bool is_statistic(const Node* x) const { return statistics_.contains(x); }
+
+  bool is_derived(const Node& node) const {
+    return (is_view(node) || (node.op == Op::elementwise && node.fn != Fn::bitcast)) &&
+           std::any_of(node.inputs.begin(), node.inputs.end(), [&](const Node* x) { return is_statistic(x); });
+  }
 
   static Value summand(const Node* x) {
     const Node* term = is_float_cast(x) ? x->inputs[0] : x;

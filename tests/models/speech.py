@@ -55,10 +55,10 @@ def kokoro_file(kind):
 
 def assert_sounds_like_ort(audio, kind, feeds):
     """The phase is unstable, so spectra are compared: Weft may be twice as far from ORT's fp32 audio as ORT's own
-    result for that type is. For fp32 the measure is ORT's fp16."""
+    result for that type is. For fp32 the measure is ORT's fp16. So it is for q4f16, where ORT gives NaN."""
     exact = ort_outputs(ort_session(kokoro_file("fp32")), feeds)["waveform"]
     peer = onnxruntime.InferenceSession(
-        kokoro_file("fp16" if kind == "fp32" else kind), providers=["CPUExecutionProvider"]
+        kokoro_file("fp16" if kind in ("fp32", "q4f16") else kind), providers=["CPUExecutionProvider"]
     )
     distance, peer_distance = (
         spectral_distance(a, exact, KOKORO_RATE) for a in (audio, ort_outputs(peer, feeds)["waveform"])

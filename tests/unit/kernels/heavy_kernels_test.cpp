@@ -46,7 +46,7 @@ TEST(Matmul, MatchesTheEvaluator) {
 
 TEST(Matmul, ReadsColumnsOfWeightsInRuns) {
   for (const DType type : {DType::f32, DType::f16, DType::u8, DType::i4}) {
-    check(name(type).data(), "matmul_dots", [&](Leaves& in) {
+    check(std::string(name(type)).c_str(), "matmul_dots", [&](Leaves& in) {
       const Value weights = cast(in.input({2, 37, 224}, type), DType::f32);
       return tanh(matmul(in.input({2, 3, 224}), transpose(weights)) * 0.01);
     });

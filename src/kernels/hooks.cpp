@@ -1,5 +1,7 @@
 #include "kernels/hooks.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "kernels/scalar_code.h"
 
@@ -41,12 +43,20 @@ Matrices Matrices::of(const Node& node, int row_axes) {
   return {Shape(node.shape.begin(), first_row_axis), Shape(first_row_axis, node.shape.end() - 1), node.shape.back()};
 }
 
+Matrices Matrices::of_right_operand(const Node& node, int row_axes) {
+  Matrices right = of(node, row_axes);
+  std::fill(right.rows.begin(), right.rows.end() - 1, 1);
+  return right;
+}
+
 Matrices Matrices::transposed() const {
   Matrices swapped = *this;
   std::swap(swapped.rows.back(), swapped.columns);
   swapped.is_transposed = !is_transposed;
   return swapped;
 }
+
+DType sum_type(DType type) { return is_float(type) ? DType::f32 : is_signed(type) ? DType::i32 : DType::u32; }
 
 bool is_half(const Node* x) {
   while (x->dtype != DType::f16 && (is_view(*x) || passes::is_float_cast(x))) x = x->inputs[0];
@@ -98,10 +108,9 @@ void define_store(Shader& shader, const Matrices& matrices) {
   Body body(shader);
   const Place place = place_of_arguments(body, matrices);
   // Sums of narrow integers have not wrapped yet.
-  const DType sum_type = is_float(anchor->dtype) ? DType::f32 : is_signed(anchor->dtype) ? DType::i32 : DType::u32;
   Values sums;
   for (const std::string& sum : kGiven)
-    sums.push_back(body.let(call(Fn::cast, sum_type, anchor->dtype, std::span(&sum, 1))));
+    sums.push_back(body.let(call(Fn::cast, sum_type(anchor->dtype), anchor->dtype, std::span(&sum, 1))));
   Formula formula(body);
   formula.provide(anchor, sums);
   formula.store_root(place.lanes, place.in_range);

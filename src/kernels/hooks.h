@@ -15,9 +15,13 @@ struct Matrices {
 
   // The last `row_axes` axes before the columns count as rows.
   static Matrices of(const Node& node, int row_axes = 1);
+  // The right operand of a matmul whose result has `row_axes` such axes. It repeats along all but the last of them.
+  static Matrices of_right_operand(const Node& node, int row_axes);
   Matrices transposed() const;
 };
 
+// The type in which a kernel adds up products of `type`.
+DType sum_type(DType type);
 // Whether rounding an operand to f16 loses nothing that the model asked for.
 bool is_half(const Node* x);
 

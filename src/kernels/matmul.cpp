@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "base/text.h"
 #include "kernels/hooks.h"
 #include "kernels/layout.h"
@@ -53,8 +51,7 @@ class MatmulKernels {
     shader.define_size("row_tiles", row_tiles);
     shader.define_size("column_tiles", column_tiles);
 
-    Matrices right = Matrices::of(b_, row_axes_);
-    std::fill(right.rows.begin(), right.rows.end() - 1, 1);
+    const Matrices right = Matrices::of_right_operand(b_, row_axes_);
     const bool is_split = tiling_.parts > 1;
     if (std::string_view(tiling_.kernel) == "matmul_dots") {
       define_dot(shader, &a_, Matrices::of(a_, row_axes_), &b_, right, kDotRun);
@@ -86,8 +83,8 @@ class MatmulKernels {
 
   // To the kernel, each part of the depth is one more matrix of the batch.
   void define_part_hooks(Shader& shader) {
-    const DType sum_type = is_float(product_.dtype) ? DType::f32 : is_signed(product_.dtype) ? DType::i32 : DType::u32;
-    partials_ = job_.program.add_tensor(nullptr, sum_type, {partial_quads() * 4}, {}, job_.target.limits);
+    partials_ =
+        job_.program.add_tensor(nullptr, sum_type(product_.dtype), {partial_quads() * 4}, {}, job_.target.limits);
     shader.add_code(R"(
 fn load_a(batch: u32, row: u32, quad: u32) -> Quad { return load_whole_a(batch / PARTS, row, batch % PARTS * depth_quads() + quad); }
 fn load_b(batch: u32, row: u32, quad: u32) -> Quad {

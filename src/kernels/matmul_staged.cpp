@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "kernels/hooks.h"
 
 namespace weft::kernels {
@@ -10,8 +8,7 @@ void add_staged_matmul(const Job& job) {
   const Node *a = anchor.inputs[0], *b = anchor.inputs[1];
   const int row_axes = anchor.rank() - 1;
   const Matrices result = Matrices::of(anchor, row_axes);
-  Matrices right = Matrices::of(*b, row_axes);
-  std::fill(right.rows.begin(), right.rows.end() - 1, 1);
+  const Matrices right = Matrices::of_right_operand(*b, row_axes);
 
   const Dim rows = product(result.rows), depth = a->shape.back();
   const int64_t tile_rows = rows == 1 ? 1 : 4;

@@ -43,6 +43,13 @@ class Weft:
         return report
 
 
+def assert_fails(done, code, *phrases):
+    assert done.returncode == code, done.stderr
+    message = done.stderr[done.stderr.index("weft: ") :]
+    for phrase in phrases:
+        assert phrase in message
+
+
 def input_options(feeds, folder):
     for index, (name, array) in enumerate(feeds.items()):
         path = Path(folder, f"{index}.npy")

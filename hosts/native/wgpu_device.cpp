@@ -4,6 +4,9 @@
 #include <chrono>
 #include <cstring>
 #include <thread>
+#include <tuple>
+
+#include "native/abort_guard.h"
 
 namespace weft::native {
 namespace {
@@ -51,7 +54,14 @@ WgpuDevice::WgpuDevice(WGPUAdapter adapter, runtime::DeviceInfo info, bool defau
   read_capabilities();
 }
 
-WgpuDevice::~WgpuDevice() { join_compilations(0); }
+// wgpu-native polls a device as it frees it, so a lost one is left allocated.
+WgpuDevice::~WgpuDevice() {
+  join_compilations(0);
+  if (!errors_.is_lost()) wait_for_gpu();
+  if (!errors_.is_lost()) return;
+  std::ignore = queue_.release();
+  std::ignore = device_.release();
+}
 
 void WgpuDevice::request_device(WGPUAdapter adapter, bool default_limits) {
   std::vector<WGPUFeatureName> features;
@@ -61,24 +71,23 @@ void WgpuDevice::request_device(WGPUAdapter adapter, bool default_limits) {
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter, &limits);
 
-  const auto on_lost = [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView message, void* self, void*) {
-    static_cast<WgpuDevice*>(self)->record_error("the GPU device was lost: " + to_string(message), true);
+  const auto on_lost = [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView, void* errors, void*) {
+    static_cast<DeviceErrors*>(errors)->record_loss();
   };
-  const auto on_error = [](const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void* self, void*) {
-    const char* cause = type == WGPUErrorType_OutOfMemory ? "the GPU is out of memory: " : "WebGPU failed: ";
-    static_cast<WgpuDevice*>(self)->record_error(cause + to_string(message), false);
+  const auto on_error = [](const WGPUDevice*, WGPUErrorType, WGPUStringView message, void* errors, void*) {
+    static_cast<DeviceErrors*>(errors)->record_report(to_string(message));
   };
   const auto on_device = [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView message, void* context, void*) {
     WgpuDevice& self = *static_cast<WgpuDevice*>(context);
     self.device_ = own(device);
-    if (device == nullptr) self.record_error(format("cannot open {}: {}", self.info_.name, to_string(message)), true);
+    if (!device) self.errors_.record(format("cannot open {}: {}", self.info_.name, summarize(to_string(message))));
   };
   const WGPUDeviceDescriptor descriptor{
       .requiredFeatureCount = features.size(),
       .requiredFeatures = features.data(),
       .requiredLimits = default_limits ? nullptr : &limits,
-      .deviceLostCallbackInfo = {.mode = kAnyTime, .callback = on_lost, .userdata1 = this},
-      .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = this}};
+      .deviceLostCallbackInfo = {.mode = kAnyTime, .callback = on_lost, .userdata1 = &errors_},
+      .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = &errors_}};
   // wgpu-native calls back before it returns.
   wgpuAdapterRequestDevice(adapter, &descriptor, {.mode = kAnyTime, .callback = on_device, .userdata1 = this});
   throw_if_failed();
@@ -107,24 +116,10 @@ void WgpuDevice::set_subgroup_sizes(uint32_t min, uint32_t max) {
   info_.target.max_subgroup_size = max;
 }
 
-// The first error is the cause; later ones follow from it.
-void WgpuDevice::record_error(std::string message, bool lost) {
-  const std::scoped_lock lock(error_mutex_);
-  if (error_.empty() || (lost && !lost_)) error_ = std::move(message);
-  lost_ = lost_ || lost;
-}
-
-bool WgpuDevice::has_error() {
-  const std::scoped_lock lock(error_mutex_);
-  return !error_.empty();
-}
-
-// An error is reported once, which leaves the device to other sessions. A lost device stays lost.
 void WgpuDevice::throw_if_failed() {
-  if (!has_error()) return;
+  if (!errors_.any()) return;
   join_compilations(0);
-  const std::scoped_lock lock(error_mutex_);
-  throw Error(ErrorKind::device, lost_ ? error_ : std::exchange(error_, ""));
+  errors_.throw_any();
 }
 
 Owned<WGPUBuffer> WgpuDevice::new_buffer(uint64_t size, WGPUBufferUsage usage) {
@@ -142,7 +137,7 @@ void WgpuDevice::destroy_buffer(runtime::BufferId buffer) {
 }
 
 void WgpuDevice::write(runtime::BufferId buffer, uint64_t offset, std::span<const std::byte> bytes) {
-  if (bytes.empty() || has_error()) return;
+  if (bytes.empty() || errors_.any()) return;
   wgpuQueueWriteBuffer(queue_.get(), buffers_[buffer].get(), offset, bytes.data(), bytes.size());
   staged_bytes_ += bytes.size();
   if (staged_bytes_ >= kMaxStagedBytes) drain_queue();
@@ -209,7 +204,7 @@ void WgpuDevice::encode_pass(WGPUCommandEncoder encoder, std::span<const Dispatc
     const BindGroup& group = bind_groups_[bind_group];
     // wgpu-native would notice this only on submission, and panic.
     if (std::ranges::any_of(group.buffers, [](const auto& buffer) { return buffer.expired(); })) {
-      record_error("a kernel uses a buffer that was destroyed", false);
+      errors_.record("a kernel uses a buffer that was destroyed");
     }
     if (pipeline != current) wgpuComputePassEncoderSetPipeline(pass.get(), pipelines_[pipeline].handle.get());
     current = pipeline;
@@ -222,8 +217,15 @@ void WgpuDevice::encode_pass(WGPUCommandEncoder encoder, std::span<const Dispatc
 void WgpuDevice::submit_encoded(WGPUCommandEncoder encoder) {
   const auto commands = own(wgpuCommandEncoderFinish(encoder, nullptr));
   WGPUCommandBuffer handle = commands.get();
+  submit_commands({&handle, 1});
+}
+
+void WgpuDevice::submit_commands(std::span<const WGPUCommandBuffer> commands) {
   // wgpu-native panics on submitting commands that it found invalid.
-  if (!has_error()) wgpuQueueSubmit(queue_.get(), 1, &handle);
+  if (errors_.any()) return;
+  if (!returns_without_abort([&] { wgpuQueueSubmit(queue_.get(), commands.size(), commands.data()); })) {
+    errors_.record_loss();
+  }
 }
 
 void WgpuDevice::submit(std::span<const Dispatch> dispatches, std::span<const runtime::Copy> copies) {
@@ -240,14 +242,16 @@ void WgpuDevice::wait_for_gpu() {
   const Clock::time_point start = Clock::now();
   // A software device needs the CPU for itself.
   const auto should_sleep = [&] { return info_.software || Clock::now() - start > kBusyWait; };
-  while (wgpuDevicePoll(device_.get(), should_sleep(), nullptr) == 0) continue;
+  const auto poll_until_idle = [&] {
+    while (wgpuDevicePoll(device_.get(), should_sleep(), nullptr) == 0) continue;
+  };
+  if (!returns_without_abort(poll_until_idle)) errors_.record_loss();
   staged_bytes_ = 0;
 }
 
 void WgpuDevice::drain_queue() {
-  if (has_error()) return;
-  wgpuQueueSubmit(queue_.get(), 0, nullptr);
-  wait_for_gpu();
+  submit_commands({});
+  if (!errors_.any()) wait_for_gpu();
 }
 
 Task<> WgpuDevice::finish() {
@@ -261,13 +265,13 @@ const std::byte* WgpuDevice::map(WGPUBuffer buffer, uint64_t offset, uint64_t si
   const auto on_mapped = [](WGPUMapAsyncStatus status, WGPUStringView message, void* self, void* is_answered) {
     *static_cast<bool*>(is_answered) = true;
     if (status == WGPUMapAsyncStatus_Success) return;
-    static_cast<WgpuDevice*>(self)->record_error("cannot read from the GPU: " + to_string(message), false);
+    static_cast<WgpuDevice*>(self)->errors_.record_report(to_string(message));
   };
   is_map_answered_ = false;
   wgpuBufferMapAsync(buffer, WGPUMapMode_Read, offset, size,
                      {.mode = kAnyTime, .callback = on_mapped, .userdata1 = this, .userdata2 = &is_map_answered_});
   // The poll that first finds the queue empty has not always served the request.
-  while (!is_map_answered_ && !has_error()) wait_for_gpu();
+  while (!is_map_answered_ && !errors_.any()) wait_for_gpu();
   throw_if_failed();
   return static_cast<const std::byte*>(wgpuBufferGetConstMappedRange(buffer, offset, size));
 }

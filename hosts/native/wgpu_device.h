@@ -2,8 +2,8 @@
 
 #include <deque>
 #include <future>
-#include <mutex>
 
+#include "native/device_errors.h"
 #include "native/webgpu_handles.h"
 #include "runtime/device.h"
 
@@ -48,8 +48,6 @@ class WgpuDevice final : public runtime::Device {
 
   void request_device(WGPUAdapter adapter, bool default_limits);
   void read_capabilities();
-  void record_error(std::string message, bool lost);
-  bool has_error();
   void throw_if_failed();
 
   void join_compilations(size_t leave);
@@ -57,6 +55,7 @@ class WgpuDevice final : public runtime::Device {
   void encode_pass(WGPUCommandEncoder encoder, std::span<const runtime::Dispatch> dispatches,
                    const WGPUComputePassTimestampWrites* timestamps);
   void submit_encoded(WGPUCommandEncoder encoder);
+  void submit_commands(std::span<const WGPUCommandBuffer> commands);
   void wait_for_gpu();
   void drain_queue();
   const std::byte* map(WGPUBuffer buffer, uint64_t offset, uint64_t size);
@@ -64,10 +63,7 @@ class WgpuDevice final : public runtime::Device {
   double time_by_clock(const runtime::Dispatch& dispatch);
 
   runtime::DeviceInfo info_;
-  // Shaders compile on other threads, which report their errors too.
-  std::mutex error_mutex_;
-  std::string error_;
-  bool lost_ = false;
+  DeviceErrors errors_;
 
   Owned<WGPUDevice> device_;
   Owned<WGPUQueue> queue_;

@@ -21,6 +21,12 @@ def save_model(path, nodes, inputs, outputs, initializers=(), **options):
     return path
 
 
+def text_model(path, text, opset=21):
+    """From ONNX's textual syntax."""
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> {text}'), path)
+    return path
+
+
 def linear_model(path, **options):
     """y = x @ WEIGHT, for x of shape [batch, 4]."""
     node = helper.make_node("MatMul", ["x", "w"], ["y"], name="the_product")

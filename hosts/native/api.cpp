@@ -19,9 +19,12 @@ Exception::Kind public_kind(ErrorKind kind) {
       return Exception::Kind::unsupported;
     case ErrorKind::device:
       return Exception::Kind::device;
-    default:
-      return Exception::Kind::internal;
+    case ErrorKind::aborted:
+      return Exception::Kind::aborted;
+    case ErrorKind::internal:
+      break;
   }
+  return Exception::Kind::internal;
 }
 
 template <class Call>
@@ -30,6 +33,8 @@ auto translating_errors(Call call) {
     return call();
   } catch (const Error& error) {
     throw Exception(public_kind(error.kind()), error.what());
+  } catch (const std::bad_alloc&) {
+    throw Exception(Exception::Kind::unsupported, "out of host memory; use smaller inputs");
   }
 }
 
@@ -108,6 +113,7 @@ bool Device::is_software() const { return state_->device->info().software; }
 
 struct Session::State {
   std::unique_ptr<runtime::Session> session;
+  std::shared_ptr<std::atomic<bool>> aborted = std::make_shared<std::atomic<bool>>(false);
 };
 
 Session::Session(const Device& device, const std::filesystem::path& model, const SessionOptions& options)
@@ -130,8 +136,14 @@ std::vector<ValueInfo> Session::outputs() const { return public_infos(state_->se
 Tensors Session::run(const Tensors& inputs, const std::vector<std::string>& outputs) {
   runtime::Feeds feeds;
   for (const auto& [name, tensor] : inputs) feeds.emplace(name, runtime::Tensor(tensor.state_->data));
-  const std::vector<runtime::Datum> results =
-      translating_errors([&] { return state_->session->run(std::move(feeds), {.fetches = outputs}).wait(); });
+  const std::vector<runtime::Datum> results = translating_errors([&] {
+    try {
+      return state_->session->run(std::move(feeds), {.fetches = outputs, .abort = state_->aborted}).wait();
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::aborted) *state_->aborted = false;
+      throw;
+    }
+  });
 
   Tensors tensors;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -145,5 +157,7 @@ Tensors Session::run(const Tensors& inputs, const std::vector<std::string>& outp
   }
   return tensors;
 }
+
+void Session::abort() { *state_->aborted = true; }
 
 }  // namespace weft

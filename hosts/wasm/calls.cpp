@@ -15,7 +15,7 @@ using namespace runtime;
 using SessionHandle = std::unique_ptr<Session>;
 
 struct Call {
-  std::shared_ptr<bool> aborted = std::make_shared<bool>(false);
+  std::shared_ptr<std::atomic<bool>> aborted = std::make_shared<std::atomic<bool>>(false);
   SessionOptions session_options;
   Feeds feeds;
   RunOptions run_options;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -24,6 +25,7 @@ class Exception : public std::runtime_error {
     unsupported,  // A valid model that Weft cannot run, here or at all.
     device,       // No adapter, no memory, or a lost device.
     internal,     // A fault of Weft's.
+    aborted,      // See Session::abort.
   };
 
   Exception(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
@@ -63,6 +65,9 @@ class Tensor {
   template <class T>
   Tensor(const Shape& shape, const std::vector<T>& values)
       : Tensor(type_of<T>(), shape, std::as_bytes(std::span(values))) {}
+  // The same. Without it, an int64 scalar's shape, {}, would be taken for a DataType.
+  template <class T>
+  Tensor(std::initializer_list<int64_t> shape, const std::vector<T>& values) : Tensor(Shape(shape), values) {}
 
   DataType type() const;
   const Shape& shape() const;
@@ -144,6 +149,8 @@ class Session {
 
   // Gives the outputs named, or all of them. An optional output that has no value is left out.
   Tensors run(const Tensors& inputs, const std::vector<std::string>& outputs = {});
+  // Makes the run in progress, or else the next one, throw soon. Any thread may call this.
+  void abort();
 
  private:
   struct State;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <set>
@@ -10,7 +11,7 @@
 namespace weft::runtime {
 
 // Checked whenever a load or a run has waited; once it is true they fail with ErrorKind::aborted.
-using AbortFlag = std::shared_ptr<const bool>;
+using AbortFlag = std::shared_ptr<const std::atomic<bool>>;
 
 struct SessionOptions {
   // Fixes free dimensions by name. Names that the model lacks are ignored.

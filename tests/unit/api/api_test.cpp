@@ -2,6 +2,7 @@
 #include <weft/weft.h>
 
 #include <fstream>
+#include <future>
 #include <random>
 
 #include "support/model_builder.h"
@@ -78,6 +79,29 @@ TEST(Api, WritingToAnOutputDoesNotChangeLaterRuns) {
                                      .output("y"));
   session.run({}).at("y").values<float>()[0] = 0;
   EXPECT_EQ(floats(session.run({}).at("y")), Floats{-7});
+}
+
+TEST(Api, AnotherThreadCanAbortALoopThatNeverEnds) {
+  const auto body = test::ModelBuilder()
+                        .input("i", ir::DType::i64, {})
+                        .input("goes_on", ir::DType::boolean, {})
+                        .input("before")
+                        .node("Neg", {"before"}, {"after"})
+                        .output("goes_on")
+                        .output("after");
+  Session session = open_session(test::ModelBuilder()
+                                     .input("trips", ir::DType::i64, {})
+                                     .input("x", ir::DType::f32, {1})
+                                     .node("Loop", {"trips", "", "x"}, {"y"}, {{"body", body}})
+                                     .output("y"));
+  const auto run = [&](int64_t trips) {
+    return session.run({{"trips", Tensor({}, std::vector{trips})}, {"x", Tensor({1}, Floats{5})}});
+  };
+  auto endless = std::async(std::launch::async, [&] { return failure_of([&] { run(INT64_MAX); }); });
+  EXPECT_EQ(endless.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  session.abort();
+  EXPECT_EQ(endless.get(), Kind::aborted);
+  EXPECT_EQ(floats(run(3).at("y")), Floats{-5});
 }
 
 TEST(Api, ReportsMissingModelsAndAdapters) {

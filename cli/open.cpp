@@ -11,7 +11,8 @@ Task<std::string> download(Host& host, std::string model, std::string neighbour)
   std::vector<std::string> arguments = {model};
   if (!neighbour.empty()) arguments.push_back(neighbour);
   std::string path = co_await host.fetch(arguments);
-  if (path.empty()) invalid("could not download {}", quote(arguments.back()));
+  // weft-fetch has named the file and the cause.
+  if (path.empty()) invalid("could not download {}", neighbour.empty() ? "the model" : "the external data");
   co_return path;
 }
 

@@ -19,8 +19,10 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 constexpr int kMaxAttempts = 4;
-constexpr long kStallSeconds = 60;
+constexpr long kStallSeconds = 30;
+constexpr long kOk = 200;
 constexpr long kPartialContent = 206;
+constexpr long kRequestTimeout = 408;
 constexpr long kRangeNotSatisfiable = 416;
 
 fs::path with_suffix(fs::path path, const char* suffix) { return path += suffix; }
@@ -76,17 +78,23 @@ class Attempt {
     if (write_errno_ != 0) {
       throw std::runtime_error("cannot write " + partial_.string() + ": " + std::strerror(write_errno_));
     }
+    if (is_web_page_) {
+      throw std::runtime_error("the server sent an HTML page; check that the address leads to the file itself");
+    }
     if (wrong_range_ || status() == kRangeNotSatisfiable) {
       fs::remove(partial_);
       error_ = "the server sent the wrong part of the file";
       return false;
     }
-    if (code == CURLE_OK && status() < 300) {
+    if (code == CURLE_OK && has_content()) {
+      error_ = "the server sent only part of the file";
+      if (size_ < total_) return false;
       fs::rename(partial_, request_.destination);
       fs::remove(version_file_);
       return true;
     }
-    error_ = status() >= 300 ? "the server answered HTTP " + std::to_string(status()) : std::string(message_);
+    error_ = status() != 0 && !has_content() ? "the server answered HTTP " + std::to_string(status())
+                                             : std::string(message_);
     if (!is_transient(code)) throw std::runtime_error(error_);
     return false;
   }
@@ -105,6 +113,7 @@ class Attempt {
     set(CURLOPT_FOLLOWLOCATION, 1L);
     set(CURLOPT_FAILONERROR, 1L);
     set(CURLOPT_USERAGENT, "weft");
+    set(CURLOPT_ACCEPT_ENCODING, "identity");  // Ranges count the bytes as they are sent.
     set(CURLOPT_CONNECTTIMEOUT, kStallSeconds);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     set(CURLOPT_LOW_SPEED_TIME, kStallSeconds);
@@ -119,12 +128,11 @@ class Attempt {
   }
 
   void ask_for_the_rest() {
-    std::string version;
-    std::getline(std::ifstream(version_file_), version);
-    if (version.empty() || !fs::exists(partial_)) return;
+    std::getline(std::ifstream(version_file_), version_);
+    if (version_.empty() || !fs::exists(partial_)) return;
     size_ = static_cast<curl_off_t>(fs::file_size(partial_));
     set(CURLOPT_RANGE, (std::to_string(size_) + "-").c_str());
-    headers_.reset(curl_slist_append(nullptr, ("If-Range: " + version).c_str()));
+    headers_.reset(curl_slist_append(nullptr, ("If-Range: " + version_).c_str()));
     set(CURLOPT_HTTPHEADER, headers_.get());
   }
 
@@ -141,24 +149,36 @@ class Attempt {
 
   bool is_transient(CURLcode code) const {
     return code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR || code == CURLE_OPERATION_TIMEDOUT ||
-           code == CURLE_HTTP2_STREAM || code == CURLE_GOT_NOTHING || status() >= 500;
+           code == CURLE_HTTP2_STREAM || code == CURLE_GOT_NOTHING || status() == kRequestTimeout || status() >= 500;
+  }
+
+  bool has_content() const { return status() == kOk || status() == kPartialContent; }
+
+  // If-Range does not allow a weak tag.
+  std::string served_version() const {
+    const std::string tag = header("ETag");
+    return tag.empty() || tag.starts_with("W/") ? header("Last-Modified") : tag;
+  }
+
+  // Some servers ignore If-Range, and any may send less than was asked for.
+  bool continues_partial_file() {
+    long long first = 0, total = 0;
+    const bool is_range = std::sscanf(header("Content-Range").c_str(), "%*s %18lld-%*18d/%18lld", &first, &total) == 2;
+    total_ = total;
+    return is_range && first == size_ && (size_ == 0 || served_version().empty() || served_version() == version_);
   }
 
   void begin_body() {
-    const bool resumed = status() == kPartialContent;
-    if (resumed && !header("Content-Range").starts_with("bytes " + std::to_string(size_) + "-")) {
-      wrong_range_ = true;
-      return;
-    }
-    file_.reset(std::fopen(partial_.string().c_str(), resumed ? "ab" : "wb"));
-    if (!file_) write_errno_ = errno;
-    if (!resumed) {
+    is_web_page_ = has_content() && header("Content-Type").starts_with("text/html");
+    wrong_range_ = status() == kPartialContent && !continues_partial_file();
+    if (!has_content() || is_web_page_ || wrong_range_) return;
+    if (status() == kOk) {
       size_ = 0;
-      const std::string tag = header("ETag");  // If-Range does not allow a weak tag.
-      std::ofstream(version_file_) << (tag.empty() || tag.starts_with("W/") ? header("Last-Modified") : tag);
+      curl_easy_getinfo(curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total_);
     }
-    curl_easy_getinfo(curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total_);
-    if (total_ >= 0) total_ += size_;
+    file_.reset(std::fopen(partial_.string().c_str(), size_ > 0 ? "ab" : "wb"));
+    if (!file_) write_errno_ = errno;
+    if (size_ == 0) std::ofstream(version_file_) << served_version();
   }
 
   static size_t on_data(char* data, size_t /*one*/, size_t count, void* context) {
@@ -177,6 +197,7 @@ class Attempt {
   const Request& request_;
   fs::path partial_;
   fs::path version_file_;  // Holds the server's name for the version that the partial file belongs to.
+  std::string version_;
   Progress progress_;
   char message_[CURL_ERROR_SIZE] = {};
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
@@ -186,6 +207,7 @@ class Attempt {
   curl_off_t total_ = -1;
   int write_errno_ = 0;
   bool wrong_range_ = false;
+  bool is_web_page_ = false;
   std::string error_;
 };
 

@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(weft VERSION 0.1.0 LANGUAGES CXX)
 
 option(WEFT_BUILD_TESTS "Build the unit tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_SANITIZE "Build with ASan and UBSan, and add the fuzzers; needs Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -18,6 +19,11 @@ endif()
 # The GPU does the heavy work, so without a build type we favour quick builds and small wasm.
 if(NOT CMAKE_BUILD_TYPE AND NOT MSVC)
   add_compile_options($<IF:$<BOOL:${EMSCRIPTEN}>,-Os,-O1>)
+endif()
+if(WEFT_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only
+                      -fsanitize-address-outline-instrumentation -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
 endif()
 
 # Defines a target for a header-only library. Emscripten would look only in its own sysroot.

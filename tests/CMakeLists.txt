@@ -31,3 +31,11 @@ endforeach()
 
 target_link_libraries(weft_tests_api_objects PRIVATE weft_api)
 target_link_libraries(weft_tests_cli_objects PRIVATE weft_cli)
+
+if(UNIX)
+  add_library(weft_faulty_driver MODULE faulty_driver/driver.cpp)
+  target_link_libraries(weft_faulty_driver PRIVATE ${CMAKE_DL_LIBS})
+endif()
+if(WEFT_SANITIZE)
+  add_subdirectory(fuzzers)
+endif()

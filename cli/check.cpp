@@ -36,11 +36,20 @@ std::vector<fs::path> find_cases(const std::vector<std::string>& folders) {
 std::vector<fs::path> find_data_sets(const fs::path& folder) {
   std::vector<fs::path> sets;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().filename().string().starts_with("test_data_set_")) sets.push_back(entry);
+    if (entry.is_directory() && entry.path().filename().string().starts_with("test_data_set_")) sets.push_back(entry);
   }
   if (sets.empty()) bad_usage("the case has no folder test_data_set_0");
   std::ranges::sort(sets, {}, [](const fs::path& set) { return std::pair(set.native().size(), set); });
   return sets;
+}
+
+HostValue read_value(const std::string& path, const onnx::ValueInfo& declared) {
+  const std::vector<std::byte> bytes = read_file(path);
+  try {
+    return onnx::parse_value(bytes, declared);
+  } catch (const Error& error) {
+    bad_usage("cannot read {}: {}", quote(path), error.what());
+  }
 }
 
 // Reads PREFIX_0.pb, PREFIX_1.pb and so on, one for each declaration.
@@ -52,7 +61,7 @@ std::vector<HostValue> read_values(const fs::path& data_set, std::string_view pr
   for (const onnx::ValueInfo& declared : declarations) {
     const std::string path = file(values.size());
     const bool left_out = declared.optional && !fs::exists(path);
-    values.push_back(left_out ? HostValue() : onnx::parse_value(read_file(path), declared));
+    values.push_back(left_out ? HostValue() : read_value(path, declared));
   }
   return values;
 }

@@ -57,7 +57,12 @@ ir::HostTensor generate_input(const onnx::ValueInfo& input, Dims& dims) {
   if (!input.dtype || !input.shape) {
     bad_usage("the input {} is declared only as {}; give it with --input", quote(input.name), describe(input));
   }
-  ir::HostTensor tensor(*input.dtype, choose_shape(*input.shape, dims));
+  const ir::Extents shape = choose_shape(*input.shape, dims);
+  if (ir::element_count(shape) > INT32_MAX) {
+    unsupported("the input {} would be {}, over the limit of 2^31 elements; use smaller sizes", quote(input.name),
+                ir::describe(*input.dtype, shape));
+  }
+  ir::HostTensor tensor(*input.dtype, shape);
   const bool random = ir::is_float(tensor.dtype());
   const uint64_t seed = mix_all(0, input.name);
   for (int64_t i = 0; i < tensor.size(); ++i) {

@@ -8,6 +8,9 @@
 namespace weft::cli {
 
 void write_line(std::FILE* stream, std::string line) {
+  // Any line may hold a model's names, which must not steer the terminal.
+  const auto is_control = [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; };
+  std::ranges::replace_if(line, is_control, '?');
   line += '\n';
   std::fwrite(line.data(), 1, line.size(), stream);
   std::fflush(stream);

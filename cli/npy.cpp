@@ -5,6 +5,7 @@
 
 #include "base/math.h"
 #include "cli/io.h"
+#include "onnx/model.h"
 
 namespace weft::cli {
 namespace {
@@ -62,6 +63,7 @@ ir::Extents parse_shape(std::string_view text) {
   for (skip(text, "( "); !text.starts_with(')'); skip(text, "L, ")) {  // Python 2 wrote sizes as 3L.
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), shape.emplace_back());
     if (error != std::errc()) bad_usage("its shape is malformed");
+    if (shape.size() > onnx::kMaxRank) bad_usage("it has more than {} axes", onnx::kMaxRank);
     text.remove_prefix(end - text.data());
   }
   return shape;
@@ -75,6 +77,7 @@ std::string_view take(std::string_view& file, uint64_t count) {
 }
 
 Header take_header(std::string_view& file) {
+  if (file.starts_with("PK")) bad_usage("it is a .npz archive; save each array by itself with numpy.save");
   if (!file.starts_with(kMagic)) bad_usage("it is not a .npy file; save the array with numpy.save");
   const int version = static_cast<unsigned char>(take(file, kMagic.size() + 2)[kMagic.size()]);
   if (version < 1 || version > 3) bad_usage("its format version, {}, is unknown", version);

@@ -11,39 +11,48 @@
 namespace weft::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
 // Writes each tensor to a file of its own, inside the folder whatever the tensor is called.
 class OutputFolder {
  public:
   explicit OutputFolder(const std::string& path) : path_(path) {
     std::error_code error;
-    std::filesystem::create_directories(path_, error);
+    fs::create_directories(path_, error);
     if (error) bad_usage("cannot create the folder {}: {}", quote(path), error.message());
   }
 
   std::string write(std::string_view name, const ir::HostTensor& tensor) {
     const std::string stem = file_stem(name);
-    std::string unique = stem;
-    for (int copy = 2; !used_.insert(unique).second; ++copy) unique = weft::format("{}-{}", stem, copy);
-    std::string file = (path_ / (unique + ".npy")).string();
-    write_npy(file, tensor);
-    return file;
+    fs::path file = path_ / (stem + ".npy");
+    for (int copy = 2; was_written(file); ++copy) file = path_ / weft::format("{}-{}.npy", stem, copy);
+    write_npy(file.string(), tensor);
+    return written_.emplace_back(std::move(file)).string();
   }
 
  private:
+  // Asks the file system, which may take two spellings for one name.
+  bool was_written(const fs::path& file) const {
+    std::error_code ignored;
+    return fs::exists(file, ignored) &&
+           std::ranges::any_of(written_, [&](const fs::path& other) { return fs::equivalent(file, other, ignored); });
+  }
+
   static std::string file_stem(std::string_view name) {
     constexpr size_t kMaxBytes = 200;
+    constexpr std::string_view kReserved = fs::path::preferred_separator == '/' ? "/\\%" : "/\\%:*?\"<>|";
     std::string stem;
     for (const char c : name) {
       const auto code = static_cast<unsigned char>(c);
       const bool continues_character = (code & 0xC0U) == 0x80U;
       if (stem.size() >= kMaxBytes + (continues_character ? 3 : 0)) break;
-      stem += code < ' ' || c == '/' || c == '\\' || c == '%' ? weft::format("%{:02X}", code) : std::string(1, c);
+      stem += code < ' ' || kReserved.find(c) != kReserved.npos ? weft::format("%{:02X}", code) : std::string(1, c);
     }
     return stem;
   }
 
-  std::filesystem::path path_;
-  std::set<std::string> used_;
+  fs::path path_;
+  std::vector<fs::path> written_;
 };
 
 std::string first_elements(const ir::HostTensor& tensor) {

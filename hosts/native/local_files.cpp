@@ -20,7 +20,7 @@ class LocalFiles : public onnx::Files {
   std::string name() const override { return model_path_; }
 
   Task<onnx::FileRange> open(std::string location) override {
-    if (!ranges_.contains(location)) ranges_.emplace(location, add(resolve(location)));
+    if (!ranges_.contains(location)) ranges_.emplace(location, add(location));
     co_return ranges_.at(location);
   }
 
@@ -44,10 +44,15 @@ class LocalFiles : public onnx::Files {
     return fs::path(model_path_).parent_path() / fs::path(location).lexically_normal();
   }
 
-  onnx::FileRange add(const fs::path& path) {
+  onnx::FileRange add(const std::string& location) {
+    const fs::path path = resolve(location);
     std::error_code error;
     const uint64_t size = fs::file_size(path, error);
-    if (error) invalid("cannot read {}: {}", quote(path.string()), error.message());
+    const std::string cause = error == std::errc::not_supported ? "It is not a regular file" : error.message();
+    if (error && location.empty()) invalid("cannot read {}: {}", quote(path.string()), cause);
+    if (error) {
+      invalid("cannot read the external data {}: {}; put it beside the model", quote(path.string()), cause);
+    }
     paths_.push_back(path);
     return {static_cast<onnx::FileId>(paths_.size() - 1), 0, size};
   }

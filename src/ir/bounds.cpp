@@ -23,14 +23,17 @@ std::optional<Expr> upper_bound(const Expr& a) {
 std::optional<int64_t> lower_bound(const Expr& a) {
   const std::optional<Expr> negated = upper_bound(-a);
   if (!negated) return std::nullopt;
-  int64_t bound = -negated->constant();
-  for (const Term& term : negated->terms()) {
-    int64_t value = -term.coefficient;
+  const Expr least = -*negated;
+  int64_t bound = least.constant();
+  for (const Term& term : least.terms()) {
+    int64_t value = term.coefficient;
     for (const AtomRef& factor : term.factors) {
-      if (value < 0 || factor->minimum.value_or(-1) < 0) return std::nullopt;
-      if (__builtin_mul_overflow(value, *factor->minimum, &value)) return std::nullopt;
+      const int64_t minimum = factor->minimum.value_or(-1);
+      if (value < 0 || minimum < 0 || (minimum > 0 && value > INT64_MAX / minimum)) return std::nullopt;
+      value *= minimum;
     }
-    if (__builtin_add_overflow(bound, value, &bound)) return std::nullopt;
+    if (bound > INT64_MAX - value) return std::nullopt;
+    bound += value;
   }
   return bound;
 }

@@ -13,7 +13,8 @@
 namespace weft::ir {
 namespace {
 
-constexpr int kMaxRank = 32;
+constexpr size_t kMaxRank = 32;
+constexpr size_t kMaxNodes = 4'000'000;
 
 uint64_t hash_of(const Node& node) {
   uint64_t hash = mix(mix(static_cast<uint64_t>(node.op), static_cast<uint64_t>(node.fn)), node.slot);
@@ -78,6 +79,7 @@ const Node* Graph::intern(Node node) {
   for (auto [same, end] = by_hash_.equal_range(hash); same != end; ++same) {
     if (alike(*same->second, node)) return same->second;
   }
+  if (nodes_.size() == kMaxNodes) unsupported("the model takes over {} primitive steps; split it in parts", kMaxNodes);
   node.id = static_cast<uint32_t>(nodes_.size());
   node.origin = origin_;
   const Node* added = &nodes_.emplace_back(std::move(node));

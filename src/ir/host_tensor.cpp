@@ -54,13 +54,18 @@ int64_t truncate(double value, DType type) {
 }  // namespace
 
 int64_t element_count(const Extents& shape) {
+  // An empty tensor's other axes are bounded too, since code multiplies any of them together.
+  constexpr int64_t kMaxElements = 1LL << 56;
   int64_t count = 1;
+  bool is_empty = false;
   for (const int64_t extent : shape) {
-    if (extent < 0 || __builtin_mul_overflow(count, extent, &count) || count > (1LL << 56)) {
+    if (extent < 0 || extent > kMaxElements / count) {
       invalid("the shape [{}] is negative or too large", join(shape, ", "));
     }
+    is_empty = is_empty || extent == 0;
+    count *= std::max<int64_t>(extent, 1);
   }
-  return count;
+  return is_empty ? 0 : count;
 }
 
 std::string describe(DType type, const Extents& shape) { return format("{}[{}]", name(type), join(shape, ", ")); }

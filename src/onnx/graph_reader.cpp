@@ -14,8 +14,9 @@ using ir::DType;
 using ir::HostTensor;
 using Opsets = std::unordered_map<std::string, int>;
 
-// Functions that call each other twice over grow exponentially when inlined.
-constexpr uint64_t kMaxInlinedBytes = 1 << 30;
+// Functions that call each other twice over grow exponentially when inlined, and a sparse tensor of any size takes a
+// few bytes of file.
+constexpr uint64_t kMaxExpandedBytes = 1 << 30;
 
 struct Scope;
 
@@ -115,6 +116,20 @@ class GraphReader {
     return place->second;
   }
 
+  void count_expansion(uint64_t bytes) {
+    expanded_bytes_ += bytes;
+    if (expanded_bytes_ > kMaxExpandedBytes) {
+      unsupported("the model's functions and sparse tensors take over {} when expanded; export it without them",
+                  format_bytes(kMaxExpandedBytes));
+    }
+  }
+
+  HostTensor read_sparse(const Message& proto) {
+    HostTensor dense = parse_sparse_tensor(proto);
+    count_expansion(dense.bytes().size());
+    return dense;
+  }
+
   Graph read_graph(const Message& proto, Scope scope, size_t depth) {
     const auto define_constant = [&](const std::string& name, auto value) {
       result_.constants[scope.unique_names.contains(name) ? scope.unique_names[name] : define(scope, name)] = value;
@@ -123,7 +138,7 @@ class GraphReader {
       define_constant(tensor.text(TensorProto::name), tensor);
     }
     for (const Message& tensor : proto.messages(GraphProto::sparse_initializer)) {
-      define_constant(tensor.message(SparseTensorProto::values).text(TensorProto::name), parse_sparse_tensor(tensor));
+      define_constant(tensor.message(SparseTensorProto::values).text(TensorProto::name), read_sparse(tensor));
     }
     Graph graph;
     for (const Message& input : proto.messages(GraphProto::input)) {
@@ -147,7 +162,7 @@ class GraphReader {
     if (depth > kMaxNesting)
       unsupported("subgraphs and functions are nested more than {} deep, or recursive", kMaxNesting);
     node_count_ += nodes.size();
-    if (node_count_ > kMaxNodes) unsupported("the model has more than {} nodes", kMaxNodes);
+    if (node_count_ > kMaxNodes) unsupported("the model has more than {} nodes; split it in parts", kMaxNodes);
     for (const Message& node : nodes) {
       for (const std::string& name : node.texts(NodeProto::output)) {
         if (name.empty()) continue;
@@ -169,6 +184,10 @@ class GraphReader {
     for (const std::string& name : proto.texts(NodeProto::output)) node.outputs.push_back(scope.resolve(name, reader));
 
     WrittenAttributes attributes = written_attributes(proto, scope);
+    count_expansion(scope.label_prefix.size());
+    for (const auto& [name, attribute] : attributes) {
+      if (attribute.scope != &scope) count_expansion(attribute.proto.length);
+    }
     const auto function = functions_.find({node.domain, node.type, proto.text(NodeProto::overload)});
     if (function != functions_.end())
       return inline_call(node, function->second, std::move(attributes), graph, depth + 1);
@@ -178,10 +197,9 @@ class GraphReader {
   }
 
   void inline_call(const Node& call, const Message& function, WrittenAttributes arguments, Graph& graph, size_t depth) {
-    inlined_bytes_ += function.length;
-    if (inlined_bytes_ > kMaxInlinedBytes)
-      unsupported("the model's functions take over {} when inlined", format_bytes(kMaxInlinedBytes));
+    count_expansion(function.length);
     const Opsets opsets = with_imports(opsets_, function.messages(FunctionProto::opset_import));
+    count_expansion(opsets.size() * sizeof(Opsets::value_type));
     Scope scope{nullptr, &opsets, &arguments, call.name.empty() ? "" : call.name + "/"};
     for (const Message& fallback : function.messages(FunctionProto::attribute_proto)) {
       arguments.try_emplace(fallback.text(AttributeProto::name), WrittenAttribute{fallback, &scope});
@@ -223,7 +241,7 @@ class GraphReader {
     if (field == AttributeProto::t) {
       constant = proto.message(field);
     } else if (field == AttributeProto::sparse_tensor) {
-      constant = parse_sparse_tensor(proto.message(field));
+      constant = read_sparse(proto.message(field));
     } else if (field == AttributeProto::i) {
       constant = integers({}, {proto.integer(field)});
     } else if (field == AttributeProto::f) {
@@ -273,7 +291,7 @@ class GraphReader {
   std::unordered_set<std::string> taken_names_;
   size_t renamed_count_ = 0;
   size_t node_count_ = 0;
-  uint64_t inlined_bytes_ = 0;
+  uint64_t expanded_bytes_ = 0;
   RawGraph result_;
 };
 

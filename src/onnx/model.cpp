@@ -25,7 +25,7 @@ class InitializerReader {
     Initializer initializer;
     if (const auto* tensor = std::get_if<ir::HostTensor>(&stored)) {
       initializer = *tensor;
-    } else if (const Weight& weight = std::get<Weight>(stored); size_of(weight) <= kMaxExternalConstantBytes) {
+    } else if (const Weight& weight = std::get<Weight>(stored); size_in_bytes(weight) <= kMaxExternalConstantBytes) {
       initializer = co_await read_external(weight);
     } else {
       initializer = WeightSlot{static_cast<uint32_t>(model_.weights.size())};
@@ -36,8 +36,6 @@ class InitializerReader {
   }
 
  private:
-  static uint64_t size_of(const Weight& weight) { return ir::byte_size(weight.dtype, ir::element_count(weight.shape)); }
-
   Task<ir::HostTensor> read_external(const Weight& weight) {
     const ir::HostTensor tensor(weight.dtype, weight.shape);
     if (tensor.size() == 0) co_return tensor;
@@ -46,11 +44,11 @@ class InitializerReader {
       opened_[weight.location] = opened;
     }
     const FileRange file = opened_[weight.location];
-    if (weight.offset + size_of(weight) > file.length) {
+    if (weight.offset + size_in_bytes(weight) > file.length) {
       invalid("{} has {} bytes, too few for the tensor {}; download it again", quote(weight.location), file.length,
               quote(weight.name));
     }
-    const FileRange range{file.file, file.offset + weight.offset, size_of(weight)};
+    const FileRange range{file.file, file.offset + weight.offset, size_in_bytes(weight)};
     co_await files_.read(range, tensor.bytes().data());
     co_return tensor;
   }

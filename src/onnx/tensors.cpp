@@ -35,8 +35,6 @@ Weight parse_header(const Message& proto) {
   return header;
 }
 
-uint64_t size_in_bytes(const Weight& header) { return ir::byte_size(header.dtype, ir::element_count(header.shape)); }
-
 void check_size(const Weight& header, uint64_t stored_bytes) {
   if (stored_bytes == size_in_bytes(header)) return;
   invalid("the tensor {} is {} and needs {} bytes, but has {}; export the model again", quote(header.name),
@@ -134,6 +132,8 @@ std::vector<Dimension> parse_shape(const Message& proto, const std::string& owne
 
 }  // namespace
 
+uint64_t size_in_bytes(const Weight& weight) { return ir::byte_size(weight.dtype, ir::element_count(weight.shape)); }
+
 HostTensor parse_tensor(const Message& proto) {
   const Weight header = parse_header(proto);
   if (is_external(proto)) {
@@ -172,7 +172,7 @@ HostTensor parse_sparse_tensor(const Message& proto) {
   const auto reject = [&] {
     invalid("the indices of the sparse tensor {} do not fit it; export the model again", quote(name));
   };
-  if (indices.size() != values.size() * std::ssize(limits)) reject();
+  if (!ir::is_integer(indices.dtype()) || indices.size() != values.size() * std::ssize(limits)) reject();
   for (int64_t element = 0, next = 0; element < values.size(); ++element) {
     int64_t position = 0;
     for (const int64_t limit : limits) {

@@ -3,6 +3,7 @@
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/unrolling.h"
 
 namespace weft::ops {
 namespace {
@@ -90,7 +91,7 @@ Results scan_op(Node& n) {
     scanned.push_back(inputs_backwards[i] != 0 ? reversed(input, 0) : input);
     if (!is_equal(input.dim(0), scanned.front().dim(0))) invalid("the scanned inputs differ in length");
   }
-  Results results = unroll(n, initial, scanned, fixed(scanned.front().dim(0)));
+  Results results = unroll(n, initial, scanned, unrolled_count("steps", scanned.front().dim(0)));
   for (size_t i = 0; i < outputs; ++i) {
     std::vector<Value> values = results[states + i].items;
     if (outputs_backwards[i] != 0) std::ranges::reverse(values);
@@ -105,7 +106,8 @@ Results batched_scan(Node& n) {
   const size_t count = std::max<size_t>(n.input_count(), 1) - 1, states = state_count(n, count);
   const auto backwards = list_or_zeros(n, "directions", count - states);
   const Value first = input_of_rank_at_least(n, 1 + states, 2);
-  const int64_t batch = fixed(first.dim(0)), longest = fixed(first.dim(1));
+  const int64_t batch = unrolled_count("rows", first.dim(0)), longest = fixed(first.dim(1));
+  unrolled_count("steps", batch * longest);
   const auto lengths = n.has_input(0) ? n.ints_of(n.input(0)) : std::vector<int64_t>(batch, longest);
   check_count("sequence_lens", lengths.size(), batch);
   std::vector<std::vector<Value>> rows(body.outputs.size());

@@ -2,6 +2,7 @@
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/unrolling.h"
 
 namespace weft::ops {
 namespace {
@@ -49,7 +50,7 @@ Results split_to_sequence(Node& n) {
   if (n.has_input(1) && n.input(1).rank() > 0) return one_sequence(cut(x, axis, n.dims_of(n.input(1))));
   const Dim length = n.has_input(1) ? n.dim_of(n.input(1)) : 1;
   if (is_less(length, 1)) invalid("split is {}; it must be positive", length.hint());
-  std::vector<Dim> lengths(fixed(ceil_div(x.dim(axis), length)), length);
+  std::vector<Dim> lengths(unrolled_count("pieces", ceil_div(x.dim(axis), length)), length);
   if (!lengths.empty()) lengths.back() = x.dim(axis) - length * (std::ssize(lengths) - 1);
   std::vector<Value> pieces = cut(x, axis, lengths);
   if (!keeps_axis) {

@@ -7,15 +7,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from weft_cli import assert_fails
 
 from .files import linear_model, save_array, save_model, value
-
-
-def assert_fails(done, code, *phrases):
-    assert done.returncode == code, done.stderr
-    message = done.stderr[done.stderr.index("weft: ") :]
-    for phrase in phrases:
-        assert phrase in message
 
 
 @pytest.fixture
@@ -43,7 +37,9 @@ def test_external_data_that_is_short_missing_or_elsewhere(weft, tmp_path):
     weights.write_bytes(b"short")
     assert_fails(weft.call("run", model), 2, "weights.bin")
     weights.unlink()
-    assert_fails(weft.call("run", model), 2, "weights.bin")
+    missing = weft.call("run", model)
+    assert_fails(missing, 2, "external data")
+    assert missing.stderr.count("weights.bin") == 1
 
     proto = onnx.load(model, load_external_data=False)
     proto.graph.initializer[0].external_data[0].value = "../weights.bin"

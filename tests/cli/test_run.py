@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from .files import WEIGHT, linear_model, save_array, save_model, transpose_model, value
+from .files import WEIGHT, linear_model, save_array, save_model, text_model, transpose_model, value
 
 BLOCK = np.arange(24).reshape(2, 3, 4)
 
@@ -60,6 +63,58 @@ def test_each_output_gets_a_file_inside_the_folder(weft, tmp_path):
     assert len(written) == len(names)
     assert {path.parent for path in written} == {tmp_path / "out"}
     assert (tmp_path / "out/größe:0.npy").exists()
+
+
+def test_two_spellings_of_one_file_do_not_overwrite_each_other(weft, tmp_path):
+    """The link stands for a file system that ignores case."""
+    (tmp_path / "Y.npy").symlink_to("y.npy")
+    weft.output_of("run", transpose_model(tmp_path / "m.onnx", outputs=["y", "Y"]), "--output-dir", tmp_path)
+    assert (tmp_path / "Y-2.npy").exists()
+
+
+def test_names_stay_text_in_shaders_and_json(weft, tmp_path):
+    name = '*/ "größe"\n\u2028}\\ {0} \x1b[2J'
+    node = helper.make_node("Softmax", [f"{name}x"], [f"{name}y"], name=name)
+    model = save_model(tmp_path / "m.onnx", [node], [value(f"{name}x", [name, 3])], [value(f"{name}y", [name, 3])])
+    options = ["--input", f"{name}x={save_array(tmp_path / 'x.npy', np.zeros((2, 3), np.float32))}"]
+    report = json.loads(weft.output_of("bench", model, *options, "--profile", "--json", "--seconds", "0"))
+    assert [kernel["nodes"] for kernel in report["kernels"]] == [[name]]
+    for command in (["run"], ["inspect"], ["inspect", "--stage", "ir"], ["inspect", "--stage", "plan"]):
+        assert "\x1b" not in weft.output_of(*command, model, *options), command
+
+
+def test_an_old_and_untidy_file_loads_as_it_is(weft, tmp_path):
+    """IR version 3, nodes out of order, initializers among the inputs, typed fields and a sparse initializer."""
+    nodes = [helper.make_node("Add", ["product", "bias"], ["y"]), helper.make_node("Mul", ["x", "scale"], ["product"])]
+    scale = helper.make_tensor("scale", TensorProto.FLOAT, [2000], range(2000))
+    bias = helper.make_sparse_tensor(
+        helper.make_tensor("bias", TensorProto.FLOAT, [1], [0.5]),
+        helper.make_tensor("", TensorProto.INT64, [1], [7]),
+        [2000],
+    )
+    inputs, outputs = [value("scale", [2000]), value("x", [1])], [value("y", [2000])]
+    graph = helper.make_graph(nodes, "old", inputs, outputs, [scale], sparse_initializer=[bias])
+    onnx.save(helper.make_model(graph, ir_version=3, opset_imports=[helper.make_opsetid("", 7)]), tmp_path / "m.onnx")
+    y = weft.run(tmp_path / "m.onnx", {"x": np.array([2], np.float32)})["y"]
+    np.testing.assert_array_equal(y, 2 * np.arange(2000) + (np.arange(2000) == 7) / 2)
+
+
+def test_indices_out_of_range_stay_inside_their_tensor(weft, tmp_path):
+    """A Gather takes the nearest end, and a Scatter drops the update. `beside` shares their memory."""
+    text = """g(float[4, 2] x, int64[6, 1] at, float[6, 2] updates) => (taken, tuples, elements, scattered, beside) {
+        data = Exp(x)  beside = Neg(x)
+        taken = Gather(data, at)  tuples = GatherND(data, at)  elements = GatherElements(data, at)
+        scattered = ScatterND(data, at, updates) }"""
+    x = np.arange(8, dtype=np.float32).reshape(4, 2)
+    at = np.array([[4], [-5], [2**31 - 1], [-(2**31)], [100_000], [-1]])
+    feeds = {"x": x, "at": at, "updates": np.full((6, 2), -1, np.float32)}
+    outputs = weft.run(text_model(tmp_path / "m.onnx", text), feeds)
+    nearest = np.exp(x)[[3, 0, 3, 0, 3, 3]]
+    np.testing.assert_allclose(outputs["taken"][:, 0], nearest, rtol=1e-5)
+    np.testing.assert_allclose(outputs["tuples"], nearest, rtol=1e-5)
+    np.testing.assert_allclose(outputs["elements"], nearest[:, :1], rtol=1e-5)
+    np.testing.assert_allclose(outputs["scattered"], [*np.exp(x)[:3], [-1, -1]], rtol=1e-5)
+    np.testing.assert_array_equal(outputs["beside"], -x)
 
 
 def test_external_data_may_be_a_symbolic_link(weft, tmp_path):

@@ -10,7 +10,10 @@ import type { Platform } from './platform.js';
 const MAX_BLOCKING_READ = 256 << 10;
 
 async function openFile(url: URL): Promise<Source> {
-  const file = await open(url);
+  // Node's message ends with the path, which the caller names itself.
+  const file = await open(url).catch((error: Error) => {
+    throw new Error(error.message.replace(/, open '.*$/s, ''));
+  });
   const stats = await file.stat();
   if (!stats.isFile()) {
     await file.close();

@@ -1,0 +1,22 @@
+# A project that adds Weft as a subfolder gets Weft's pinned libraries from tools/setup, unless it has its own.
+option(WEFT_RUN_SETUP "Install missing libraries in Weft's cache folder" ON)
+if(WEFT_RUN_SETUP AND CMAKE_HOST_UNIX AND NOT CMAKE_CROSSCOMPILING)
+  find_library(WGPU_LIBRARY wgpu_native)
+  find_path(weft_fmt_INCLUDE_DIR fmt/base.h)
+  if(NOT WGPU_LIBRARY OR NOT weft_fmt_INCLUDE_DIR)
+    execute_process(
+      COMMAND bash -c "tools/setup native && . tools/env.sh && printf %s \"$WEFT_ENV\""
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+      OUTPUT_VARIABLE environment COMMAND_ERROR_IS_FATAL ANY)
+    set(WEFT_SETUP_PREFIXES "${environment}/headers;${environment}/native" CACHE INTERNAL "")
+  endif()
+  list(APPEND CMAKE_PREFIX_PATH ${WEFT_SETUP_PREFIXES})
+endif()
+
+# Defines a target for a header-only library. Emscripten would look only in its own sysroot.
+function(weft_header_library target header)
+  find_path(${target}_INCLUDE_DIR ${header} REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE ${${target}_INCLUDE_DIR})
+endfunction()
+weft_header_library(weft_fmt fmt/base.h)

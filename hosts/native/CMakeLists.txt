@@ -4,7 +4,8 @@ find_library(WGPU_LIBRARY wgpu_native REQUIRED)
 find_file(WEFT_SOFTWARE_DRIVER weft_lavapipe.json PATH_SUFFIXES vulkan PATHS ${CMAKE_PREFIX_PATH}
   DOC "The Vulkan driver to use on a machine that has no other")
 
-add_library(weft_native STATIC abort_guard.cpp adapters.cpp device_errors.cpp local_files.cpp wgpu_device.cpp)
+add_library(weft_native STATIC abort_guard.cpp adapters.cpp device_errors.cpp kept_shaders.cpp local_files.cpp
+                               wgpu_device.cpp)
 target_include_directories(weft_native PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/hosts>)
 target_include_directories(weft_native SYSTEM PRIVATE ${WGPU_INCLUDE_DIR})
 target_link_libraries(weft_native PUBLIC weft_core PRIVATE ${WGPU_LIBRARY} Threads::Threads)

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "native/abort_guard.h"
+#include "native/kept_shaders.h"
 
 namespace weft::native {
 namespace {
@@ -144,6 +145,7 @@ void WgpuDevice::write(runtime::BufferId buffer, uint64_t offset, std::span<cons
 }
 
 runtime::PipelineId WgpuDevice::compile(const std::string& wgsl, std::span<const Access> layout) {
+  keep_shader_if_asked(wgsl);
   std::vector<WGPUBindGroupLayoutEntry> entries;
   for (const Access access : layout) {
     entries.push_back({.binding = static_cast<uint32_t>(entries.size()),

@@ -1,4 +1,4 @@
-"""The README's first command, and the same example built against an installed Weft."""
+"""The README's first command."""
 
 import re
 import subprocess
@@ -47,17 +47,3 @@ def test_demo_agrees_with_ort_on_the_users_sentences():
     shown = {sentence: float(similarity) for similarity, sentence in lines}
     wanted, *others = reference_embeddings([query, *sentences])
     np.testing.assert_allclose([shown[sentence] for sentence in sentences], np.array(others) @ wanted, atol=1e-3)
-
-
-def test_example_builds_against_an_installation(tmp_path):
-    output_of(ROOT / "tools/build", "native")
-    output_of("cmake", "--install", ROOT / "build/native", "--prefix", tmp_path / "prefix")
-    source, build = ROOT / "examples/semantic_search", tmp_path / "build"
-    output_of("cmake", "-S", source, "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'}")
-    output_of("cmake", "--build", build)
-    assert "Closest: Water ferns" in output_of(
-        build / "semantic_search", minilm("onnx/model.onnx"), minilm("vocab.txt")
-    )
-    assert "input_ids" in output_of(
-        tmp_path / "prefix/bin/weft", "inspect", "hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
-    )

@@ -4,6 +4,10 @@ set(common_link_options --no-entry -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -s
 # Keeps the C++ library's locales out of the download.
 target_compile_definitions(weft_core PUBLIC FMT_USE_LOCALE=0)
 
+# The only loops over a caller's data. Every engine that has WebGPU has these vectors too.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtime/host_kernels.cpp TARGET_DIRECTORY weft_core
+                            PROPERTIES COMPILE_OPTIONS "-O2;-msimd128")
+
 add_library(weft_js_host OBJECT abi.cpp js_device.cpp js_files.cpp)
 target_link_libraries(weft_js_host PUBLIC weft_core)
 

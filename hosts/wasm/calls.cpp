@@ -109,6 +109,8 @@ void WEFT_EXPORT(weft_call_set_options)(Call* call, double memory_budget, bool f
   if (zero_kernel >= 0) call->session_options.zero_kernel = zero_kernel;
 }
 
+void WEFT_EXPORT(weft_call_allow_host)(Call* call) { call->session_options.allows_host = true; }
+
 // Returns the memory to fill, or null if there is none.
 std::byte* WEFT_EXPORT(weft_call_feed_host)(Call* call, const char* name, ir::DType dtype, const int64_t* shape,
                                             size_t rank) {

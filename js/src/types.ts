@@ -6,7 +6,10 @@ export type FileLike = string | URL | Uint8Array | ArrayBufferLike | Blob;
 
 /** ONNX Runtime's other options are accepted and ignored. */
 export interface SessionOptions {
-  /** Every provider runs on WebGPU. `{ name: 'webgpu', device }` gives the session the app's own GPUDevice. */
+  /**
+   * Every provider runs on WebGPU. `{ name: 'webgpu', device }` gives the session the app's own GPUDevice.
+   * With none, a model of one node runs on the CPU where that is quicker.
+   */
   executionProviders?: readonly (string | { readonly name: string; readonly device?: GPUDevice })[];
   /** The files that the model names. Those left out are looked for beside it. */
   externalData?: readonly (string | { readonly path: string; readonly data: FileLike })[];

@@ -5,6 +5,7 @@
 #include "ops/table.h"
 #include "runtime/auditor.h"
 #include "runtime/feeds.h"
+#include "runtime/host_path.h"
 #include "runtime/reports.h"
 
 namespace weft::runtime {
@@ -38,7 +39,8 @@ struct Session::State {
         inputs(model.graph.inputs),
         resources(std::move(device), options.memory_budget),
         weights(model, std::move(files), resources, options),
-        variants(model, resources, weights, options) {}
+        variants(model, resources, weights, options),
+        host_path(model, entry) {}
 
   size_t output_index(const std::string& name) const {
     const std::vector<onnx::ValueInfo>& outputs = model.graph.outputs;
@@ -49,9 +51,21 @@ struct Session::State {
          join(outputs, ", ", [](const onnx::ValueInfo& info) { return quote(info.name); }));
   }
 
+  std::optional<Flows> run_on_host(const Flows& arguments, const std::vector<Destination>& destinations) {
+    if (!options.allows_host || std::ranges::count(destinations, Destination::gpu) > 0) return std::nullopt;
+    const std::optional<HostPath::Results> results = host_path.run(arguments_of(arguments));
+    if (!results) return std::nullopt;
+    Flows flows;
+    for (const auto& result : *results)
+      flows.push_back(result.map([](const ir::HostTensor& data) { return Flow{data, nullptr}; }));
+    return flows;
+  }
+
   Task<Flows> execute(Feeds feeds, std::vector<Destination> destinations, AbortFlag abort, const Observer* observer) {
     Flows arguments = inputs.accept(std::move(feeds), resources.device());
     resources.stats().dispatches = 0;
+    if (std::optional<Flows> results = observer == nullptr ? run_on_host(arguments, destinations) : std::nullopt)
+      co_return std::move(*results);
     Executor executor(variants, resources, abort, observer);
     try {
       Flows results = co_await executor.run_graph(entry, std::move(arguments), destinations);
@@ -88,6 +102,7 @@ struct Session::State {
   Resources resources;
   Weights weights;
   VariantCache variants;
+  HostPath host_path;
 };
 
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}

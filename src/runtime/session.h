@@ -27,6 +27,8 @@ struct SessionOptions {
   std::function<void(uint64_t loaded_bytes, uint64_t total_bytes)> on_progress;
   std::function<void(const std::string&)> on_warning;
   AbortFlag abort;
+  // Lets a model of one node run on the host where that is quicker (host_path.h). Only JavaScript callers ask for it.
+  bool allows_host = false;
 };
 
 using Feeds = std::map<std::string, Datum>;

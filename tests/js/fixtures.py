@@ -38,7 +38,10 @@ def small(folder):
     (folder / "inner").mkdir()
     (folder / "inner/escaping.onnx").write_bytes(escaping.SerializeToString())
 
-    save(folder / "step.onnx", "step (float[n] x) => (float[n] y) <float one = {1}> { y = Add(x, one) }")
+    # Two nodes, since a model of one may run on the host.
+    step = "step (float[n] x) => (float[n] y) <float one = {1}> { same = Identity(x) y = Add(same, one) }"
+    save(folder / "step.onnx", step)
+    save(folder / "top_k.onnx", "best (float[] x, int64[1] k) => (float[] v, int64[] i) { v, i = TopK(x, k) }")
 
     save(folder / "random.onnx", "noise (float[n] x) => (float[n] y) { y = RandomUniformLike(x) }")
 

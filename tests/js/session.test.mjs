@@ -36,6 +36,27 @@ test("runs unfused, on WebGPU's default limits, and for any provider", async () 
   }
 });
 
+test('a model of one node runs on the host, unless a provider is named', async () => {
+  const x = Float32Array.from({ length: 5000 }, (_, i) => (i * 37) % 5000);
+  const feeds = { x: new Tensor(x, [1, x.length]), k: new Tensor('int64', [3]) };
+  for (const executionProviders of [undefined, ['webgpu'], ['cpu']]) {
+    const session = await create('top_k', { executionProviders });
+    const { v, i } = await session.run(feeds);
+    assert.deepEqual(
+      [v.dims, [...v.data]],
+      [
+        [1, 3],
+        [4999, 4998, 4997],
+      ],
+    );
+    assert.deepEqual(
+      Array.from(i.data, (at) => x[at]),
+      [...v.data],
+    );
+    assert.equal(session.stats().dispatches > 0, executionProviders !== undefined);
+  }
+});
+
 test('outputs are tensors that own their memory', async () => {
   const { feeds, y } = linearCase(3);
   const outputs = await linear.run(feeds);

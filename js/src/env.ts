@@ -15,8 +15,12 @@ export interface Env {
     device: GPUDevice | undefined;
     [ignored: string]: unknown;
   };
-  /** The URL or the bytes of weft.wasm, for when it is not beside the script. */
-  readonly weft: { wasm?: string | URL | BufferSource };
+  readonly weft: {
+    /** The URL or the bytes of weft.wasm, for when it is not beside the script. */
+    wasm?: string | URL | BufferSource;
+    /** @internal How long a download may bring nothing. For tests. */
+    stallMs?: number;
+  };
 }
 
 declare const WEFT_VERSION: string;

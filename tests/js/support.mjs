@@ -7,10 +7,10 @@ import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 
-/** The folder of a set of files from fixtures.py. */
-export function fixtures(name) {
+/** The folder of a set of files from fixtures.py, or from another module beside it. */
+export function fixtures(name, module = 'fixtures') {
   const options = { cwd: join(root, 'tests'), encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] };
-  return execFileSync(process.env.WEFT_PYTHON, ['-m', 'js.fixtures', name], options).trim();
+  return execFileSync(process.env.WEFT_PYTHON, ['-m', `js.${module}`, name], options).trim();
 }
 
 /** An input of linear.onnx, and what it gives. The sums are small integers, so they are exact. */
@@ -28,6 +28,15 @@ export async function assertRunsLinear(session, batch = 2) {
   assert.deepEqual((await session.run(feeds)).y.data, y);
 }
 
+/** Reads both tables of lookup.onnx at their ends and around the joins of the pieces that they travel in. */
+export async function assertRunsLookup(session) {
+  const rows = [0, (1 << 20) - 1, 1 << 20, (2 << 20) + 1, 3 << 20];
+  const index = { type: 'int64', dims: [rows.length], data: BigInt64Array.from(rows, BigInt) };
+  const { wide, narrow } = await session.run({ index });
+  assert.deepEqual([[...wide.data], [...narrow.data]], [rows, rows.map((row) => row % 251)]);
+  await session.release();
+}
+
 export function assertClose(actual, expected, { rtol = 1e-3, atol = 1e-4 } = {}) {
   assert.deepEqual(actual.dims, expected.dims);
   assert.equal(actual.data.length, expected.data.length);
@@ -38,8 +47,8 @@ export function assertClose(actual, expected, { rtol = 1e-3, atol = 1e-4 } = {})
 }
 
 /** Runs a module in a process of its own, which must exit by itself and succeed. Gives the JSON that it printed. */
-export function runScript(args, { env = {}, cwd = root } = {}) {
-  const options = { cwd, env: { ...process.env, ...env }, encoding: 'utf8', timeout: 300_000, maxBuffer: 1 << 28 };
+export function runScript(args, { env = {}, cwd = root, timeout = 300_000 } = {}) {
+  const options = { cwd, env: { ...process.env, ...env }, encoding: 'utf8', timeout, maxBuffer: 1 << 28 };
   const { status, signal, stdout, stderr } = spawnSync(process.execPath, args, options);
   assert.deepEqual({ status, signal }, { status: 0, signal: null }, stderr);
   return JSON.parse(stdout);
@@ -64,8 +73,8 @@ export async function serve(folders, { ranges = true, intercept } = {}) {
     if (size === undefined) return response.writeHead(404).end();
     if (intercept?.(request, response, path)) return;
     const headers = { 'Content-Type': MEDIA_TYPES[extname(path)] ?? 'application/octet-stream' };
-    const range = ranges && /^bytes=(\d+)-(\d+)$/.exec(request.headers.range ?? '');
-    const [start, end] = range ? [Number(range[1]), Number(range[2])] : [0, size - 1];
+    const range = ranges && /^bytes=(\d+)-(\d*)$/.exec(request.headers.range ?? '');
+    const [start, end] = range ? [Number(range[1]), Number(range[2] || size - 1)] : [0, size - 1];
     if (range) headers['Content-Range'] = `bytes ${start}-${end}/${size}`;
     response.writeHead(range ? 206 : 200, { ...headers, 'Content-Length': end - start + 1 });
     createReadStream(path, { start, end }).pipe(response);
@@ -82,7 +91,8 @@ export async function serve(folders, { ranges = true, intercept } = {}) {
 export async function openPage(url, { webgpu = true } = {}) {
   const { chromium } = await import('playwright-core');
   const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
-  const args = ['--disable-quic', ...(webgpu ? ['--enable-unsafe-webgpu'] : ['--disable-gpu'])];
+  // SwiftShader can take longer over one shader than the watchdog allows.
+  const args = ['--disable-quic', '--disable-gpu-watchdog', webgpu ? '--enable-unsafe-webgpu' : '--disable-gpu'];
   const { VK_DRIVER_FILES: _only, VK_ADD_DRIVER_FILES: _added, LD_LIBRARY_PATH: _loader, ...env } = process.env;
   const browser = await chromium.launch({ executablePath, args, env });
   const page = await browser.newPage();

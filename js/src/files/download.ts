@@ -1,4 +1,5 @@
 import { blobBytes, type Source } from './source.js';
+import { rangeOf, Transfer } from './transfer.js';
 
 const PART_BYTES = 4 << 20;
 const MAX_PEEK_BYTES = 256 << 10;
@@ -14,14 +15,18 @@ class Download implements Source {
   private stored = 0;
   private ended = false;
   private advanced = (): void => {};
+  private readonly cancel = new AbortController();
+  private readonly transfer: Transfer;
+  private readonly opened: Promise<void>;
   private readonly finished: Promise<void>;
 
-  constructor(
-    private readonly url: URL,
-    body: ReadableStream<Uint8Array<ArrayBuffer>> | null,
-    private readonly cancel: AbortController,
-  ) {
-    this.finished = this.store(body).finally(() => {
+  constructor(private readonly url: URL) {
+    this.transfer = new Transfer(url, this.cancel.signal);
+    let onOpened = (): void => {};
+    this.opened = new Promise((resolve) => {
+      onOpened = resolve;
+    });
+    this.finished = this.store(onOpened).finally(() => {
       this.ended = true;
       this.advanced();
     });
@@ -32,7 +37,7 @@ class Download implements Source {
   /** Content-Length may count compressed bytes, so only a range or the whole download tells the size. */
   async measure(): Promise<void> {
     const whole = this.finished.then(() => this.stored);
-    const told = this.range(0, 1).then((reply) => reply?.total ?? whole);
+    const told = this.opened.then(() => this.range(0, 1)).then((reply) => reply?.total ?? whole);
     this.size = await Promise.race([told, whole]);
   }
 
@@ -57,22 +62,21 @@ class Download implements Source {
     this.parts.length = 0;
   }
 
-  private async store(body: ReadableStream<Uint8Array<ArrayBuffer>> | null): Promise<void> {
-    const reader = body?.getReader();
-    let chunks: Uint8Array<ArrayBuffer>[] = [];
+  private async store(onOpened: () => void): Promise<void> {
+    const chunks: Uint8Array<ArrayBuffer>[] = [];
     let held = 0;
-    for (let done = false; reader && !done; ) {
-      const next = await reader.read();
-      done = next.done;
-      if (next.value) chunks.push(next.value);
-      held += next.value?.length ?? 0;
-      if (held < PART_BYTES && !done) continue;
-      this.parts.push(new Blob(chunks));
+    const endPart = () => {
+      this.parts.push(new Blob(chunks.splice(0)));
       this.stored += held;
-      chunks = [];
       held = 0;
       this.advanced();
-    }
+    };
+    await this.transfer.run(onOpened, (chunk) => {
+      chunks.push(chunk);
+      held += chunk.length;
+      if (held >= PART_BYTES) endPart();
+    });
+    endPart();
   }
 
   private async reach(end: number): Promise<undefined> {
@@ -86,14 +90,14 @@ class Download implements Source {
 
   /** Undefined if the server does not give exactly this range. */
   private async range(offset: number, length: number): Promise<{ bytes: Uint8Array; total: number } | undefined> {
-    const range = `${offset}-${offset + length - 1}`;
-    // Through the browser's cache, this would wait for the download.
-    const request = { headers: { Range: `bytes=${range}` }, cache: 'no-store', signal: this.cancel.signal } as const;
+    const last = offset + length - 1;
+    const headers = { Range: `bytes=${offset}-${last}` };
     try {
-      const response = await fetch(this.url, request);
-      const [, given, total] = /^bytes (\d+-\d+)\/(\d+)$/.exec(response.headers.get('Content-Range') ?? '') ?? [];
-      if (response.status === 206 && given === range && !response.headers.has('Content-Encoding')) {
-        return { bytes: new Uint8Array(await response.arrayBuffer()), total: Number(total) };
+      // Through the browser's cache, this would wait for the download.
+      const response = await fetch(this.url, { headers, cache: 'no-store', signal: this.cancel.signal });
+      const [start, end, total = 0] = rangeOf(response) ?? [];
+      if (start === offset && end === last && this.transfer.agreesWith(response)) {
+        return { bytes: new Uint8Array(await response.arrayBuffer()), total };
       }
       await response.body?.cancel();
     } catch {
@@ -104,12 +108,9 @@ class Download implements Source {
 }
 
 export async function download(url: URL, closed: AbortSignal): Promise<Source> {
-  const cancel = new AbortController();
   closed.throwIfAborted();
-  closed.addEventListener('abort', () => cancel.abort());
-  const response = await fetch(url, { signal: cancel.signal });
-  if (!response.ok) throw new Error(`the server answered ${response.status} ${response.statusText}`);
-  const source = new Download(url, response.body, cancel);
+  const source = new Download(url);
+  closed.addEventListener('abort', () => source.close());
   await source.measure();
   return source;
 }

@@ -91,6 +91,29 @@ test('a lost device is rebuilt', async () => {
   assert.deepEqual(result.data, [42]);
 });
 
+test('the Node entry uses the WebGPU of the page, in a simulation of an Electron renderer with Node', async (t) => {
+  const renderer = await page.context().browser().newPage();
+  t.after(() => renderer.close());
+  await renderer.goto(server.url);
+  const result = await renderer.evaluate(async () => {
+    globalThis.process = { type: 'renderer', release: { name: 'node' }, versions: { electron: '45.0.0' }, env: {} };
+    const readFile = async (url) => (await fetch(url)).bytes();
+    const modules = {
+      'node:url': { pathToFileURL: (path) => new URL(path, location.href) },
+      'node:fs': {},
+      'node:fs/promises': { readFile },
+    };
+    const module = { exports: {} };
+    const source = await (await fetch('/dist/index.cjs')).text();
+    new Function('module', 'require', '__filename', source)(module, (name) => modules[name], '/dist/index.cjs');
+    const { InferenceSession, Tensor, env } = module.exports;
+    const session = await InferenceSession.create(await readFile('/small/step.onnx'));
+    const { y } = await session.run({ x: new Tensor('float32', [41]) });
+    return [y.data[0], env.webgpu.device instanceof GPUDevice];
+  });
+  assert.deepEqual(result, [42, true]);
+});
+
 test('without WebGPU, devices() is empty and the error says what to do', async (t) => {
   const plain = await openPage(server.url, { webgpu: false });
   t.after(plain.close);

@@ -33,13 +33,26 @@ test('runs in a worker', () => {
   assert.equal(evaluate(code), 42);
 });
 
-test('prefers an existing navigator.gpu, as in Electron and Deno', () => {
+test('prefers an existing navigator.gpu, as in Deno', () => {
   const code = `const dawn = (await import('webgpu')).create([]);
     let asked = 0;
     const gpu = { requestAdapter: (options) => (asked++, dawn.requestAdapter(options)) };
     Object.defineProperty(globalThis, 'navigator', { value: { gpu } });
     return [await (${step})(require('weft-onnx')), asked];`;
   assert.deepEqual(evaluate(code), [42, 1]);
+});
+
+test("in a simulation of Electron's main process, Dawn is used only if it may map buffers", () => {
+  const outcome = (setUp) =>
+    evaluate(`process.versions.electron = '45.0.0'; ${setUp};
+      const weft = require('weft-onnx');
+      return [(await weft.devices()).length, await (${step})(weft).catch(({ message }) => message)];`);
+  assert.deepEqual(outcome(''), [1, 42]);
+  const [count, message] = outcome(`(await import('webgpu')).globals.GPUBuffer.prototype.getMappedRange = () => {
+    throw new Error('External buffers are not allowed');
+  }`);
+  assert.equal(count, 0);
+  assert.match(message, /run the model in a renderer/);
 });
 
 test('WEFT_BROWSER_LIKE hides subgroup matrices', () => {

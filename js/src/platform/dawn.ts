@@ -1,5 +1,6 @@
 import { messageOf, WeftError } from '../errors.js';
 import { SUBGROUP_MATRIX } from '../gpu/capabilities.js';
+import { COPY_SRC } from '../gpu/flags.js';
 import { adapterName } from './navigator.js';
 import type { Adapter } from './platform.js';
 
@@ -52,13 +53,32 @@ async function request(options: GPURequestAdapterOptions, listing?: Listing): Pr
   return { handle, name: adapterName(handle.info), backend: 'dawn', hiddenFeatures, ...listing };
 }
 
+/** Electron forbids ArrayBuffers over outside memory, and Dawn's package has no other way to hand over results. */
+async function canReadResults(): Promise<boolean> {
+  if (!process.versions.electron) return true;
+  const device = await (await request({}))?.handle.requestDevice();
+  try {
+    device?.createBuffer({ size: 4, usage: COPY_SRC, mappedAtCreation: true }).getMappedRange();
+    return true;
+  } catch {
+    return false;
+  } finally {
+    device?.destroy();
+  }
+}
+
 export async function requestAdapter(options: GPURequestAdapterOptions, name?: string): Promise<Adapter | undefined> {
+  if (!(await canReadResults())) {
+    const remedy = 'run the model in a renderer, which has WebGPU of its own (a hidden BrowserWindow will do)';
+    throw new WeftError('device', `Electron does not let Dawn read results from the GPU in this process; ${remedy}`);
+  }
   if (name === undefined) return request(options);
   const listing = (await listings()).find((entry) => entry.name.toLowerCase().includes(name.toLowerCase()));
   return listing && request(options, listing);
 }
 
 export async function listAdapters(): Promise<Adapter[]> {
+  if (!(await canReadResults())) return [];
   const adapters = await Promise.all((await listings()).map((listing) => request({}, listing)));
   return adapters.filter((adapter) => adapter !== undefined);
 }

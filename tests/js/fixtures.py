@@ -45,6 +45,14 @@ def small(folder):
 
     save(folder / "random.onnx", "noise (float[n] x) => (float[n] y) { y = RandomUniformLike(x) }")
 
+    endless = """endless (float[2] x, int64 trips) => (float[2] y) {
+        y = Loop<body = turn (int64 i, bool going, float[2] before) => (bool goes_on, float[2] after) {
+            goes_on = Identity(going)
+            after = Neg(before)
+        }>(trips, "", x)
+    }"""
+    save(folder / "loop.onnx", endless)
+
     lookup = """lookup (int64[n] index) => (int32[n] wide, uint8[n] narrow) {
         wide = Gather(words, index)
         narrow = Gather(bytes, index)

@@ -163,6 +163,14 @@ test('a run can be aborted before, while and after it waits its turn', async () 
   await assertRunsLinear(linear);
 });
 
+test('a Loop that never ends leaves timers running, and can be aborted', async () => {
+  const session = await create('loop');
+  const feeds = (trips) => ({ x: new Tensor('float32', [1, 2]), trips: new Tensor('int64', [trips], []) });
+  await session.run(feeds(1));
+  await assert.rejects(session.run(feeds(2n ** 62n), { signal: AbortSignal.timeout(50) }), { name: 'TimeoutError' });
+  assert.deepEqual([...(await session.run(feeds(3))).y.data], [-1, -2]);
+});
+
 test('release lets earlier runs end, and refuses later ones', async () => {
   const session = await create('linear');
   await Promise.all([assertRunsLinear(session), session.handler.dispose(), session.release()]);

@@ -1,18 +1,15 @@
-// For tests/models/test_kokoro_js.py: speaks with kokoro-js, and prints the sound with the feeds that made it.
-import { env } from '@huggingface/transformers';
-import { KokoroTTS } from 'kokoro-js';
+// For tests/models/test_kokoro_js.py: installs kokoro-js on Weft in a fresh app, and prints what it gives for a request.
+import { basename } from 'node:path';
+import { App, pack, weftOverrides } from './app.mjs';
 
-const { folder, model, options, text } = JSON.parse(process.argv[2]);
-Object.assign(env, { localModelPath: folder, allowRemoteModels: false });
-const kokoro = await KokoroTTS.from_pretrained(model, options);
+const { place, overrides, ...request } = JSON.parse(process.argv[2]);
+const app = new App('kokoro', { overrides: { ...weftOverrides(pack().spec), ...overrides } });
 
-const feeds = {};
-const forward = kokoro.model;
-kokoro.model = (tensors) => {
-  for (const [name, { type, dims, data }] of Object.entries(tensors)) {
-    feeds[name] = { type, dims, data: Array.from(data, Number) };
-  }
-  return forward(tensors);
-};
-const { audio } = await kokoro.generate(text);
-console.log(JSON.stringify({ runtimes: Object.keys(env.backends.onnx.versions), feeds, audio: [...audio] }));
+/** In a browser, kokoro-js fetches each voice from Hugging Face. Its package has the same files. */
+const prepare = (page) =>
+  page.route('**/voices/*.bin', (route) => {
+    const path = app.path(`node_modules/kokoro-js/voices/${basename(route.request().url())}`);
+    return route.fulfill({ path, headers: { 'Access-Control-Allow-Origin': '*' } });
+  });
+
+console.log(JSON.stringify(await app[`in${place}`](request, { prepare })));

@@ -1,0 +1,184 @@
+"""Times what transformers.js and kokoro-js ask of a runtime, on Weft and on ONNX Runtime, in Node."""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from . import installation, process
+from .installation import Installation
+
+Array = np.typing.NDArray[Any]
+Json = dict[str, Any]
+
+# The tokens of each sentence. The first few are untimed, and compile.
+FIRST_SENTENCES = [30, 61, 18, 95, 140]
+NEW_SENTENCES = [44, 37, 72, 25, 53, 88, 41, 121, 66, 21, 168, 104]
+# "The weather is cold today," in Kokoro's tokens. A sentence repeats it.
+PHRASE = [
+    81,
+    83,
+    16,
+    65,
+    156,
+    86,
+    81,
+    85,
+    16,
+    102,
+    68,
+    16,
+    53,
+    156,
+    57,
+    135,
+    54,
+    46,
+    16,
+    62,
+    83,
+    46,
+    156,
+    47,
+    102,
+    3,
+    16,
+]
+KOKORO_RATE = 24000
+
+
+@dataclass(frozen=True)
+class Call:
+    model: Path
+    feeds: dict[str, Array]
+
+
+def perform(installed: Installation, package: Path, calls: list[Call], options: Json, seconds: float) -> list[Json]:
+    """Gives each call's times, its first output and, for Weft, the session's statistics. Repeats it for `seconds`."""
+    with tempfile.TemporaryDirectory() as folder:
+        described = []
+        for number, call in enumerate(calls):
+            inputs = []
+            for name, array in call.feeds.items():
+                array.tofile(file := f"{folder}/{number}.{name}")
+                inputs.append({"name": name, "type": str(array.dtype), "dims": array.shape, "file": file})
+            described.append({"model": str(call.model), "inputs": inputs, "output": f"{folder}/{number}"})
+        options = options | {"logSeverityLevel": 3}
+        request = json.dumps({"package": str(package), "options": options, "seconds": seconds, "calls": described})
+        command: list[str | Path] = [installed.node, Path(__file__).with_suffix(".mjs"), request]
+        environment = installed.node_environment | {"ORT_DISABLE_TELEMETRY": "1"}
+        results: list[Json] = json.loads(process.run(command, environment, timeout=3600).stdout)
+        return [result | {"output": np.fromfile(f"{folder}/{i}", "f")} for i, result in enumerate(results)]
+
+
+def helper_calls(work: Path) -> dict[str, Call]:
+    """The one-node graphs of transformers.js, at the sizes that it gives them."""
+    random = np.random.default_rng(0)
+
+    def call(name: str, node: str, **given: tuple[int, ...] | list[int]) -> Call:
+        """A tuple is the shape of random floats, and a list holds integers."""
+        feeds = {k: random.standard_normal(v, "f") if isinstance(v, tuple) else np.array(v) for k, v in given.items()}
+        inputs = ", ".join(f"{'float' if isinstance(v, tuple) else 'int64'}[] {k}" for k, v in given.items())
+        outputs, results = ("float[] y, int64[] i", "y, i") if node == "TopK" else ("float[] y", "y")
+        operands = ', "", "", '.join(given) if node.startswith("Resize") else ", ".join(given)
+        graph = f"helper ({inputs}) => ({outputs}) {{ {results} = {node}({operands}) }}"
+        onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}'), work / f"{name}.onnx")
+        return Call(work / f"{name}.onnx", feeds)
+
+    tile = {"starts": [364, 364], "ends": [728, 728], "axes": [2, 3], "steps": [1, 1]}
+    return {
+        "TopK, 50 of 151,936 logits": call("sample", "TopK", x=(151936,), k=[50]),
+        "TopK, 5 of 1,000 classes": call("classes", "TopK", x=(1000,), k=[5]),
+        "MatMul, Whisper's mel filters": call("mel", "MatMul", a=(80, 201), b=(201, 3000)),
+        "Resize, a depth map to 1080p": call(
+            "depth", 'Resize<mode="linear">', x=(1, 1, 518, 518), s=[1, 1, 1080, 1920]
+        ),
+        "Resize, cubic, a photo to 336": call("photo", 'Resize<mode="cubic">', x=(1, 3, 672, 1008), s=[1, 3, 336, 336]),
+        "Slice, a tile of a photo": call("tile", "Slice", x=(1, 3, 1092, 1456), **tile),
+    }
+
+
+def time_helpers(installed: Installation, options: argparse.Namespace) -> bool:
+    """transformers.js names no provider for these, so ONNX Runtime runs them on the CPU."""
+    calls = helper_calls(options.work)
+    ort, weft = (
+        perform(installed, package, list(calls.values()), {}, options.seconds)
+        for package in (installed.ort, installed.weft_package)
+    )
+    print("| Helper | ORT, ms | Weft, ms | Weft's first, ms | Runs on | Result |\n|---|--:|--:|--:|---|---|")
+    verdicts = []
+    for name, theirs, ours in zip(calls, ort, weft, strict=True):
+        verdicts.append(np.allclose(ours["output"], theirs["output"], rtol=1e-3, atol=1e-3))
+        times = f"{theirs['ms']:.3f} | {ours['ms']:.3f} | {ours['first_ms']:.1f}"
+        print(f"| {name} | {times} | {'GPU' if ours['dispatches'] else 'host'} | {'ok' if verdicts[-1] else 'WRONG'} |")
+    return all(verdicts)
+
+
+def sentence(model: Path, tokens: int, speed: float) -> Call:
+    ids = np.pad(np.resize(PHRASE, tokens - 2), 1)[None]
+    return Call(model, {"input_ids": ids, "style": np.zeros((1, 256), "f"), "speed": np.array([speed], "f")})
+
+
+def spectral_error(got: Array, expected: Array) -> float:
+    """Rounding decides some of Kokoro's phases, so this compares the energy in 16 bands of every 50 ms."""
+    if got.shape != expected.shape:
+        return float("inf")
+
+    def bands(audio: Array) -> Array:
+        frames = audio[: audio.size // 1200 * 1200].reshape(-1, 1200) * np.hanning(1200)
+        return np.asarray(np.linalg.norm(np.fft.rfft(frames)[:, :592].reshape(len(frames), 16, -1), axis=-1))
+
+    return float(np.linalg.norm(bands(got) - bands(expected)) / np.linalg.norm(bands(expected)))
+
+
+def time_kokoro(installed: Installation, options: argparse.Namespace) -> bool:
+    """Each sentence is spoken once, as in an app, so every timed run meets sizes that are new."""
+    lengths = FIRST_SENTENCES + NEW_SENTENCES
+    calls = [sentence(options.kokoro.resolve(), tokens, options.speed) for tokens in lengths]
+    ort, weft = (
+        perform(installed, package, calls, {"executionProviders": ["webgpu"]}, 0)
+        for package in (installed.ort, installed.weft_package)
+    )
+    errors = [spectral_error(ours["output"], theirs["output"]) for theirs, ours in zip(ort, weft, strict=True)]
+    print("| Tokens | Speech, s | ORT, ms | Weft, ms | Pipelines so far | Spectral error |\n|--:|--:|--:|--:|--:|--:|")
+    for tokens, theirs, ours, error in zip(lengths, ort, weft, errors, strict=True):
+        times = f"{theirs['output'].size / KOKORO_RATE:.1f} | {theirs['ms']:.0f} | {ours['ms']:.1f}"
+        print(f"| {tokens} | {times} | {ours['pipelines']} | {error:.3f} |")
+    first = len(FIRST_SENTENCES)
+    speedups = [theirs["ms"] / ours["ms"] for theirs, ours in zip(ort[first:], weft[first:], strict=True)]
+    print(f"Loading: ORT {ort[0]['load_ms']:.0f} ms, Weft {weft[0]['load_ms']:.0f} ms")
+    print(f"New sentences: {statistics.geometric_mean(speedups):.1f}x ({min(speedups):.1f}x to {max(speedups):.1f}x)")
+    print(f"Pipelines that they compiled: {weft[-1]['pipelines'] - weft[first - 1]['pipelines']}")
+    # With the real weights, ONNX Runtime is 0.24 from itself when its optimisations are off.
+    return all(error < 0.3 for error in errors)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m bench.drop_in", description=__doc__)
+    add = parser.add_argument
+    add("--kokoro", type=Path, help="Kokoro's fp32 model.onnx; without it, the one-node helper graphs are timed")
+    add("--speed", type=float, default=1, help="Kokoro's speed, to give random weights a natural pace")
+    add("--seconds", type=float, default=0.5, help="how long each helper is timed (default: %(default)s)")
+    add("--pack", type=Path, help="take the programs from this folder, made by bench/pack")
+    add("--work", type=Path, default=installation.CHECKOUT / "build/bench")
+    options = parser.parse_args()
+    options.work = options.work.resolve()
+    options.work.mkdir(parents=True, exist_ok=True)
+    installed = (
+        installation.unpack(options.pack, options.work)
+        if options.pack
+        else installation.build_checkout(["ort", "weft-node"], False)
+    )
+    is_right = (time_kokoro if options.kokoro else time_helpers)(installed, options)
+    return int(not is_right)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

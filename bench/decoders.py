@@ -159,7 +159,9 @@ class Builder:
             x = self.node("GroupQueryAttention", *inputs, outputs=outputs, domain=MICROSOFT, do_rotary=1, **heads)
             x, stream = self.norm(stream, self.linear(x, attention.o_proj), layer.post_attention_layernorm)
             gate, up = self.linear(x, mlp.gate_proj), self.linear(x, mlp.up_proj)
-            branch = self.linear(self.node("Mul", self.node("Mul", gate, self.node("Sigmoid", gate)), up), mlp.down_proj)
+            branch = self.linear(
+                self.node("Mul", self.node("Mul", gate, self.node("Sigmoid", gate)), up), mlp.down_proj
+            )
         x, _ = self.norm(stream, branch, self.model.model.norm)
         if not all_logits:
             x = self.node("Slice", x, self.constant(np.array([-1])), self.constant(np.array([2**31 - 1])), one)

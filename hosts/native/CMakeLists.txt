@@ -13,7 +13,7 @@ if(WEFT_SOFTWARE_DRIVER)
   target_compile_definitions(weft_native PRIVATE WEFT_SOFTWARE_DRIVER="${WEFT_SOFTWARE_DRIVER}")
 endif()
 
-add_library(weft_api STATIC api.cpp)
+add_library(weft_api STATIC api.cpp lazy_tensor.cpp)
 add_library(weft::weft ALIAS weft_api)
 set_target_properties(weft_api PROPERTIES EXPORT_NAME weft)
 target_sources(weft_api PUBLIC FILE_SET HEADERS BASE_DIRS ../../include FILES ../../include/weft/weft.h)

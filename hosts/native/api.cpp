@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "native/adapters.h"
+#include "native/lazy_tensor.h"
 #include "native/local_files.h"
 #include "runtime/choose_adapter.h"
 #include "runtime/session.h"
@@ -68,35 +69,38 @@ std::vector<ValueInfo> public_infos(const std::vector<onnx::ValueInfo>& values) 
 
 }  // namespace
 
-struct Tensor::State {
-  ir::HostTensor data;
+struct Tensor::State : native::LazyTensor {
+  using LazyTensor::LazyTensor;
 };
 
-Tensor::Tensor(DataType type, const Shape& shape) : state_(std::make_shared<State>(State{zeros(type, shape)})) {}
+Tensor::Tensor(DataType type, const Shape& shape) : state_(std::make_shared<State>(zeros(type, shape))) {}
 
 Tensor::Tensor(DataType type, const Shape& shape, std::span<const std::byte> bytes) : Tensor(type, shape) {
-  const ir::HostTensor& data = state_->data;
+  const State& data = *state_;
   if (bytes.size() != data.bytes().size()) {
     refuse(format("{} takes {} bytes, not {}", ir::describe(data.dtype(), shape), data.bytes().size(), bytes.size()));
   }
   std::ranges::copy(bytes, data.bytes().begin());
 }
 
-DataType Tensor::type() const { return static_cast<DataType>(state_->data.dtype()); }
+DataType Tensor::type() const { return static_cast<DataType>(state_->dtype()); }
 
-const Shape& Tensor::shape() const { return state_->data.shape(); }
+const Shape& Tensor::shape() const { return state_->shape(); }
 
-std::span<std::byte> Tensor::bytes() const { return state_->data.bytes(); }
+std::span<std::byte> Tensor::bytes() const {
+  return translating_errors([&] { return state_->bytes(); });
+}
 
 std::span<std::byte> Tensor::bytes_of(DataType expected) const {
   if (expected != type()) {
-    refuse(format("the tensor holds {}, not {}", ir::name(state_->data.dtype()), ir::name(internal_type(expected))));
+    refuse(format("the tensor holds {}, not {}", ir::name(state_->dtype()), ir::name(internal_type(expected))));
   }
   return bytes();
 }
 
 struct Device::State {
   std::shared_ptr<runtime::Device> device;
+  native::DeviceMutex mutex = std::make_shared<std::recursive_mutex>();
 };
 
 Device::Device(const DeviceOptions& options) {
@@ -112,12 +116,20 @@ const std::string& Device::name() const { return state_->device->info().name; }
 bool Device::is_software() const { return state_->device->info().software; }
 
 struct Session::State {
+  ~State() {
+    const std::lock_guard lock(*mutex);
+    session.reset();
+  }
+
+  native::DeviceMutex mutex;
   std::unique_ptr<runtime::Session> session;
   std::shared_ptr<std::atomic<bool>> aborted = std::make_shared<std::atomic<bool>>(false);
 };
 
 Session::Session(const Device& device, const std::filesystem::path& model, const SessionOptions& options)
     : state_(std::make_unique<State>()) {
+  state_->mutex = device.state_->mutex;
+  const std::lock_guard lock(*state_->mutex);
   state_->session = translating_errors([&] {
     return runtime::Session::create(device.state_->device, native::local_files(model.string()),
                                     {.dims = options.dims, .memory_budget = options.memory_budget})
@@ -134,11 +146,15 @@ std::vector<ValueInfo> Session::inputs() const { return public_infos(state_->ses
 std::vector<ValueInfo> Session::outputs() const { return public_infos(state_->session->outputs()); }
 
 Tensors Session::run(const Tensors& inputs, const std::vector<std::string>& outputs) {
+  const std::lock_guard lock(*state_->mutex);
   runtime::Feeds feeds;
-  for (const auto& [name, tensor] : inputs) feeds.emplace(name, runtime::Tensor(tensor.state_->data));
+  for (const auto& input : inputs)
+    feeds.emplace(input.first, translating_errors([&] { return input.second.state_->feed(state_->mutex); }));
   const std::vector<runtime::Datum> results = translating_errors([&] {
     try {
-      return state_->session->run(std::move(feeds), {.fetches = outputs, .abort = state_->aborted}).wait();
+      return state_->session
+          ->run(std::move(feeds), {.fetches = outputs, .abort = state_->aborted, .keep_caches_on_gpu = true})
+          .wait();
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::aborted) *state_->aborted = false;
       throw;
@@ -153,7 +169,7 @@ Tensors Session::run(const Tensors& inputs, const std::vector<std::string>& outp
                       format("the output {} is a sequence; the C++ API gives only tensors", quote(name)));
     }
     if (results[i].kind == ir::BundleKind::none) continue;
-    tensors.emplace(name, Tensor(std::make_shared<Tensor::State>(Tensor::State{*results[i].tensor().host})));
+    tensors.emplace(name, Tensor(std::make_shared<Tensor::State>(results[i].tensor(), state_->mutex)));
   }
   return tensors;
 }

@@ -48,9 +48,10 @@ void WEFT_IMPORT(close_files)(uint32_t files);
 
 void WEFT_IMPORT(progress)(double loaded_bytes, double total_bytes);
 void WEFT_IMPORT(warning)(const char* text);
-// A result of the current call. `gpu_tensor` is null, and `bytes` is not, for a tensor on the host.
+// A result of the current call: `bytes` on the host, or `gpu_tensor`. A KV cache may be both, and then its bytes
+// continue those of the feed that had the number `mirror`, if that is not 0.
 void WEFT_IMPORT(output)(size_t index, ir::DType dtype, const int64_t* shape, size_t rank, const std::byte* bytes,
-                         void* gpu_tensor);
+                         size_t size, void* gpu_tensor, uint32_t mirror);
 // Ends the current call, with the error's message or the result's JSON.
 void WEFT_IMPORT(done)(int error_kind, const char* text);
 

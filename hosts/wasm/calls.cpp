@@ -6,6 +6,7 @@
 #include "js_device.h"
 #include "js_files.h"
 #include "json.h"
+#include "runtime/cache.h"
 
 namespace weft::wasm {
 
@@ -48,8 +49,11 @@ Detached start(const Call* call, Task<std::string> task) {
 }
 
 void report(size_t index, const Tensor& tensor, bool on_gpu) {
-  js::output(index, tensor.dtype, tensor.shape.data(), tensor.shape.size(),
-             on_gpu ? nullptr : tensor.host->bytes().data(), on_gpu ? new Tensor(tensor) : nullptr);
+  const std::optional<ir::HostTensor>& data = tensor.host ? tensor.host : tensor.new_entries;
+  Tensor* held = on_gpu || tensor.owned_entries ? new Tensor(tensor) : nullptr;
+  if (tensor.owned_entries) held->host = held->new_entries = std::nullopt;
+  js::output(index, tensor.dtype, tensor.shape.data(), tensor.shape.size(), on_gpu ? nullptr : data->bytes().data(),
+             on_gpu ? 0 : data->bytes().size(), held, tensor.host ? 0 : tensor.mirror);
 }
 
 Task<std::string> create(Call* call, SessionHandle* session, DeviceHandle device, std::shared_ptr<JsFiles> files) {
@@ -76,7 +80,7 @@ Task<std::string> run(Call* call, Session* session) {
                   quote(name));
     }
     const Tensor& tensor = outputs[i].tensor();
-    report(i, tensor, !tensor.host || (tensor.gpu && options.keep_on_gpu.contains(name)));
+    report(i, tensor, tensor.gpu && ((!tensor.host && !tensor.new_entries) || options.keep_on_gpu.contains(name)));
   }
   co_return "";
 }
@@ -123,11 +127,12 @@ std::byte* WEFT_EXPORT(weft_call_feed_host)(Call* call, const char* name, ir::DT
   return bytes;
 }
 
-// The caller may have reshaped the tensor since it was an output.
+// The caller may have reshaped the tensor since it was an output. `mirror` is as in Tensor.
 void WEFT_EXPORT(weft_call_feed_tensor)(Call* call, const char* name, const Tensor* source, const int64_t* shape,
-                                        size_t rank) {
+                                        size_t rank, uint32_t mirror) {
   feed(call, name, [&] {
-    Tensor tensor = *source;
+    Tensor tensor = std::ranges::equal(source->shape, std::span(shape, rank)) ? *source : densely(*source);
+    tensor.mirror = tensor.owned_entries ? mirror : 0;
     tensor.shape.assign(shape, shape + rank);
     if (ir::element_count(tensor.shape) != ir::element_count(source->shape)) {
       fail(ErrorKind::bad_input, "its dims say {} but it holds {}; keep the number of elements when you reshape",
@@ -174,7 +179,11 @@ const char* WEFT_EXPORT(weft_session_stats)(const SessionHandle* session) {
   return text.c_str();
 }
 
-BufferId WEFT_EXPORT(weft_tensor_buffer)(const Tensor* tensor) { return tensor->gpu ? tensor->gpu->id() : 0; }
+// The caller may write to the buffer, so a cache gets one of its own.
+BufferId WEFT_EXPORT(weft_tensor_buffer)(Tensor* tensor) {
+  *tensor = densely(*tensor);
+  return tensor->gpu ? tensor->gpu->id() : 0;
+}
 
 void WEFT_EXPORT(weft_tensor_free)(Tensor* tensor) { delete tensor; }
 

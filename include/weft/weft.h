@@ -54,7 +54,8 @@ enum class DataType : uint8_t {
 
 using Shape = std::vector<int64_t>;
 
-// A dense row-major tensor in host memory. Copies share their elements.
+// A dense row-major tensor in host memory. Copies share their elements. An output that is a KV cache stays on the
+// GPU until its elements are asked for, so that feeding it back moves no data.
 class Tensor {
  public:
   // All zeros.

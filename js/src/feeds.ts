@@ -1,5 +1,5 @@
 import type { Call } from './core/call.js';
-import { byteSize, checkData, elementCount, layoutOf } from './dtypes.js';
+import { byteSize, checkData, elementCount, layoutOf, type NumericData } from './dtypes.js';
 import { badInput, quote, WeftError } from './errors.js';
 import { COPY_SRC, STORAGE } from './gpu/flags.js';
 import { GpuTensor } from './gpu-tensor.js';
@@ -14,6 +14,16 @@ function feed(call: Call, name: string, tensor: TensorLike): void {
   const layout = layoutOf(type);
   const size = byteSize(layout, elementCount(dims));
 
+  const { mirror, onHost, onGpu } = tensor as Partial<Tensor>;
+  const twin = mirror?.twin;
+  if (mirror && twin instanceof GpuTensor && twin.device === device) {
+    if (!onHost || mirror.equals((onHost as NumericData).buffer)) {
+      const number = call.mirrors.push(mirror);
+      wasm.weft_call_feed_tensor(call.pointer, heap.text(name), twin.pointer, heap.shape(dims, 1), dims.length, number);
+      return;
+    }
+  }
+
   if (location !== 'gpu-buffer') {
     const { data } = tensor;
     checkData(layout, data, dims);
@@ -22,11 +32,10 @@ function feed(call: Call, name: string, tensor: TensorLike): void {
     return;
   }
 
-  const { onGpu } = tensor as Partial<Tensor>;
   if (onGpu instanceof GpuTensor) {
     if (onGpu.device.gpu.lost) throw onGpu.device.gpu.lost;
     if (onGpu.device !== device) throw badInput("it is on another session's GPU device; await getData() first");
-    wasm.weft_call_feed_tensor(call.pointer, heap.text(name), onGpu.pointer, heap.shape(dims, 1), dims.length);
+    wasm.weft_call_feed_tensor(call.pointer, heap.text(name), onGpu.pointer, heap.shape(dims, 1), dims.length, 0);
     return;
   }
 

@@ -1,3 +1,4 @@
+import { RecentMirrors } from './cache-mirror.js';
 import { Call } from './core/call.js';
 import { badInput } from './errors.js';
 import { passFeeds } from './feeds.js';
@@ -48,6 +49,7 @@ export class InferenceSession {
   #model: LoadedModel;
   readonly #reload: (() => Promise<LoadedModel>) | undefined;
   readonly #keptOnGpu: ReadonlySet<string>;
+  readonly #mirrors = new RecentMirrors();
   /** Settles once every call made so far has ended. Undefined while there is none. */
   #busy: Promise<void> | undefined;
   #released: Promise<void> | undefined;
@@ -123,6 +125,7 @@ export class InferenceSession {
 
   #unload(): void {
     forgotten.unregister(this);
+    this.#mirrors.replace([]);
     unloadModel(this.#model);
   }
 
@@ -181,6 +184,7 @@ export class InferenceSession {
       if (kept) wasm.weft_call_keep_on_gpu(call.pointer, heap.text(name));
     }
     await call.perform(() => wasm.weft_start_run(call.pointer, this.#model.session), signal);
+    this.#mirrors.replace(call.mirrors);
 
     const entries = names.flatMap((name, index) => {
       const output = call.outputs[index];

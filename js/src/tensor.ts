@@ -1,3 +1,4 @@
+import type { CacheMirror } from './cache-mirror.js';
 import {
   arrayName,
   checkData,
@@ -55,6 +56,8 @@ export class Tensor<T extends DataType = DataType> {
   onHost: TensorData | undefined;
   /** @internal */
   onGpu: GpuData | undefined = undefined;
+  /** @internal */
+  mirror: CacheMirror | undefined = undefined;
 
   constructor(type: T, data: DataTypeMap[T] | PlainData, dims?: readonly number[]);
   constructor(data: DataTypeMap[T] | readonly boolean[], dims?: readonly number[]);
@@ -90,15 +93,18 @@ export class Tensor<T extends DataType = DataType> {
     dims: readonly number[],
     onHost: TensorData | undefined,
     onGpu: GpuData | undefined,
+    mirror?: CacheMirror,
   ): Tensor<T> {
-    return Object.assign(Object.create(Tensor.prototype), { type, dims, size: elementCount(dims), onHost, onGpu });
+    const size = elementCount(dims);
+    return Object.assign(Object.create(Tensor.prototype), { type, dims, size, onHost, onGpu, mirror });
   }
 
   get location(): DataLocation {
-    return this.onHost ? 'cpu' : this.onGpu ? 'gpu-buffer' : 'none';
+    return this.onHost || this.mirror ? 'cpu' : this.onGpu ? 'gpu-buffer' : 'none';
   }
 
   get data(): DataTypeMap[T] {
+    if (this.mirror) this.onHost ??= new (layoutOf(this.type).array)(this.mirror.assemble());
     if (this.onHost) return this.onHost as DataTypeMap[T];
     throw this.misplaced('the data is on the GPU; await getData() to download it');
   }
@@ -110,7 +116,7 @@ export class Tensor<T extends DataType = DataType> {
 
   /** Downloads the data if need be, after which the tensor is on the CPU. `release` frees the GPU's copy. */
   async getData(release = false): Promise<DataTypeMap[T]> {
-    if (this.onHost) return this.data;
+    if (this.location === 'cpu') return this.data;
     const { onGpu } = this;
     if (!onGpu?.download) throw this.misplaced('this tensor cannot download itself; give fromGpuBuffer a download');
     const data = await onGpu.download();
@@ -127,6 +133,8 @@ export class Tensor<T extends DataType = DataType> {
 
   dispose(): void {
     this.onGpu?.dispose?.();
+    this.mirror?.dropTwin();
+    this.mirror = undefined;
     this.onGpu = undefined;
     this.onHost = undefined;
   }

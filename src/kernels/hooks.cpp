@@ -86,33 +86,22 @@ void define_transform(Shader& shader, const std::string& name, const Node* node,
       format("{}(batch: u32, row: u32, quad: u32, given: {}) -> {}", name, vector_type(source), vector_type(node)));
 }
 
-void define_dot(Shader& shader, const Node* a, const Matrices& left, const Node* b, const Matrices& right,
-                int64_t length) {
-  Lanes a_lanes, b_lanes;
-  for (int64_t step = 0; step < length; ++step) {
-    const Expr k = Expr::variable("run", left.columns / length) * length + step;
-    a_lanes.emplace_back(row_start(left, Expr::variable("row", product(left.rows)))).push_back(k);
-    b_lanes.emplace_back(row_start(right, k)).push_back(Expr::variable("column", right.columns));
+void provide_sums(Formula& formula, Body& body, const Node* product, const std::string& sums) {
+  // Sums of narrow integers have not wrapped yet.
+  Values values;
+  for (const char lane : std::string_view("xyzw")) {
+    const std::string sum = format("{}.{}", sums, lane);
+    values.push_back(body.let(call(Fn::cast, sum_type(product->dtype), product->dtype, std::span(&sum, 1))));
   }
-  Body body(shader);
-  Formula formula(body);
-  Values terms = formula.values(a, a_lanes);
-  const Values factors = formula.values(b, b_lanes);
-  for (size_t i = 0; i < terms.size(); ++i) terms[i] += " * " + factors[i];
-  body.line(format("return {};", join(terms, " + ")));
-  body.define(format("dot_of_run(batch: u32, row: u32, column: u32, run: u32) -> {}", register_type(a->dtype)));
+  formula.provide(product, values);
 }
 
 void define_store(Shader& shader, const Matrices& matrices) {
   const Node* anchor = shader.job().group.anchor;
   Body body(shader);
   const Place place = place_of_arguments(body, matrices);
-  // Sums of narrow integers have not wrapped yet.
-  Values sums;
-  for (const std::string& sum : kGiven)
-    sums.push_back(body.let(call(Fn::cast, sum_type(anchor->dtype), anchor->dtype, std::span(&sum, 1))));
   Formula formula(body);
-  formula.provide(anchor, sums);
+  provide_sums(formula, body, anchor, "given");
   formula.store_root(place.lanes, place.in_range);
   body.define(format("store(batch: u32, row: u32, quad: u32, given: {})", vector_type(anchor)));
 }

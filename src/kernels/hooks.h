@@ -29,9 +29,8 @@ bool is_half(const Node* x);
 void define_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices);
 // fn name(batch, row, quad, given: vec4) -> vec4, which computes `node` from the values of `source` at the same place.
 void define_transform(Shader& shader, const std::string& name, const Node* node, const Node* source);
-// fn dot_of_run(batch, row, column, run), the part of a product's element that `length` steps of the depth add.
-void define_dot(Shader& shader, const Node* a, const Matrices& left, const Node* b, const Matrices& right,
-                int64_t length);
+// Says that the WGSL vector `sums` holds a matmul's sums for four lanes.
+void provide_sums(Formula& formula, Body& body, const Node* product, const std::string& sums);
 // fn store(batch, row, quad, given: vec4), which runs the group's epilogue on the anchor's values.
 void define_store(Shader& shader, const Matrices& matrices);
 

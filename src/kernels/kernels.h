@@ -17,7 +17,11 @@ void add_map(const Job& job);
 void add_rows(const Job& job);
 void add_matmul(const Job& job);
 void add_staged_matmul(const Job& job);
+// The last `row_axes` axes before the columns count as rows.
+void add_dots(const Job& job, int row_axes);
 void add_attention(const Job& job);
+void add_split_attention(const Job& job);
+void add_append(const Job& job);
 void add_scatter(const Job& job);
 void add_scan(const Job& job);
 void add_sort(const Job& job);

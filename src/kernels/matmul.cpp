@@ -5,6 +5,8 @@
 #include "kernels/scalar_code.h"
 #include "kernels/tuning.h"
 #include "kernels/wgsl_files.h"
+#include "passes/fuse_decoding.h"
+#include "passes/trace.h"
 
 namespace weft::kernels {
 namespace {
@@ -20,6 +22,15 @@ int count_row_axes(const Node& b) {
 bool is_stored_by_column(const Node& b, const Job& job) {
   const std::vector<int64_t> strides = source_strides(&b, job.group, job.program);
   return strides[b.rank() - 2] <= 1 && strides.back() > 1;
+}
+
+bool suits_dots(const Job& job, int row_axes) {
+  if (job.group.twin != nullptr || job.group.norm != nullptr) return true;
+  const Node& b = *job.group.anchor->inputs[1];
+  const Dim rows = product(Matrices::of(*job.group.anchor, row_axes).rows);
+  // Only packed weights gain enough to be worth a guard.
+  return (rows.is_constant() || passes::packed_columns(b) != nullptr) && is_stored_by_column(b, job) &&
+         passes::has_few_rows(*job.group.anchor, rows);
 }
 
 class MatmulKernels {
@@ -53,13 +64,9 @@ class MatmulKernels {
 
     const Matrices right = Matrices::of_right_operand(b_, row_axes_);
     const bool is_split = tiling_.parts > 1;
-    if (std::string_view(tiling_.kernel) == "matmul_dots") {
-      define_dot(shader, &a_, Matrices::of(a_, row_axes_), &b_, right, kDotRun);
-    } else {
-      define_load(shader, is_split ? "load_whole_a" : "load_a", &a_, Matrices::of(a_, row_axes_));
-      define_load(shader, is_split ? "load_whole_b" : "load_b", &b_,
-                  size_.is_stored_by_column ? right.transposed() : right);
-    }
+    define_load(shader, is_split ? "load_whole_a" : "load_a", &a_, Matrices::of(a_, row_axes_));
+    define_load(shader, is_split ? "load_whole_b" : "load_b", &b_,
+                size_.is_stored_by_column ? right.transposed() : right);
     is_split ? define_part_hooks(shader) : define_store(shader, result_);
     shader.finish(tiling_.kernel, tiling_.threads, size_.batch * tiling_.parts * row_tiles * column_tiles,
                   product_.size() * size_.depth * 2);
@@ -125,6 +132,9 @@ fn load_b(batch: u32, row: u32, quad: u32) -> Quad {
 
 }  // namespace
 
-void add_matmul(const Job& job) { MatmulKernels(job).add(); }
+void add_matmul(const Job& job) {
+  const int row_axes = count_row_axes(*job.group.anchor->inputs[1]);
+  suits_dots(job, row_axes) ? add_dots(job, row_axes) : MatmulKernels(job).add();
+}
 
 }  // namespace weft::kernels

@@ -8,6 +8,8 @@
 #include "kernels/extremes.h"
 #include "kernels/kernels.h"
 #include "kernels/layout.h"
+#include "passes/caches.h"
+#include "passes/fuse_decoding.h"
 
 namespace weft::kernels {
 namespace {
@@ -19,16 +21,24 @@ std::vector<T> in_order(const std::vector<T>& items, const Axes& order) {
   return ordered;
 }
 
+TensorId add_cache(Program& program, const Node* node, const Limits& limits) {
+  Shape shape = node->shape;
+  shape.end()[-2] = passes::cache_capacity(shape.end()[-2]);
+  const TensorId id = program.add_tensor(node, node->dtype, shape, {}, limits);
+  program.tensors[id].is_cache = true;
+  return id;
+}
+
 void add_kernels(const Job& job) {
   switch (job.group.kind) {
     case passes::Group::Kind::map:
-      return add_map(job);
+      return job.group.stores_cache ? add_append(job) : add_map(job);
     case passes::Group::Kind::rows:
       return add_rows(job);
     case passes::Group::Kind::matmul:
       return job.group.stages_left ? add_staged_matmul(job) : add_matmul(job);
     case passes::Group::Kind::attention:
-      return add_attention(job);
+      return passes::has_lone_query(job.group) ? add_split_attention(job) : add_attention(job);
     case passes::Group::Kind::primitive:
       break;
   }
@@ -92,8 +102,11 @@ Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs,
       continue;
     }
     const bool is_free = !row_major.contains(root) && group.kind != passes::Group::Kind::primitive;
-    const TensorId result = program.add_tensor(root, root->dtype, root->shape,
-                                               is_free ? natural_order(group, program) : Axes(), target.limits);
+    for (const Node* cache : group.extended_caches) add_cache(program, cache, target.limits);
+    const TensorId result = group.stores_cache
+                                ? add_cache(program, root, target.limits)
+                                : program.add_tensor(root, root->dtype, root->shape,
+                                                     is_free ? natural_order(group, program) : Axes(), target.limits);
     add_kernels({group, result, program, remaining, zeroed_kernel});
   }
   return program;

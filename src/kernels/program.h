@@ -21,6 +21,7 @@ struct Storage {
   Shape shape;
   Axes order;  // Outermost first.
   uint32_t segments = 1;
+  bool is_cache = false;  // Then the shape includes its room to grow, and its buffer is the caller's.
 
   Dim size() const { return product(shape); }
   Expr address(const Index& index) const;

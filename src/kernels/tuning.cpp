@@ -88,17 +88,6 @@ Tiling choose_sliced(const Problem& problem) {
   return sliced(across, rows_each, power_of_two_within(divide_up(problem.rows, rows_each), 1, teams / slices), slices);
 }
 
-Tiling dots(int64_t depth) {
-  constexpr int64_t kThreads = 128;
-  const int64_t runs = depth / kDotRun;
-  const int64_t team = power_of_two_within(runs / 3, 1, 64);
-  return {"matmul_dots",
-          1,
-          4 * kThreads / team,
-          kThreads,
-          {{"TEAM", team}, {"TEAMS", kThreads / team}, {"RUNS", runs}, {"LANES", 4}}};
-}
-
 const SubgroupMatrix* half_matrix(const Target& target) {
   const auto found =
       std::find_if(target.subgroup_matrices.begin(), target.subgroup_matrices.end(), [](const SubgroupMatrix& m) {
@@ -208,9 +197,6 @@ std::optional<Tiling> choose_matrix_attention(const AttentionSize& size, const T
 
 Tiling tile_matmul(const MatmulSize& size, bool is_half, const Target& target) {
   const Problem problem{typical(size.batch), typical(size.rows), typical(size.columns), typical(size.depth)};
-  const bool has_few_rows = size.rows.is_constant() && problem.rows <= 4;
-  if (size.is_stored_by_column && has_few_rows && size.depth.is_constant() && problem.depth % kDotRun == 0)
-    return dots(problem.depth);
   if (std::optional<Tiling> matrix = is_half ? choose_matrix(problem, size.depth, target) : std::nullopt)
     return *matrix;
   if (problem.suits(128, 128, 2 * kBusyWorkgroups)) return tiled(128, 128, 8, 2);

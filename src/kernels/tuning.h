@@ -8,9 +8,6 @@
 // Every choice of a kernel or tile size. None affects results, beyond the order of sums.
 namespace weft::kernels {
 
-// The depth that matmul_dots takes at a time: four words of 4-bit weights.
-constexpr int64_t kDotRun = 32;
-
 using Constants = std::vector<std::pair<const char*, int64_t>>;
 
 struct MatmulSize {

@@ -99,7 +99,7 @@ CacheLayout cache_layout(Node& n, Value query) {
   const Dim total = n.dim_of(n.input(6));
   const Dim held = n.has_input(3) ? input_of_rank(n, 3, 4).dim(2) : 0;
   const Value last = reshape(as_int32(n.input(5)), {batch, 1, 1, 1});
-  if (is_equal(total, held + fresh) && is_equal(batch, 1) && is_equal(n.dim_of(n.input(5)) + 1, total)) {
+  if (is_equal(total, held + fresh) && is_equal(n.dim_of(reduce_min(flattened(n.input(5)), {0})) + 1, total)) {
     return {total, true, as_index(n.graph(), held), {}};
   }
   // The rows of a first prompt start at zero, and are padded at the end.

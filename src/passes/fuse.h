@@ -29,6 +29,12 @@ struct Group {
   const Node* query_key = nullptr;
   const Node* scores = nullptr;
   bool masked_rows_are_zero = false;  // Else NaN, as 0 / 0.
+
+  // Set by fuse_decoding.h.
+  bool stores_cache = false;
+  const Node* norm = nullptr;  // Behind a matmul's left operand. The `reductions` are then this node's.
+  const Node* twin = nullptr;  // A second product of the anchor's left operand.
+  Nodes extended_caches;       // Keys and values that attention appends to before it reads them.
 };
 
 // Cuts the graph into kernels, in an order in which they can run. Roots that are leaves need none.

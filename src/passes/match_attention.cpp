@@ -17,13 +17,10 @@ bool keeps_order(const Node* node) {
   return is_rearrangement(*node) && std::is_sorted(walked.begin(), walked.end());
 }
 
-// The kernel shares out queries, so a lone one with many keys would leave the GPU idle. Its one row of scores can be
-// stored, unless that would round it to half precision.
-bool is_faster_apart(const Node& query_key) {
-  constexpr int64_t kManyKeys = 256;
-  const Dim& keys = query_key.shape.back();
-  return Value(&query_key).dim(-2) == 1 && query_key.dtype == DType::f32 &&
-         (!keys.is_constant() || keys.constant() >= kManyKeys);
+// An explicit Cast rounds by way of the bits.
+bool is_rounding(const Node* node) {
+  return is_call_of(node, Fn::bitcast) && is_call_of(node->inputs[0], Fn::bitcast) &&
+         node->inputs[0]->inputs[0]->dtype == node->dtype;
 }
 
 // Walks back from the second matmul, collecting the nodes that it passes.
@@ -37,7 +34,8 @@ class Matcher {
   }
 
   const Node* skip_casts_and_reshapes(const Node* node) {
-    while (is_float_cast(node) || keeps_order(node)) node = take(node)->inputs[0];
+    while (is_float_cast(node) || keeps_order(node) || is_rounding(node))
+      node = take(is_rounding(node) ? take(node)->inputs[0] : node)->inputs[0];
     return node;
   }
 
@@ -127,7 +125,7 @@ std::optional<Region> match_attention(const Node* product, const RegionContext& 
   };
   if (!same_dim(scores, weights, -1) || !same_dim(query_key, weights, -1) || !same_dim(query_key, weights, -2))
     return std::nullopt;
-  if (match.has(product->inputs[1]) || is_faster_apart(*query_key)) return std::nullopt;
+  if (match.has(product->inputs[1])) return std::nullopt;
   for (const Node* member : match.members) {
     const Nodes& users = context.uses.users(member);
     const bool is_private =

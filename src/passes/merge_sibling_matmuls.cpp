@@ -1,14 +1,16 @@
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "passes/passes.h"
+#include "passes/trace.h"
 
 namespace weft::passes {
 namespace {
 
 // The pack is assembled by one kernel, which binds each member.
 constexpr size_t kMaxSiblings = 4;
-constexpr size_t kMaxFormulaSteps = 32;
+constexpr size_t kMaxFormulaSteps = 64;
 
 struct Sibling {
   const Node* matmul;
@@ -24,7 +26,7 @@ bool is_independent(const Node* x, const Node* input) {
     const Node* node = pending.back();
     pending.pop_back();
     if (node->inputs.empty() || node->id < input->id) continue;
-    if (steps > kMaxFormulaSteps || (node->op != Op::elementwise && node->op != Op::view)) return false;
+    if (steps > kMaxFormulaSteps || (node->op != Op::elementwise && !is_view(*node))) return false;
     pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
   }
   return true;
@@ -53,28 +55,57 @@ Sibling describe(const Node* matmul, const Node* weight, const Uses& uses) {
 
 struct Family {
   std::vector<Sibling> siblings;
-  Axes order;
+  Axes order;  // In which the weights are read. Empty for packed columns, which stay as they lie.
   Value pack;
 };
 
-// Keyed by the shared input, the order in which the weights are read, and their type.
-using Families = std::map<std::tuple<uint32_t, Axes, DType>, Family>;
+// Keyed by the shared input, the order, the weights' type, and the bytes of a packed column.
+using Families = std::map<std::tuple<uint32_t, Axes, DType, int64_t>, Family>;
+
+// The matrix that a right operand is an elementwise formula of, and the order in which it is read.
+std::pair<const Node*, Axes> whole_matrix(const Node& operand) {
+  const Value read = weight_behind(operand);
+  if (!read) return {};
+  const Node* b = read.node();
+  const Node* weight = b->op == Op::view ? b->inputs[0] : b;
+  const std::optional<Axes> order = b->op == Op::weight ? Axes{0, 1} : reading_order(*b);
+  if (!order || weight->rank() != 2) return {};
+  if (permute(weight, *order).shape() != Shape(b->shape.end() - 2, b->shape.end())) return {};
+  if (broadcast(permute(weight, *order), b->shape).node() != b) return {};
+  return {weight, *order};
+}
+
+// Whether elementwise steps combine the product with another of the same input. Their epilogue can then do that.
+bool has_twin(const Node* product, const Uses& uses) {
+  const auto followers = [&](const Node* start) {
+    Nodes found = {start};
+    for (size_t i = 0; i < found.size() && i < kMaxFormulaSteps; ++i) {
+      std::ranges::copy_if(uses.users(found[i]), std::back_inserter(found),
+                           [](const Node* user) { return user->op == Op::elementwise; });
+    }
+    return found;
+  };
+  const Nodes own = followers(product);
+  return std::ranges::any_of(uses.users(product->inputs[0]), [&](const Node* other) {
+    return other != product && other->op == Op::matmul &&
+           std::ranges::find_first_of(own, followers(other)) != own.end();
+  });
+}
 
 Families find_families(const Uses& uses, const Target& target) {
   Families families;
   for (const Node* node : uses.nodes()) {
-    if (node->op != Op::matmul) continue;
-    const Value read = weight_behind(*node->inputs[1]);
-    if (!read || !is_independent(node->inputs[1], node->inputs[0]) || uses.only_user(node->inputs[1]) == nullptr)
-      continue;
-    const Node* b = read.node();
-    const Node* weight = b->op == Op::view ? b->inputs[0] : b;
-    const std::optional<Axes> order = b->op == Op::weight ? Axes{0, 1} : reading_order(*b);
-    if (!order || weight->rank() != 2 || uses.only_user(weight) == nullptr) continue;
-    if (permute(weight, *order).shape() != Shape(b->shape.end() - 2, b->shape.end())) continue;
-    if (broadcast(permute(weight, *order), b->shape).node() != b) continue;
+    if (node->op != Op::matmul || uses.only_user(node->inputs[1]) == nullptr) continue;
+    auto [weight, order] = whole_matrix(*node->inputs[1]);
+    int64_t column_size = 0;
+    if (weight == nullptr) {
+      weight = packed_columns(*node->inputs[1]);
+      if (weight == nullptr || has_twin(node, uses)) continue;
+      column_size = weight->size().constant() / node->shape.back().hint();
+    }
+    if (uses.only_user(weight) == nullptr || !is_independent(node->inputs[1], node->inputs[0])) continue;
 
-    std::vector<Sibling>& siblings = families[{node->inputs[0]->id, *order, weight->dtype}].siblings;
+    std::vector<Sibling>& siblings = families[{node->inputs[0]->id, order, weight->dtype, column_size}].siblings;
     int64_t elements = weight->size().constant();
     for (const Sibling& sibling : siblings) elements += sibling.weight->size().constant();
     if (siblings.size() < kMaxSiblings && byte_size(weight->dtype, elements) <= segment_bytes(target.limits)) {
@@ -101,14 +132,31 @@ Value concat_compactly(const Nodes& parts, int axis, const Shape& shape) {
   return broadcast(concat(compact, axis), shape);
 }
 
+// Whether the parts differ in shape only along the axis, and have nothing outside it. Joined, they lie end to end.
+bool lie_end_to_end(const Nodes& parts, int axis) {
+  return std::ranges::all_of(parts, [&](const Node* part) {
+    if (part->rank() != parts[0]->rank() || axis >= part->rank()) return false;
+    Shape shape = parts[0]->shape;
+    shape[axis] = part->shape[axis];
+    return part->shape == shape && product(std::span(shape).first(axis)) == 1;
+  });
+}
+
 // The concatenation of the parts. Where they are one formula of different operands, it is that formula of the joined
 // operands, down to the family's weights, which are joined in memory.
-Value joined(const Nodes& parts, int axis, const Family& family) {
+Value joined(const Nodes& parts, int axis, const Family& family, WeightLayouts& weights) {
   const Node& first = *parts[0];
   Node whole = first;
   for (const Node* part : std::span(parts).subspan(1)) whole.shape[axis] = whole.shape[axis] + part->shape[axis];
-  if (std::ranges::equal(parts, family.siblings, {}, {}, &Sibling::weight) && axis == family.order.back()) {
+  if (family.pack && std::ranges::equal(parts, family.siblings, {}, {}, &Sibling::weight) &&
+      axis == family.order.back()) {
     return permute(family.pack, family.order);  // Of two axes, an order is its own inverse.
+  }
+  const auto is_new_weight = [&](const Node* x) { return x->op == Op::weight && std::ranges::count(parts, x) == 1; };
+  if (std::ranges::all_of(parts, is_new_weight) && lie_end_to_end(parts, axis)) {
+    Axes order(first.rank());
+    std::iota(order.begin(), order.end(), 0);
+    if (const Value pack = weights.request(parts, order, axis)) return pack;
   }
   const bool are_alike = std::ranges::all_of(parts, [&](const Node* part) {
     return part->op == first.op && part->fn == first.fn && part->axes == first.axes && part->steps == first.steps &&
@@ -116,8 +164,15 @@ Value joined(const Nodes& parts, int axis, const Family& family) {
            std::ranges::equal(part->inputs, first.inputs, {}, &Node::dtype, &Node::dtype);
   });
   if (are_alike && first.op == Op::elementwise) {
-    for (size_t i = 0; i < first.inputs.size(); ++i) whole.inputs[i] = joined(inputs_at(parts, i), axis, family).node();
+    for (size_t i = 0; i < first.inputs.size(); ++i)
+      whole.inputs[i] = joined(inputs_at(parts, i), axis, family, weights).node();
     return first.graph->add(std::move(whole));
+  }
+  if (are_alike && first.op == Op::reshape && lie_end_to_end(parts, axis)) {
+    const Nodes sources = inputs_at(parts, 0);
+    for (int inner = 0; inner < sources[0]->rank(); ++inner) {
+      if (lie_end_to_end(sources, inner)) return reshape(joined(sources, inner, family, weights), whole.shape);
+    }
   }
   if (are_alike && first.op == Op::view) {
     const Nodes sources = inputs_at(parts, 0);
@@ -130,7 +185,7 @@ Value joined(const Nodes& parts, int axis, const Family& family) {
       return part->inputs[0]->shape == shape && part->steps[axis] == 1 && std::ranges::count(part->axes, inner) == 1;
     };
     if (inner >= 0 && std::ranges::all_of(parts, shows_whole_axis)) {
-      whole.inputs[0] = joined(sources, inner, family).node();
+      whole.inputs[0] = joined(sources, inner, family, weights).node();
       return first.graph->add(std::move(whole));
     }
   }
@@ -138,11 +193,11 @@ Value joined(const Nodes& parts, int axis, const Family& family) {
 }
 
 // The merged product, over the graph as it was.
-Value merge(const Family& family) {
+Value merge(const Family& family, WeightLayouts& weights) {
   const auto join_operands = [&](const auto& operand_of) {
     Nodes parts;
     for (const Sibling& sibling : family.siblings) parts.push_back(operand_of(sibling));
-    return joined(parts, parts[0]->rank() - 1, family);
+    return joined(parts, parts[0]->rank() - 1, family, weights);
   };
   const auto rows = [&](const Node* Sibling::* row, double neutral) {
     return join_operands([&](const Sibling& s) {
@@ -165,10 +220,11 @@ Nodes merge_sibling_matmuls(const Nodes& roots, const Target& target, WeightLayo
     Nodes members;
     for (const Sibling& sibling : family.siblings) members.push_back(sibling.weight);
     family.order = std::get<Axes>(key);
-    family.pack = members.size() > 1 ? weights.request(members, family.order) : Value();
-    if (!family.pack) continue;
-    family.pack.graph().set_origin(family.siblings[0].matmul->origin);
-    const Value merged = merge(family);
+    if (members.size() < 2) continue;
+    if (!family.order.empty()) family.pack = weights.request(members, family.order, family.order.back());
+    if (!family.order.empty() && !family.pack) continue;
+    members[0]->graph->set_origin(family.siblings[0].matmul->origin);
+    const Value merged = merge(family, weights);
     Dim column = 0;
     for (const Sibling& sibling : family.siblings) {
       replacements[sibling.result] = slice(merged, -1, column, sibling.matmul->shape.back()).node();

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "passes/passes.h"
+#include "passes/regions.h"
 #include "passes/split_reduction.h"
 #include "passes/split_rows.h"
 
@@ -18,12 +19,27 @@ Value split_concat(std::vector<Value> parts, int axis, size_t fan_in) {
   return split_concat(std::move(joined), axis, fan_in);
 }
 
+// Attention takes any number of keys, and splitting its softmax would hide it from `fuse`.
+std::unordered_set<const Node*> parts_of_attention(const Nodes& roots) {
+  const Uses uses(roots);
+  const std::vector<bool> claimed(uses.id_count());
+  const RegionContext context{uses, claimed, [](const Nodes& /*members*/, const Node* /*root*/) { return true; }};
+  std::unordered_set<const Node*> parts;
+  for (const Node* node : uses.nodes()) {
+    if (const std::optional<Region> attention = node->op == Op::matmul ? match_attention(node, context) : std::nullopt)
+      parts.insert(attention->members.begin(), attention->members.end());
+  }
+  return parts;
+}
+
 }  // namespace
 
 Nodes split_oversized(const Nodes& roots, const Target& target) {
   const size_t fan_in = std::min(target.limits.max_storage_buffers, 16U) - 1;
+  const std::unordered_set<const Node*> in_attention = parts_of_attention(roots);
   return rewrite(roots, [&](const Node& node, const Nodes& inputs) {
-    if (node.op == Op::reduce) return split_reduction(inputs[0], node.axes, node.reduction);
+    if (node.op == Op::reduce && !in_attention.contains(&node))
+      return split_reduction(inputs[0], node.axes, node.reduction);
     if (node.op == Op::scan) return scan_in_pieces(inputs[0], node.reduction);
     if (node.op == Op::sort) return argsort_in_pieces(inputs[0]);
     if (node.op == Op::concat) return split_concat({inputs.begin(), inputs.end()}, node.axes[0], fan_in);

@@ -6,21 +6,23 @@
 
 namespace weft::passes {
 
+int WeightPack::joined_place() const { return static_cast<int>(std::ranges::find(order, joined_axis) - order.begin()); }
+
 Extents WeightPack::shape() const {
   Extents shape;
   for (const int axis : order) shape.push_back(members[0].shape[axis]);
-  for (size_t i = 1; i < members.size(); ++i) shape.back() += members[i].shape[order.back()];
+  for (size_t i = 1; i < members.size(); ++i) shape[joined_place()] += members[i].shape[joined_axis];
   return shape;
 }
 
 Value WeightPack::assemble(const std::vector<Value>& values) const {
   std::vector<Value> parts;
   for (const Value& value : values) parts.push_back(permute(value, order));
-  return concat(parts, -1);
+  return concat(parts, joined_place());
 }
 
-Value WeightLayouts::request(const Nodes& members, const Axes& order) {
-  WeightPack wanted{members[0]->dtype, order, {}};
+Value WeightLayouts::request(const Nodes& members, const Axes& order, int joined_axis) {
+  WeightPack wanted{members[0]->dtype, order, joined_axis, {}};
   for (const Node* member : members) {
     wanted.members.push_back({member->slot, {}});
     for (const Dim& dim : member->shape) wanted.members.back().shape.push_back(dim.constant());
@@ -40,14 +42,13 @@ Value WeightLayouts::read(const Node& weight) {
   const uint32_t home = homes_.try_emplace(weight.slot, weight.slot).first->second;
   if (home == weight.slot) return &weight;
   const WeightPack& packed = *pack(home);
-  const int joined_axis = packed.order.back();
+  const int joined_axis = packed.joined_axis;
   int64_t start = 0;
   for (size_t i = 0; packed.members[i].slot != weight.slot; ++i) start += packed.members[i].shape[joined_axis];
   Axes inverse(packed.order.size());
   for (int axis = 0; axis < weight.rank(); ++axis) inverse[packed.order[axis]] = axis;
-  return permute(
-      slice(ir::weight(*weight.graph, home, packed.dtype, packed.shape()), -1, start, weight.shape[joined_axis]),
-      inverse);
+  const Value whole = ir::weight(*weight.graph, home, packed.dtype, packed.shape());
+  return permute(slice(whole, packed.joined_place(), start, weight.shape[joined_axis]), inverse);
 }
 
 Value weight_behind(const Node& x, int max_steps) {
@@ -91,7 +92,7 @@ Nodes place_weights(const Nodes& roots, const Target& target, WeightLayouts& wei
     Axes walked = *order;
     std::erase_if(walked, [&](int axis) { return weight->shape[axis] == 1; });
     const bool fits = byte_size(weight->dtype, weight->size().constant()) <= segment_bytes(target.limits);
-    if (fits && !std::is_sorted(walked.begin(), walked.end())) weights.request({weight}, *order);
+    if (fits && !std::is_sorted(walked.begin(), walked.end())) weights.request({weight}, *order, order->back());
   }
   return rewrite(roots, [&](const Node& node, const Nodes& /*inputs*/) {
     return node.op == Op::weight ? weights.read(node) : Value();

@@ -6,8 +6,8 @@
 
 namespace weft::passes {
 
-// Weights that are stored on the GPU in another form than in the file: each is permuted, and then they are joined on
-// the last axis. Nothing is lost, so any later variant can read any member through a view.
+// Weights that are stored on the GPU in another form than in the file: they are joined on one axis, and
+// permuted. Nothing is lost, so any later variant can read any member through a view.
 struct WeightPack {
   struct Member {
     uint32_t slot;
@@ -17,8 +17,11 @@ struct WeightPack {
 
   ir::DType dtype;
   ir::Axes order;
+  int joined_axis;  // Of the members.
   std::vector<Member> members;
 
+  // Where the pack has the joined axis.
+  int joined_place() const;
   ir::Extents shape() const;
   // The pack as a formula of its members.
   ir::Value assemble(const std::vector<ir::Value>& values) const;
@@ -32,7 +35,7 @@ class WeightLayouts {
   explicit WeightLayouts(uint32_t weight_count) : weight_count_(weight_count) {}
 
   // The pack of these weight nodes, unless one of them has another layout already.
-  ir::Value request(const ir::Nodes& members, const ir::Axes& order);
+  ir::Value request(const ir::Nodes& members, const ir::Axes& order, int joined_axis);
   // The weight, as a view of its pack or as it is in the file. This settles its layout.
   ir::Value read(const ir::Node& weight);
   // Null for a slot of the model's own.

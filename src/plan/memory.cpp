@@ -23,6 +23,7 @@ struct Lifetime {
 };
 
 bool is_activation(const Storage& tensor) {
+  if (tensor.is_cache) return false;
   return tensor.node == nullptr || (tensor.node->op != ir::Op::weight && tensor.node->op != ir::Op::constant);
 }
 

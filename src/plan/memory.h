@@ -9,7 +9,7 @@ struct Place {
   uint64_t offset = 0, size = 0;
 };
 
-// Where a program's activations live. Weights and constants have buffers of their own, and no places.
+// Where a program's activations live. Weights, constants and caches have buffers of their own, and no places.
 struct MemoryLayout {
   std::vector<uint64_t> capacities;        // The bytes that each tensor has room for.
   std::vector<std::vector<Place>> places;  // For each tensor, one for each segment.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/evaluate.h"
+#include "passes/caches.h"
 #include "runtime/reports.h"
 
 namespace weft::runtime {
@@ -32,6 +33,7 @@ Work work_behind(const Node* root, const kernels::Program& program) {
 HostTensor evaluate_steps(const Nodes& steps, std::unordered_map<const Node*, HostTensor> values,
                           std::span<const int64_t> symbols) {
   for (const Node* node : steps) {
+    if (values.contains(node)) continue;
     std::vector<HostTensor> inputs;
     for (const Node* input : node->inputs) inputs.push_back(values.at(input));
     // A leaf that has no storage lies in a part of a concat that is never chosen.
@@ -90,7 +92,7 @@ std::optional<Audit::Fault> find_fault(const HostTensor& got, const HostTensor& 
 Task<HostTensor> Auditor::read(const Replay& replay, const Node* node) {
   const kernels::TensorId tensor = replay.variant().program.stored.at(node);
   const Axes& order = replay.variant().program.tensors[tensor].order;
-  const Extents shape = evaluate(node->shape, replay.symbols());
+  const Extents shape = evaluate(replay.variant().program.tensors[tensor].shape, replay.symbols());
   Node to_row_major{.op = Op::view, .dtype = node->dtype, .shape = node->shape, .inputs = {node}, .axes = order};
   to_row_major.steps.assign(order.size(), 1);
   to_row_major.offsets.assign(order.size(), 0);
@@ -111,7 +113,7 @@ Task<HostTensor> Auditor::read(const Replay& replay, const Node* node) {
     std::byte* const destination = stored.words().data() + part.second;
     co_await resources_.device().read(std::span(&staging, 1), std::span(&destination, 1));
   }
-  if (std::ranges::is_sorted(order)) co_return stored;
+  if (std::ranges::is_sorted(order) && shape == evaluate(node->shape, replay.symbols())) co_return stored;
   co_return evaluate_node(to_row_major, {stored}, {.symbols = replay.symbols()});
 }
 
@@ -121,7 +123,7 @@ Task<> Auditor::check(const Replay& replay, size_t kernel, Values& values) {
   const Work work = work_behind(root, program);
   Values sources;
   for (const Node* source : work.sources) {
-    if (source->op == Op::weight) {
+    if (source->op == Op::weight || program.tensors[program.stored.at(source)].is_cache) {
       const HostTensor weight = co_await read(replay, source);
       sources[source] = weight;
     } else {
@@ -130,6 +132,12 @@ Task<> Auditor::check(const Replay& replay, size_t kernel, Values& values) {
   }
   const HostTensor got = co_await read(replay, root);
   values[root] = got;
+  if (program.tensors[program.stored.at(root)].is_cache && passes::extends_input(*root)) {
+    // The kernel only leaves the earlier entries where they are.
+    const Value past = root->inputs[0];
+    sources[past.node()] =
+        evaluate_node(*slice(root, -2, 0, past.dim(-2)).node(), {got}, {.symbols = replay.symbols()});
+  }
   const HostTensor expected = evaluate_steps(work.steps, std::move(sources), replay.symbols());
   result_.first_fault = find_fault(got, expected, relative_tolerance(work.steps));
   if (!result_.first_fault) {

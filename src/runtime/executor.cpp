@@ -2,6 +2,8 @@
 
 #include "base/math.h"
 #include "ir/evaluate.h"
+#include "passes/caches.h"
+#include "runtime/cache.h"
 
 namespace weft::runtime {
 namespace {
@@ -16,7 +18,7 @@ class Collector {
   Tensor collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments,
                  Destination destination) {
     const uint64_t size = round_up(ir::byte_size(dtype, ir::element_count(shape)), 4);
-    if (destination == Destination::host) {
+    if (destination != Destination::gpu) {
       const ir::HostTensor data = ir::HostTensor::uninitialized(dtype, std::move(shape));
       for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) {
         reads_.push_back({range, data.words().data() + start});
@@ -28,6 +30,17 @@ class Collector {
       copies_.push_back({range, tensor.gpu->id(), start});
     });
     return tensor;
+  }
+
+  // A cache stays on the GPU in any case, so that it need not be uploaded when it is fed.
+  Tensor collect_cache(Tensor cache, const Tensor* past, Destination destination) {
+    if (destination != Destination::host) return cache;
+    cache.mirror = past != nullptr ? past->mirror : 0;
+    ir::Extents shape = cache.shape;
+    const int64_t known = cache.mirror != 0 ? past->shape.end()[-2] : 0;
+    const std::vector<BufferRange> ranges = entry_ranges(cache, known, shape.end()[-2] -= known);
+    (cache.mirror != 0 ? cache.new_entries : cache.host) = collect(cache.dtype, shape, ranges, destination).host;
+    return cache;
   }
 
   // Submits the last dispatches with the copies. Results that exceed one buffer come back in several rounds.
@@ -63,6 +76,10 @@ class Collector {
   std::vector<Copy> copies_;
   std::vector<Read> reads_;
 };
+
+const Tensor* past_of(const ir::Node& cache, const std::vector<const Flow*>& inputs) {
+  return passes::extends_input(cache) ? &inputs[cache.inputs[0]->slot]->tensor : nullptr;
+}
 
 Task<int64_t> read_scalar(ir::Bundle<Flow> value, int64_t fallback) {
   if (value.kind == ir::BundleKind::none) co_return fallback;
@@ -129,30 +146,31 @@ Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments,
   }
 }
 
-void Executor::feed(const Replay& replay, const std::vector<const Flow*>& inputs) {
+std::vector<Tensor> Executor::feed(Replay& replay, const std::vector<const Flow*>& inputs) {
   const std::vector<kernels::Storage>& tensors = replay.variant().program.tensors;
   std::vector<Copy> copies;
   for (kernels::TensorId id = 0; id < tensors.size(); ++id) {
-    if (tensors[id].node == nullptr || tensors[id].node->op != ir::Op::input) continue;
-    const Tensor& input = inputs[tensors[id].node->slot]->tensor;
-    if (!input.gpu) {
-      write_tensor(resources_.device(), replay.segments(id), *input.host);
-      continue;
-    }
-    for_each_part(replay.segments(id), round_up(input.byte_size(), 4), [&](const BufferRange& range, uint64_t start) {
-      copies.push_back({{input.gpu->id(), start, range.size}, range.buffer, range.offset});
-    });
+    if (tensors[id].node != nullptr && tensors[id].node->op == ir::Op::input)
+      transfer(resources_.device(), inputs[tensors[id].node->slot]->tensor, replay.segments(id), copies);
   }
+  std::vector<Tensor> caches;
+  caches.reserve(replay.caches().size());
+  for (const kernels::TensorId id : replay.caches()) {
+    const ir::Node& node = *tensors[id].node;
+    caches.push_back(extend_cache(past_of(node, inputs), node.dtype, ir::evaluate(node.shape, replay.symbols()),
+                                  resources_, copies));
+  }
+  replay.attach(caches);
   if (!copies.empty()) resources_.device().submit({}, copies);
+  return caches;
 }
 
-Task<Flows> Executor::run_stage(const Replay& replay, const Flows& arguments,
-                                const std::vector<Destination>& destinations) {
+Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations) {
   std::vector<const Flow*> inputs;
   for (const ir::Bundle<Flow>& argument : arguments) {
     for (const Flow& flow : argument.items) inputs.push_back(&flow);
   }
-  feed(replay, inputs);
+  const std::vector<Tensor> caches = feed(replay, inputs);
 
   std::span<const Dispatch> pending = replay.dispatches();
   resources_.stats().dispatches += pending.size();
@@ -181,6 +199,11 @@ Task<Flows> Executor::run_stage(const Replay& replay, const Flows& arguments,
     results[i] = replay.variant().results[i].map([&](const Variant::Result& result) -> Flow {
       const ir::Node& node = *result.node;
       if (node.op == ir::Op::input) return {inputs[node.slot]->tensor, result.provenance};
+      if (result.tensor && replay.variant().program.tensors[*result.tensor].is_cache) {
+        const Tensor& cache =
+            caches[std::ranges::lower_bound(replay.caches(), *result.tensor) - replay.caches().begin()];
+        return {collector.collect_cache(cache, past_of(node, inputs), destinations[i]), result.provenance};
+      }
       ir::Extents shape = ir::evaluate(node.shape, replay.symbols());
       if (result.tensor)
         return {collector.collect(node.dtype, std::move(shape), replay.segments(*result.tensor), destinations[i]),
@@ -194,7 +217,10 @@ Task<Flows> Executor::run_stage(const Replay& replay, const Flows& arguments,
 
   for (size_t i = 0; i < results.size(); ++i) {
     for (Flow& flow : results[i].items) {
-      if (destinations[i] == Destination::host && !flow.tensor.host) flow.tensor.host = co_await download(flow.tensor);
+      Tensor& tensor = flow.tensor;
+      const bool is_wanted = destinations[i] == Destination::host ||
+                             (destinations[i] == Destination::host_unless_cache && !tensor.owned_entries);
+      if (is_wanted && !tensor.host && !tensor.new_entries) tensor.host = co_await download(tensor);
     }
   }
   co_return results;

@@ -15,7 +15,7 @@ using Flows = std::vector<ir::Bundle<Flow>>;
 ops::Arguments arguments_of(const Flows& flows);
 
 // Where a result is wanted. One that is at hand already may be left where it is, unless it is wanted on the host.
-enum class Destination : uint8_t { nowhere, gpu, host };
+enum class Destination : uint8_t { nowhere, gpu, host, host_unless_cache };
 
 // Sees each stage that runs.
 struct Observer {
@@ -34,9 +34,10 @@ class Executor {
   Task<Flows> run_graph(const ops::Stage& entry, Flows arguments, const std::vector<Destination>& destinations);
 
  private:
-  Task<Flows> run_stage(const Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations);
+  Task<Flows> run_stage(Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations);
   Task<Flows> run_loop(const ops::Stage& body, Flows operands);
-  void feed(const Replay& replay, const std::vector<const Flow*>& inputs);
+  // Returns the caches that the stage will fill.
+  std::vector<Tensor> feed(Replay& replay, const std::vector<const Flow*>& inputs);
 
   VariantCache& variants_;
   Resources& resources_;

@@ -47,6 +47,7 @@ int64_t guess_size(const onnx::Dimension& dim, size_t axis, size_t rank) {
 
 InputTable::InputTable(const std::vector<onnx::ValueInfo>& inputs) : inputs_(inputs) {
   for (const onnx::ValueInfo& info : inputs) {
+    names_.insert(info.name);
     std::shared_ptr<ops::Provenance> provenance;
     if (info.shape && info.kind == ir::BundleKind::tensor) {
       provenance = std::make_shared<ops::Provenance>();
@@ -62,9 +63,7 @@ InputTable::InputTable(const std::vector<onnx::ValueInfo>& inputs) : inputs_(inp
 
 Flows InputTable::accept(Feeds feeds, const Device& device) const {
   for (const auto& feed : feeds) {
-    if (std::any_of(inputs_.begin(), inputs_.end(),
-                    [&](const onnx::ValueInfo& info) { return info.name == feed.first; }))
-      continue;
+    if (names_.contains(feed.first)) continue;
     fail(ErrorKind::bad_input, "the model has no input {}; its inputs are {}", quote(feed.first),
          inputs_.empty() ? "none" : join(inputs_, ", ", [](const onnx::ValueInfo& info) { return quote(info.name); }));
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "runtime/executor.h"
 
 namespace weft::runtime {
@@ -16,6 +18,7 @@ class InputTable {
 
  private:
   const std::vector<onnx::ValueInfo>& inputs_;
+  std::unordered_set<std::string_view> names_;
   std::vector<std::shared_ptr<const ops::Provenance>> provenances_;
 };
 

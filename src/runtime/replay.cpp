@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/math.h"
+#include "passes/caches.h"
+
 namespace weft::runtime {
 
 Replay::Replay(Variant variant, Resources& resources, Weights& weights, const Buffers& arenas)
@@ -11,12 +14,36 @@ Replay::Replay(Variant variant, Resources& resources, Weights& weights, const Bu
   for (kernels::TensorId id = 0; id < program.tensors.size(); ++id) {
     const ir::Node* node = program.tensors[id].node;
     if (node != nullptr && node->op == ir::Op::constant) constants_[id] = resources.constant(node->data);
+    if (program.tensors[id].is_cache) caches_.push_back(id);
   }
+  if (!caches_.empty()) cache_buffers_.resize(program.tensors.size());
+}
+
+// While a decoder adds a token at a time, tensors that grow with the context get their room when the caches do.
+std::vector<uint64_t> Replay::wanted_room(std::vector<uint64_t> bytes, std::span<const int64_t> symbols) {
+  if (caches_.empty() || std::exchange(planned_cache_bytes_, bytes[caches_[0]]) == bytes[caches_[0]]) return bytes;
+  const kernels::Program& program = variant_.program;
+  const ir::Node& cache = *program.tensors[caches_[0]].node;
+  if (!passes::extends_input(cache) || !cache.inputs[1]->shape.end()[-2].is_constant()) return bytes;
+  const ir::Dim& length = cache.shape.end()[-2];
+  const auto capacity = static_cast<uint64_t>(passes::cache_capacity(length).evaluate(symbols));
+  for (kernels::TensorId id = 0; id < bytes.size(); ++id) {
+    const kernels::Storage& tensor = program.tensors[id];
+    const auto grows = [&](const ir::Dim& dim) {
+      return dim.evaluate(symbols) == length.evaluate(symbols) && !dim.is_constant();
+    };
+    if (tensor.is_cache || std::ranges::none_of(tensor.shape, grows)) continue;
+    const uint64_t most = tensor.segments * ir::segment_bytes(resources_.target().limits);
+    bytes[id] = std::min(round_up(bytes[id] * capacity / length.evaluate(symbols), 16), most);
+  }
+  return bytes;
 }
 
 void Replay::resize(std::vector<int64_t> symbols) {
   const ir::Limits& limits = resources_.target().limits;
-  if (const std::vector<uint64_t> bytes = plan::tensor_bytes(variant_.program, symbols); !layout_.holds(bytes)) {
+  std::vector<uint64_t> bytes = wanted_room(plan::tensor_bytes(variant_.program, symbols), symbols);
+  for (const kernels::TensorId cache : caches_) bytes[cache] = 0;
+  if (!layout_.holds(bytes)) {
     layout_ = plan::lay_out(variant_.program, variant_.outputs, bytes, layout_, limits);
     unbind();
   }
@@ -29,11 +56,11 @@ void Replay::resize(std::vector<int64_t> symbols) {
   symbols_ = std::move(symbols);
 
   for (size_t i = 0; i < dispatches_.size(); ++i) dispatches_[i].workgroups = launches_.launches[i].workgroups;
-  const auto bytes = std::as_bytes(std::span(launches_.uniforms));
-  if (bytes.empty()) return;
-  if (!uniforms_ || uniforms_->size() < bytes.size())
-    uniforms_ = resources_.allocate(bytes.size(), BufferUsage::uniform, Purpose::staging);
-  resources_.device().write(uniforms_->id(), 0, bytes);
+  const auto block = std::as_bytes(std::span(launches_.uniforms));
+  if (block.empty()) return;
+  if (!uniforms_ || uniforms_->size() < block.size())
+    uniforms_ = resources_.allocate(block.size(), BufferUsage::uniform, Purpose::staging);
+  resources_.device().write(uniforms_->id(), 0, block);
 }
 
 void Replay::unbind() {
@@ -42,23 +69,48 @@ void Replay::unbind() {
   dispatches_.clear();
 }
 
+void Replay::bind(size_t launch) {
+  const plan::Launch& planned = launches_.launches[launch];
+  std::vector<BufferRange> tensors;
+  for (const kernels::Binding& binding : variant_.program.kernels[planned.kernel].bindings)
+    tensors.push_back(segments(binding.tensor).at(binding.segment));
+  bind_groups_[launch].emplace(resources_.bind(*pipelines_[planned.kernel], std::move(tensors), *uniforms_, planned));
+  dispatches_[launch].bind_group = bind_groups_[launch]->id();
+}
+
 void Replay::bind() {
   unbind();
+  const kernels::Program& program = variant_.program;
+  bind_groups_.resize(launches_.launches.size());
   for (const plan::Launch& launch : launches_.launches) {
-    std::vector<BufferRange> tensors;
-    for (const kernels::Binding& binding : variant_.program.kernels[launch.kernel].bindings)
-      tensors.push_back(segments(binding.tensor).at(binding.segment));
-    const Pipeline& pipeline = *pipelines_[launch.kernel];
-    bind_groups_.push_back(resources_.bind(pipeline, std::move(tensors), *uniforms_, launch));
-    dispatches_.push_back({pipeline.id(), bind_groups_.back().id(), launch.workgroups});
+    dispatches_.push_back({pipelines_[launch.kernel]->id(), 0, launch.workgroups});
+    const auto is_cache = [&](const kernels::Binding& binding) { return program.tensors[binding.tensor].is_cache; };
+    if (std::ranges::none_of(program.kernels[launch.kernel].bindings, is_cache)) bind(dispatches_.size() - 1);
   }
+  for (const kernels::TensorId cache : caches_) cache_buffers_[cache].reset();
   is_bound_ = true;
+}
+
+void Replay::attach(const std::vector<Tensor>& caches) {
+  std::vector<bool> has_moved;
+  for (size_t i = 0; i < caches.size(); ++i) {
+    if (cache_buffers_[caches_[i]].lock() == caches[i].gpu) continue;
+    cache_buffers_[caches_[i]] = caches[i].gpu;
+    has_moved.resize(cache_buffers_.size());
+    has_moved[caches_[i]] = true;
+  }
+  for (size_t launch = 0; launch < dispatches_.size() && !has_moved.empty(); ++launch) {
+    const auto is_stale = [&](const kernels::Binding& binding) { return has_moved[binding.tensor]; };
+    if (std::ranges::any_of(variant_.program.kernels[launches_.launches[launch].kernel].bindings, is_stale))
+      bind(launch);
+  }
 }
 
 std::vector<BufferRange> Replay::segments(kernels::TensorId tensor) const {
   const ir::Node* node = variant_.program.tensors[tensor].node;
   if (node != nullptr && node->op == ir::Op::weight) return ranges_of(weights_.buffers(node->slot));
   if (node != nullptr && node->op == ir::Op::constant) return ranges_of(*constants_.at(tensor));
+  if (variant_.program.tensors[tensor].is_cache) return ranges_of(Buffers{cache_buffers_[tensor].lock()});
   std::vector<BufferRange> ranges;
   for (const plan::Place& place : layout_.places[tensor])
     ranges.push_back({arenas_[place.arena]->id(), place.offset, place.size});

@@ -23,24 +23,33 @@ class Replay {
   void resize(std::vector<int64_t> symbols);
   // The arenas must be as large as the layout says, the weights loaded, and the pipelines settled.
   void bind();
+  // Gives each of `caches()` its buffer for this run. Only the dispatches whose buffers have changed are bound again.
+  void attach(const std::vector<Tensor>& caches);
+  const std::vector<kernels::TensorId>& caches() const { return caches_; }
   bool is_bound() const { return is_bound_; }
   void unbind();
 
   std::vector<BufferRange> segments(kernels::TensorId tensor) const;
 
  private:
+  std::vector<uint64_t> wanted_room(std::vector<uint64_t> bytes, std::span<const int64_t> symbols);
+  void bind(size_t launch);
+
   Variant variant_;
   Resources& resources_;
   Weights& weights_;
   const Buffers& arenas_;
   std::vector<std::shared_ptr<Pipeline>> pipelines_;
   std::unordered_map<kernels::TensorId, std::shared_ptr<Buffers>> constants_;
+  std::vector<kernels::TensorId> caches_;
+  std::vector<std::weak_ptr<Buffer>> cache_buffers_;  // By tensor.
+  uint64_t planned_cache_bytes_ = 0;
 
   std::optional<std::vector<int64_t>> symbols_;
   plan::MemoryLayout layout_;
   plan::Launches launches_;
   std::shared_ptr<Buffer> uniforms_;
-  std::vector<BindGroup> bind_groups_;
+  std::vector<std::optional<BindGroup>> bind_groups_;
   std::vector<Dispatch> dispatches_;
   bool is_bound_ = false;
 };

@@ -9,7 +9,8 @@ std::string describe(const Replay& replay, const kernels::Binding& binding) {
   const ir::Node* node = replay.variant().program.tensors[binding.tensor].node;
   const std::string name = node != nullptr ? format("%{}", node->id) : format("scratch{}", binding.tensor);
   const std::vector<plan::Place>& places = replay.layout().places[binding.tensor];
-  if (places.empty()) return format("{} ({})", name, ir::name(node->op));
+  const bool is_cache = replay.variant().program.tensors[binding.tensor].is_cache;
+  if (places.empty()) return format("{} ({})", name, is_cache ? "cache" : ir::name(node->op));
   return format("{} (arena {} + {})", name, places[binding.segment].arena, places[binding.segment].offset);
 }
 

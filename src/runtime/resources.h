@@ -50,6 +50,8 @@ class Resources {
   Buffers allocate_segments(uint64_t size, Purpose purpose);
   // A buffer that the caller may keep after the session is gone.
   std::shared_ptr<Buffer> allocate_result(uint64_t size);
+  // The same for a KV cache, which kernels bind, and which has room to grow already.
+  std::shared_ptr<Buffer> allocate_cache(uint64_t size);
   const Buffer& readback(uint64_t size);
 
   std::shared_ptr<Pipeline> pipeline(const kernels::Kernel& kernel);

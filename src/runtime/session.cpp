@@ -86,6 +86,7 @@ struct Session::State {
   // A result that the GPU never wrote is a constant or an input, whose memory the caller must not get to change.
   Tensor hand_over(const Flow& flow, Destination destination) {
     const Tensor& tensor = flow.tensor;
+    if (tensor.owned_entries) return tensor;
     if (destination == Destination::gpu) {
       if (tensor.gpu) return {tensor.dtype, tensor.shape, tensor.gpu};
       const Buffers buffer = {resources.allocate_result(tensor.byte_size())};
@@ -137,8 +138,9 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
   for (const std::string& name : options.fetches) fetched.push_back(state_->output_index(name));
   for (size_t i = 0; options.fetches.empty() && i < outputs().size(); ++i) fetched.push_back(i);
   std::vector<Destination> destinations(outputs().size(), Destination::nowhere);
+  const Destination usual = options.keep_caches_on_gpu ? Destination::host_unless_cache : Destination::host;
   for (const size_t i : fetched)
-    destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : Destination::host;
+    destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : usual;
 
   const Flows results = co_await state_->execute(std::move(feeds), destinations, options.abort, nullptr);
   std::vector<Datum> data;

@@ -39,6 +39,8 @@ struct RunOptions {
   // Outputs to leave on the GPU. Others come back on the host.
   std::set<std::string> keep_on_gpu;
   AbortFlag abort;
+  // Leaves KV caches there too, for a host that can download them on demand.
+  bool keep_caches_on_gpu = false;
 };
 
 struct KernelProfile {

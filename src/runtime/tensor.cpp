@@ -1,5 +1,7 @@
 #include "runtime/tensor.h"
 
+#include "runtime/cache.h"
+
 namespace weft::runtime {
 
 Buffer::Buffer(std::shared_ptr<Device> device, uint64_t size, BufferUsage usage)
@@ -18,9 +20,10 @@ Task<ir::HostTensor> download(Tensor tensor) {
 
   Device& device = *tensor.gpu->device();
   const Buffer staging(tensor.gpu->device(), size, BufferUsage::readback);
-  const Copy copy{{tensor.gpu->id(), 0, size}, staging.id(), 0};
-  device.submit({}, std::span(&copy, 1));
   const BufferRange range{staging.id(), 0, size};
+  std::vector<Copy> copies;
+  transfer(device, tensor, {range}, copies);
+  device.submit({}, copies);
   std::byte* const destination = data.words().data();
   co_await device.read(std::span(&range, 1), std::span(&destination, 1));
   co_return data;

@@ -29,7 +29,7 @@ class Buffer {
   BufferId id_;
 };
 
-// A dense tensor on the host, on the GPU, or on both. Copies share their data.
+// A tensor on the host, on the GPU, or on both. Copies share their data.
 struct Tensor {
   Tensor() = default;
   Tensor(ir::HostTensor data) : dtype(data.dtype()), shape(data.shape()), host(std::move(data)) {}  // NOLINT: implicit
@@ -42,6 +42,13 @@ struct Tensor {
   ir::Extents shape;
   std::optional<ir::HostTensor> host;
   std::shared_ptr<Buffer> gpu;
+
+  // Set for a KV cache, whose buffer has gaps (cache.h): how many of the buffer's entries some tensor shows.
+  std::shared_ptr<int64_t> owned_entries;
+  // A host may keep a copy of a cache that it feeds, and number it. A result that extends that cache and is wanted on
+  // the host then has the same number, and brings only its `new_entries`.
+  uint32_t mirror = 0;
+  std::optional<ir::HostTensor> new_entries;
 };
 
 // A tensor, a sequence, or an empty optional.

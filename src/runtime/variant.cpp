@@ -1,5 +1,7 @@
 #include "runtime/variant.h"
 
+#include "passes/caches.h"
+#include "passes/fuse_decoding.h"
 #include "passes/passes.h"
 
 namespace weft::runtime {
@@ -22,6 +24,14 @@ std::shared_ptr<const ops::Provenance> provenance_of(const Node& node) {
       ops::Provenance{names(node.shape), is_known ? std::optional(names(node.offsets)) : std::nullopt});
 }
 
+std::vector<Shape> argument_shapes(const ops::Signature& signature) {
+  std::vector<Shape> shapes;
+  for (const Bundle<ops::Signature::Slot>& argument : signature.arguments) {
+    for (const ops::Signature::Slot& slot : argument.items) shapes.push_back(slot.shape);
+  }
+  return shapes;
+}
+
 }  // namespace
 
 Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::WeightLayouts& layouts,
@@ -33,7 +43,10 @@ Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::Weight
   }
   nodes = passes::optimize(std::move(nodes), target, layouts);
   std::copy_if(nodes.begin(), nodes.end(), std::back_inserter(roots), needs_gpu);
-  program = kernels::generate(passes::fuse(roots, target, options.fuse), roots, target, options.zero_kernel);
+  const Nodes caches = passes::find_caches(roots, argument_shapes(stage.signature), target.limits);
+  program = kernels::generate(
+      passes::fuse_decoding(passes::fuse(roots, target, options.fuse), roots, caches, target.limits, options.fuse),
+      roots, target, options.zero_kernel);
 
   auto next = nodes.begin();
   for (const Bundle<Value>& result : stage.results) {

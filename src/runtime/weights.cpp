@@ -19,7 +19,7 @@ struct Weights::Packer {
     for (const passes::WeightPack::Member& member : pack.members) {
       ir::Shape shape;
       for (size_t axis = 0; axis < member.shape.size(); ++axis) {
-        const bool is_shared = !members.empty() && static_cast<int>(axis) != pack.order.back();
+        const bool is_shared = !members.empty() && static_cast<int>(axis) != pack.joined_axis;
         const int64_t size = member.shape[axis];
         shape.push_back(is_shared ? members[0].shape()[axis] : size == 1 ? ir::Dim(1) : symbols.add("size", size, 2));
       }

@@ -43,6 +43,12 @@ def small(folder):
     save(folder / "step.onnx", step)
     save(folder / "top_k.onnx", "best (float[] x, int64[1] k) => (float[] v, int64[] i) { v, i = TopK(x, k) }")
 
+    append = """append (float[1, 3, p, 4] past, float[1, 3, t, 4] fresh) => (float[1, 3, n, 4] present) {
+        doubled = Add(fresh, fresh)
+        present = Concat<axis = 2>(past, doubled)
+    }"""
+    save(folder / "append.onnx", append)
+
     save(folder / "random.onnx", "noise (float[n] x) => (float[n] y) { y = RandomUniformLike(x) }")
 
     endless = """endless (float[2] x, int64 trips) => (float[2] y) {

@@ -1,8 +1,9 @@
-import { byteSize, elementCount, layoutByNumber } from '../dtypes.js';
+import { CacheMirror } from '../cache-mirror.js';
+import { layoutByNumber } from '../dtypes.js';
 import { ERROR_KINDS, WeftError } from '../errors.js';
 import type { Faults } from '../gpu/faults.js';
 import type { OpenDevice } from '../gpu/open.js';
-import { type GpuData, Tensor, type TensorData } from '../tensor.js';
+import { type GpuData, Tensor } from '../tensor.js';
 import { type Core, type Job, NO_ERROR } from './core.js';
 import type { Pointer } from './exports.js';
 import { OutputMemory } from './output-memory.js';
@@ -23,6 +24,8 @@ export class Call implements Job {
   readonly outputMemory = new OutputMemory();
   /** By their place among the fetches. */
   readonly outputs: (Tensor | undefined)[] = [];
+  /** Of the feeds, where the core knows each by its place from 1, and then of the outputs. */
+  readonly mirrors: CacheMirror[] = [];
   private readonly core: Core;
   private failure: unknown;
   private resolve = (_: string): void => {};
@@ -83,7 +86,14 @@ export class Call implements Job {
     }
   }
 
-  receive(index: number, dtype: number, dims: number[], bytes: Pointer, gpuTensor: Pointer): void {
+  receive(
+    index: number,
+    dtype: number,
+    dims: number[],
+    bytes: Uint8Array | undefined,
+    gpuTensor: Pointer,
+    past: number,
+  ): void {
     const onGpu = gpuTensor === 0 ? undefined : this.caller.wrapGpuTensor(gpuTensor);
     const layout = layoutByNumber.get(dtype);
     if (!layout) {
@@ -91,13 +101,14 @@ export class Call implements Job {
       const problem = `output ${index} has ONNX type ${dtype}, which no JavaScript array holds`;
       throw new WeftError('unsupported', `${problem}; cast it in the model, or leave it out of the fetches`);
     }
-    let onHost: TensorData | undefined;
-    if (!onGpu) {
-      const start = bytes >>> 0;
-      const data = this.core.heap.bytes.subarray(start, start + byteSize(layout, elementCount(dims)));
-      onHost = new layout.array(this.outputMemory.copyOf(data));
+    const data = bytes && this.outputMemory.copyOf(bytes);
+    if (!data || !onGpu) {
+      this.outputs[index] = Tensor.assemble(layout.type, dims, data && new layout.array(data), onGpu);
+      return;
     }
-    this.outputs[index] = Tensor.assemble(layout.type, dims, onHost, onGpu);
+    const mirror = new CacheMirror(onGpu, dims, data, this.mirrors[past - 1]);
+    this.mirrors.push(mirror);
+    this.outputs[index] = Tensor.assemble(layout.type, dims, undefined, undefined, mirror);
   }
 }
 
@@ -106,8 +117,19 @@ export function callImports(core: Core) {
   return {
     progress: (loaded: number, total: number) => call().caller.onProgress?.(loaded, total),
     warning: (text: Pointer) => call().caller.onWarning?.(core.heap.readText(text)),
-    output(index: number, dtype: number, shape: Pointer, rank: number, bytes: Pointer, gpuTensor: Pointer) {
-      call().shield(() => call().receive(index, dtype, core.heap.readShape(shape, rank), bytes, gpuTensor));
+    output(
+      index: number,
+      dtype: number,
+      shape: Pointer,
+      rank: number,
+      at: Pointer,
+      size: number,
+      gpuTensor: Pointer,
+      past: number,
+    ) {
+      const isOnHost = at !== 0 || gpuTensor === 0;
+      const bytes = isOnHost ? core.heap.bytes.subarray(at >>> 0, (at >>> 0) + (size >>> 0)) : undefined;
+      call().shield(() => call().receive(index, dtype, core.heap.readShape(shape, rank), bytes, gpuTensor, past));
     },
     done: (errorKind: number, text: Pointer) => call().end(errorKind, core.heap.readText(text)),
   };

@@ -22,7 +22,14 @@ export interface Exports {
   weft_call_set_options(call: Pointer, memoryBudget: number, fuse: boolean, zeroKernel: number): void;
   weft_call_allow_host(call: Pointer): void;
   weft_call_feed_host(call: Pointer, name: Pointer, dtype: number, shape: Pointer, rank: number): Pointer;
-  weft_call_feed_tensor(call: Pointer, name: Pointer, tensor: Pointer, shape: Pointer, rank: number): void;
+  weft_call_feed_tensor(
+    call: Pointer,
+    name: Pointer,
+    tensor: Pointer,
+    shape: Pointer,
+    rank: number,
+    mirror: number,
+  ): void;
   weft_call_feed_buffer(
     call: Pointer,
     name: Pointer,

@@ -45,6 +45,30 @@ Session sum_and_product() {
                           .output("product", ir::DType::f32));
 }
 
+TEST(Api, ACacheIsDownloadedOnDemandAndChangesToItCount) {
+  Session session = open_session(test::ModelBuilder()
+                                     .input("past", ir::DType::f32, {2, "earlier", 4})
+                                     .input("fresh", ir::DType::f32, {2, "tokens", 4})
+                                     .node("Concat", {"past", "fresh"}, {"present"}, {{"axis", 1}})
+                                     .output("present"));
+  const auto extend = [&](const Tensor& past, float value) {
+    return session.run({{"past", past}, {"fresh", Tensor({2, 1, 4}, Floats(8, value))}}).at("present");
+  };
+  const auto first_of_each_entry = [](const Tensor& cache) {
+    Floats found;
+    for (size_t i = 0; i < cache.values<float>().size(); i += 4) found.push_back(cache.values<float>()[i]);
+    return found;
+  };
+  const Tensor trunk = extend(Tensor(DataType::f32, {2, 2, 4}), 1);
+  const Tensor left = extend(trunk, 2), right = extend(trunk, 3);
+  trunk.values<float>()[0] = 9;
+  const Tensor changed = extend(trunk, 4);
+  session = sum_and_product();
+  EXPECT_EQ(first_of_each_entry(left), (Floats{0, 0, 1, 2, 0, 0, 1, 2}));
+  EXPECT_EQ(first_of_each_entry(right), (Floats{0, 0, 1, 3, 0, 0, 1, 3}));
+  EXPECT_EQ(first_of_each_entry(changed), (Floats{9, 0, 1, 4, 0, 0, 1, 4}));
+}
+
 TEST(Api, RunsWithChangingSizesAndChosenOutputs) {
   Session session = sum_and_product();
   EXPECT_EQ(session.inputs().at(0).shape, (Shape{-1, 2}));

@@ -97,7 +97,7 @@ TEST(Attention, MatchesTheEvaluator) {
       {"several queries for each invocation", 260, 65, 5, 4, 4},
   };
   for (const Case& c : cases) {
-    check(c.why, "attention",
+    check(c.why, c.queries == 1 ? "attention_split combine" : "attention",
           [&](Leaves& in) {
             const Dim keys = in.symbol(c.keys);
             const Value scores = matmul(in.input({c.heads, c.queries, c.key_size}, c.type),

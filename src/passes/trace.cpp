@@ -1,0 +1,74 @@
+#include "passes/trace.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace weft::passes {
+namespace {
+
+bool shows_all(const Node& view) {
+  if (view.op == Op::reshape) return true;
+  const Shape& source = view.inputs[0]->shape;
+  for (int axis = 0; axis < std::ssize(source); ++axis) {
+    const auto walker = static_cast<size_t>(std::ranges::find(view.axes, axis) - view.axes.begin());
+    if (source[axis] != 1 && (std::ranges::count(view.axes, axis) != 1 || view.shape[walker] != source[axis]))
+      return false;
+  }
+  return true;
+}
+
+// The one input that is no scalar, or null.
+const Node* varying_input(const Node& node) {
+  const Node* found = nullptr;
+  for (const Node* input : node.inputs) {
+    if ((is_view(*input) ? input->inputs[0] : input)->size() == 1) continue;
+    if (found != nullptr) return nullptr;
+    found = input;
+  }
+  return found;
+}
+
+int outermost_axis(const Node& node) {
+  return static_cast<int>(std::ranges::find_if(node.shape, [](const Dim& dim) { return dim != 1; }) -
+                          node.shape.begin());
+}
+
+}  // namespace
+
+Trace trace(const Node* operand, Index index, const std::function<bool(const Node*)>& is_source) {
+  Trace found{operand, std::move(index)};
+  while (!is_source(found.source)) {
+    const Node& node = *found.source;
+    const Node* input = is_view(node) ? node.inputs[0] : node.op == Op::elementwise ? varying_input(node) : nullptr;
+    if (input == nullptr) break;
+    if (is_view(node)) found.index = index_before(node, found.index);
+    found.shows_all = found.shows_all && (!is_view(node) || shows_all(node));
+    found.source = input;
+  }
+  return found;
+}
+
+Index any_index(const Shape& shape) {
+  Index index;
+  for (const Dim& dim : shape) index.push_back(dim == 1 ? Expr(0) : Expr::variable(format("i{}", index.size()), dim));
+  return index;
+}
+
+const Node* packed_columns(const Node& operand) {
+  const Node* node = &operand;
+  for (int axis = node->rank() - 1; axis >= 0; node = node->inputs[0]) {
+    const bool is_outermost = axis == outermost_axis(*node);
+    if (node->op == Op::weight) return is_outermost && is_integer(node->dtype) ? node : nullptr;
+    if (node->op == Op::view) {
+      axis = node->axes[axis];
+    } else if (node->op == Op::reshape && is_outermost) {
+      axis = outermost_axis(*node->inputs[0]);
+    } else if (node->op != Op::elementwise) {
+      break;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,74 @@
+#include <gtest/gtest.h>
+
+#include "support/compiled_formula.h"
+#include "support/gpu.h"
+#include "unit/decoding/decoder.h"
+
+namespace weft::test {
+namespace {
+
+using namespace ir;
+using namespace runtime;
+
+std::shared_ptr<Device> plainest_gpu() { return with_target(gpu(), {.dialect = gpu()->info().target.dialect}); }
+
+TEST(Decoding, ALayerTakesSixDispatchesOnDefaultLimitsWithoutHalfPrecision) {
+  for (const DType type : {DType::f32, DType::f16}) {
+    const Decoder decoder{.type = type};
+    const auto session = open(decoder, plainest_gpu());
+    for (const int64_t batch : {1, 3}) {
+      Conversation talk(*session, decoder, batch);
+      talk.step(40, 0);
+      EXPECT_EQ(talk.checked_step(1, 1), "");
+      EXPECT_EQ(session->stats().dispatches, 6U) << name(type) << ", batch " << batch;
+    }
+  }
+}
+
+TEST(Decoding, IsRightWithZeroPointsWindowsCapsSinksAndNoFusion) {
+  const std::vector<Attr> options = {{"local_window_size", 9}, {"softcap", 2.0}, {"rotary_interleaved", 1}};
+  const std::pair<Decoder, bool> cases[] = {{{.has_zero_points = true, .attention_attributes = options}, true},
+                                            {{.attention_attributes = {{"smooth_softmax", 1}}}, true},
+                                            {{}, false}};
+  for (const auto& [decoder, fuses] : cases) {
+    const auto session = open(decoder, plainest_gpu(), {.warm_up = false, .fuse = fuses});
+    Conversation talk(*session, decoder);
+    talk.key = random_tensor(DType::f32, {1, Decoder::kKeyHeads, 70, Decoder::kHeadSize}, 1);
+    talk.value = random_tensor(DType::f32, talk.key.shape, 2);
+    for (const uint32_t seed : {0, 1}) EXPECT_EQ(talk.checked_step(1, seed), "");
+  }
+}
+
+TEST(Decoding, AnAuditFindsNoFault) {
+  const Decoder decoder;
+  const auto session = open(decoder, gpu());
+  const Tensor past = random_tensor(DType::f32, {1, Decoder::kKeyHeads, 5, Decoder::kHeadSize}, 1);
+  for (const int64_t tokens : {1, 3}) {
+    const Tensor mask = HostTensor::from_integers(DType::i64, {1, 5 + tokens}, std::vector<int64_t>(5 + tokens, 1));
+    const Tensor x = random_tensor(DType::f32, {1, tokens, Decoder::kWidth}, 2);
+    const Audit audit =
+        session->audit({{"x", x}, {"attention_mask", mask}, {"past_key", past}, {"past_value", past}}).wait();
+    EXPECT_FALSE(audit.first_fault);
+    EXPECT_GE(audit.right_tensors, 5U);
+  }
+}
+
+TEST(Decoding, ALoneQueryIsSharedOutByKeys) {
+  struct Case {
+    int64_t heads, key_size, value_size;
+  };
+  for (const Case& sizes : {Case{3, 10, 7}, Case{1, 300, 512}, Case{600, 4, 4}}) {
+    CompiledFormula formula(plainest_gpu(), [&](Leaves& in) {
+      const Dim keys = in.symbol(45);
+      const Value q = in.input({sizes.heads, 1, sizes.key_size});
+      const Value scores = matmul(q, transpose(in.input({sizes.heads, keys, sizes.key_size}))) + in.input({keys});
+      return std::vector{tanh(matmul(softmax(scores), in.input({sizes.heads, keys, sizes.value_size})))};
+    });
+    EXPECT_EQ(formula.kinds(), "attention_split combine");
+    for (const int64_t keys : {2, 32, 45, sizes.heads == 3 ? 4500 : 70})
+      EXPECT_EQ(formula.difference(std::vector{keys}), "") << keys << " keys of " << sizes.key_size;
+  }
+}
+
+}  // namespace
+}  // namespace weft::test

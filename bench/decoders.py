@@ -10,6 +10,9 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
+from .architectures import randomise
+from .decoder_shapes import SHAPES
+
 BLOCK = 32
 MICROSOFT = "com.microsoft"
 PARTS = ("key", "value")
@@ -188,19 +191,9 @@ def export_built(model: Any, path: Path, all_logits: bool = True, positions: int
     onnx.save(written, path, save_as_external_data=True, location=f"{path.name}_data")
 
 
-# Layers, width, query heads, key heads, inner width, vocabulary.
-SHAPES = {
-    "qwen2_1.5b": (28, 1536, 12, 2, 8960, 151936),
-    "qwen2_0.5b": (24, 896, 14, 2, 4864, 151936),
-    "tiny_qwen2": (2, 256, 4, 2, 384, 160),
-}
-
-
 def random_qwen2(shape: str, dtype: torch.dtype, attention: str = "eager") -> Any:
     """With 4-bit linear layers, and weights large enough for every layer to show in the logits."""
     import transformers
-
-    from .architectures import randomise
 
     layers, width, heads, key_heads, inner, vocabulary = SHAPES[shape]
     config = transformers.Qwen2Config(

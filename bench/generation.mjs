@@ -1,0 +1,69 @@
+// Drives a decoder as transformers.js does, through a package with ONNX Runtime's JavaScript API: the cache stays on the
+// GPU, and the logits come back at each step. Takes a JSON request; prints a JSON result.
+import { writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+
+const request = JSON.parse(process.argv[2]);
+const { InferenceSession, Tensor } = createRequire(import.meta.url)(request.package);
+const caches = Array.from({ length: request.layers }, (_, i) => [`${i}.key`, `${i}.value`]).flat();
+const session = await InferenceSession.create(request.model, {
+  executionProviders: ['webgpu'],
+  logSeverityLevel: 3,
+  preferredOutputLocation: Object.fromEntries(caches.map((name) => [`present.${name}`, request.cache])),
+});
+
+const row = (values) => new Tensor('int64', BigInt64Array.from(values, BigInt), [1, values.length]);
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+function feedsFor(start, end, earlier) {
+  const positions = Array.from({ length: end - start }, (_, i) => start + i);
+  const feeds = {
+    input_ids: row(request.tokens.slice(start, end)),
+    attention_mask: new Tensor('int64', new BigInt64Array(end).fill(1n), [1, end]),
+  };
+  if (session.inputNames.includes('position_ids')) feeds.position_ids = row(positions);
+  const empty = () => new Tensor('float16', new Uint16Array(0), [1, request.key_heads, 0, request.head_size]);
+  for (const name of caches) feeds[`past_key_values.${name}`] = earlier?.[`present.${name}`] ?? empty();
+  return feeds;
+}
+
+function dispose(outputs = {}) {
+  for (const tensor of Object.values(outputs)) if (tensor.location === 'gpu-buffer') tensor.dispose();
+}
+
+/** Gives the time of each step, and the last token's logits after the first step and the last. */
+async function generate(prompt) {
+  const times = [];
+  const logits = [];
+  let outputs;
+  for (let end = prompt; end <= prompt + request.steps; end++) {
+    const earlier = outputs;
+    const feeds = feedsFor(earlier ? end - 1 : 0, end, earlier);
+    const start = performance.now();
+    outputs = await session.run(feeds);
+    dispose(earlier);
+    times.push(performance.now() - start);
+    logits[earlier ? 1 : 0] = outputs.logits.data.slice(-outputs.logits.dims.at(-1));
+  }
+  dispose(outputs);
+  return { times, logits };
+}
+
+const results = [];
+for (const prompt of request.prompts) {
+  await generate(prompt);
+  const rounds = [];
+  while (rounds.length < request.rounds) rounds.push(await generate(prompt));
+  const file = `${request.logits}.${prompt}`;
+  writeFileSync(file, Buffer.concat(rounds.at(-1).logits.map(({ buffer }) => Buffer.from(buffer))));
+  results.push({
+    prompt,
+    prefill_ms: median(rounds.map(({ times }) => times[0])),
+    decode_ms: median(rounds.flatMap(({ times }) => times.slice(1))),
+    host_mib: Math.round(process.resourceUsage().maxRSS / 1024),
+    stats: session.stats?.(),
+    logits: file,
+  });
+}
+// ONNX Runtime's WebGPU provider can crash while it shuts down.
+process.stdout.write(`${JSON.stringify(results)}\n`, () => process.exit(0));

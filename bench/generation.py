@@ -1,0 +1,142 @@
+"""Times prefill and decoding of q4f16 language models: bench/run generation --help"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import installation, llama_cpp
+from .decoder_shapes import SHAPES
+
+Json = dict[str, Any]
+STEPS = 32
+LEAST_COSINE = 0.999
+STYLES = ("built", "traced", "all_logits")
+RUNNERS = ("ort", "weft-node", "weft-browser-like", "weft-cpu-cache")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("bench/run generation", allow_abbrev=False)
+    add = parser.add_argument
+    everything = [f"{shape}-{style}" for shape in ("qwen2_1.5b", "qwen2_0.5b") for style in STYLES]
+    add("workloads", nargs="*", default=everything, help=f"SHAPE-STYLE, of {', '.join(SHAPES)} and {', '.join(STYLES)}")
+    add("--runners", default="ort,weft-node,weft-browser-like", help=f"any of {','.join(RUNNERS)}")
+    add("--prompts", default="512,3968", help="their lengths; all_logits takes only the first (default: %(default)s)")
+    add("--rounds", type=int, default=3, help=f"timed generations of {STEPS} tokens (default: %(default)s)")
+    add("--llama-bench", type=Path, help="also time this program of llama.cpp's; needs the Python package gguf")
+    add("--pack", type=Path, help="take the programs from this folder, made by bench/pack")
+    add("--work", type=Path, default=installation.CHECKOUT / "build/bench", help="keeps exports between calls")
+    add("--json", type=Path, help="where to write the results")
+    return parser
+
+
+def tokens_for(shape: str, count: int) -> list[int]:
+    return [(i * i * 31 + i * 7) % SHAPES[shape].vocabulary for i in range(count)]
+
+
+def export(workload: str, folder: Path, prompts: list[int]) -> None:
+    """Writes the model, and PyTorch's f32 logits after each prompt and after the tokens that follow it."""
+    if all((folder / f"reference.{prompt}.npy").exists() for prompt in prompts):
+        return
+    import torch
+
+    from . import decoders
+
+    shape, style = workload.rsplit("-", 1)
+    folder.mkdir(parents=True, exist_ok=True)
+    model = decoders.random_qwen2(shape, torch.float16)
+    write = decoders.export_traced if style == "traced" else decoders.export_built
+    write(model, folder / "model.onnx", all_logits=style == "all_logits")
+    with torch.no_grad():
+        ids = torch.tensor([tokens_for(shape, max(prompts) + STEPS)], device=model.device)
+        hidden = model.float().model(ids, use_cache=False).last_hidden_state[0]
+        for prompt in prompts:
+            logits = model.lm_head(hidden[[prompt - 1, prompt + STEPS - 1]])
+            np.save(folder / f"reference.{prompt}.npy", logits.cpu().numpy())
+
+
+def least_cosine(logits: Path, reference: Path) -> float:
+    expected = np.load(reference).astype(np.float64)
+    got = np.fromfile(logits, np.float16).reshape(expected.shape).astype(np.float64)
+    return float((np.vecdot(got, expected) / np.linalg.norm(got, axis=1) / np.linalg.norm(expected, axis=1)).min())
+
+
+def measure(runner: str, shape: str, folder: Path, found: installation.Installation, request: Json) -> list[Json]:
+    sizes = SHAPES[shape]
+    request = request | {"layers": sizes.layers, "key_heads": sizes.key_heads, "head_size": sizes.head_size}
+    request |= {
+        "package": found.ort if runner == "ort" else found.weft_package,
+        "model": folder / "model.onnx",
+        "logits": folder / runner,
+        "cache": "cpu" if runner == "weft-cpu-cache" else "gpu-buffer",
+        "steps": STEPS,
+        "tokens": tokens_for(shape, max(request["prompts"]) + STEPS),
+    }
+    environment = os.environ | found.node_environment | {"ORT_DISABLE_TELEMETRY": "1"}
+    if runner == "weft-browser-like":
+        environment["WEFT_BROWSER_LIKE"] = "1"
+    command = [found.node, str(Path(__file__).with_suffix(".mjs")), json.dumps(request, default=str)]
+    finished = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False)
+    if finished.returncode != 0:
+        return [{"status": "FAILED", "failure": finished.stderr[-1500:]}]
+    results: list[Json] = json.loads(finished.stdout.splitlines()[-1])
+    for result in results:
+        result["cosine"] = least_cosine(Path(result.pop("logits")), folder / f"reference.{result['prompt']}.npy")
+        result["status"] = "ok" if result["cosine"] >= LEAST_COSINE else "WRONG"
+    return results
+
+
+def table_row(result: Json) -> str:
+    stats = result.get("stats", {})
+    cells = [result["workload"], result["runner"], result.get("prompt", "-")]
+    cells += [f"{result[key]:.2f}" if key in result else "-" for key in ("prefill_ms", "decode_ms")]
+    cells += [f"{result['cosine']:.6f}" if "cosine" in result else "-", stats.get("dispatches", "-")]
+    cells += [round(stats[key] / 2**20) if stats else "-" for key in ("weightBytes", "peakBytes")]
+    cells += [result.get("host_mib", "-"), result.get("failure", result.get("status", "unchecked"))]
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def main() -> int:
+    options = make_parser().parse_args()
+    work, runners = options.work.resolve(), options.runners.split(",")
+    prompts = [int(length) for length in options.prompts.split(",")]
+    known = [f"{shape}-{style}" for shape in SHAPES for style in STYLES]
+    if unknown := {*options.workloads, *runners} - {*known, *RUNNERS}:
+        make_parser().error(f"'{min(unknown)}' is no workload or runner")
+    parts = sorted({"ort" if runner == "ort" else "weft-node" for runner in runners})
+    found = installation.unpack(options.pack, work) if options.pack else installation.build_checkout(parts, False)
+    shapes = sorted({workload.rsplit("-", 1)[0] for workload in options.workloads}) if options.llama_bench else []
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        jobs = [pool.submit(export, workload, work / workload, prompts) for workload in options.workloads]
+        jobs += [pool.submit(llama_cpp.write_gguf, SHAPES[shape], work / f"{shape}.gguf") for shape in shapes]
+        for job in jobs:
+            job.result()
+
+    print("| Model | Runner | Prompt | Prefill, ms | Token, ms | Cosine | Dispatches | Weights, MiB | Peak | Host | |")
+    results: list[Json] = []
+
+    def report(workload: str, runner: str, rows: list[Json]) -> None:
+        for row in rows:
+            results.append(row | {"workload": workload, "runner": runner})
+            print(table_row(results[-1]))
+        (options.json or work / "generation.json").write_text(json.dumps(results, indent=1))
+
+    for workload in options.workloads:
+        shape, style = workload.rsplit("-", 1)
+        request = {"prompts": prompts[:1] if style == "all_logits" else prompts, "rounds": options.rounds}
+        for runner in runners:
+            report(workload, runner, measure(runner, shape, work / workload, found, request))
+    for shape in shapes:
+        report(shape, "llama.cpp", llama_cpp.measure(options.llama_bench, work / f"{shape}.gguf", prompts, STEPS))
+    return int(any(result["status"] != "ok" for result in results if result["runner"].startswith("weft")))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "base/error.h"
@@ -148,7 +149,22 @@ void scatter(Reduction how, const Inputs& in, HostTensor& out) {
   }
 }
 
+// A decoder's attention mask is summed for every token, while the GPU waits.
+void sum_int64_rows(const HostTensor& x, HostTensor& out) {
+  const std::byte* next = x.bytes().data();
+  for (int64_t row = 0; row < out.size(); ++row) {
+    uint64_t total = 0, term = 0;
+    for (int64_t left = x.shape().back(); left > 0; --left, next += sizeof term) {
+      std::memcpy(&term, next, sizeof term);
+      total += term;
+    }
+    out.set_bits(row, total);
+  }
+}
+
 void reduce(const Node& node, const HostTensor& x, HostTensor& out) {
+  if (x.dtype() == DType::i64 && node.reduction == Reduction::sum && node.axes == Axes{node.rank() - 1})
+    return sum_int64_rows(x, out);
   std::vector<Total> totals(static_cast<size_t>(out.size()), Total(node.reduction, x.dtype()));
   Extents target;
   for_each_element(x.shape(), [&](int64_t flat, const Extents& at) {

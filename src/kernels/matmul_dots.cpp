@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "ir/scalar_functions.h"
 #include "kernels/hooks.h"
+#include "kernels/packed_codes.h"
 #include "kernels/scalar_code.h"
 #include "passes/fuse_decoding.h"
 #include "passes/trace.h"
@@ -167,7 +168,9 @@ class DotsKernel {
       for (Index& index : lanes) index = is_view(*right) ? index_before(*right, index) : index;
     }
     const bool is_scaled = !is_stored(right) && passes::is_call_of(right, Fn::mul) && is_float(right->dtype);
-    const Values factors = formula_.values(is_scaled ? right->inputs[0] : right, lanes);
+    const Node* unscaled = is_scaled ? right->inputs[0] : right;
+    const std::optional<Values> codes = centered_codes(formula_, body_, unscaled, lanes);
+    const Values factors = codes ? *codes : formula_.values(unscaled, lanes);
     const Values scales = is_scaled ? formula_.values(right->inputs[1], lanes) : Values(lanes.size());
     if (is_scaled) shader_.note_origin(*right);
     Values blocks, terms;

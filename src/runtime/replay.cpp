@@ -19,13 +19,18 @@ Replay::Replay(Variant variant, Resources& resources, Weights& weights, const Bu
   if (!caches_.empty()) cache_buffers_.resize(program.tensors.size());
 }
 
+bool Replay::adds_fixed_entries() const {
+  if (caches_.empty()) return false;
+  const ir::Node& cache = *variant_.program.tensors[caches_[0]].node;
+  return passes::extends_input(cache) && cache.inputs[1]->shape.end()[-2].is_constant();
+}
+
 // While a decoder adds a token at a time, tensors that grow with the context get their room when the caches do.
 std::vector<uint64_t> Replay::wanted_room(std::vector<uint64_t> bytes, std::span<const int64_t> symbols) {
-  if (caches_.empty() || std::exchange(planned_cache_bytes_, bytes[caches_[0]]) == bytes[caches_[0]]) return bytes;
+  if (!adds_fixed_entries() || std::exchange(planned_cache_bytes_, bytes[caches_[0]]) == bytes[caches_[0]])
+    return bytes;
   const kernels::Program& program = variant_.program;
-  const ir::Node& cache = *program.tensors[caches_[0]].node;
-  if (!passes::extends_input(cache) || !cache.inputs[1]->shape.end()[-2].is_constant()) return bytes;
-  const ir::Dim& length = cache.shape.end()[-2];
+  const ir::Dim& length = program.tensors[caches_[0]].node->shape.end()[-2];
   const auto capacity = static_cast<uint64_t>(passes::cache_capacity(length).evaluate(symbols));
   for (kernels::TensorId id = 0; id < bytes.size(); ++id) {
     const kernels::Storage& tensor = program.tensors[id];
@@ -39,7 +44,7 @@ std::vector<uint64_t> Replay::wanted_room(std::vector<uint64_t> bytes, std::span
   return bytes;
 }
 
-void Replay::resize(std::vector<int64_t> symbols) {
+void Replay::replan(std::span<const int64_t> symbols) {
   const ir::Limits& limits = resources_.target().limits;
   std::vector<uint64_t> bytes = wanted_room(plan::tensor_bytes(variant_.program, symbols), symbols);
   for (const kernels::TensorId cache : caches_) bytes[cache] = 0;
@@ -53,9 +58,13 @@ void Replay::resize(std::vector<int64_t> symbols) {
                   launches_.launches.end(), same_kernel))
     unbind();
   launches_ = std::move(launches);
-  symbols_ = std::move(symbols);
-
   for (size_t i = 0; i < dispatches_.size(); ++i) dispatches_[i].workgroups = launches_.launches[i].workgroups;
+  if (adds_fixed_entries()) leeway_.emplace(variant_.program, layout_, launches_, symbols);
+}
+
+void Replay::resize(std::vector<int64_t> symbols) {
+  if (!leeway_ || !leeway_->update(launches_, symbols)) replan(symbols);
+  symbols_ = std::move(symbols);
   const auto block = std::as_bytes(std::span(launches_.uniforms));
   if (block.empty()) return;
   if (!uniforms_ || uniforms_->size() < block.size())

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/memory.h"
+#include "plan/leeway.h"
 #include "runtime/variant.h"
 #include "runtime/weights.h"
 
@@ -33,6 +33,8 @@ class Replay {
 
  private:
   std::vector<uint64_t> wanted_room(std::vector<uint64_t> bytes, std::span<const int64_t> symbols);
+  bool adds_fixed_entries() const;
+  void replan(std::span<const int64_t> symbols);
   void bind(size_t launch);
 
   Variant variant_;
@@ -48,6 +50,7 @@ class Replay {
   std::optional<std::vector<int64_t>> symbols_;
   plan::MemoryLayout layout_;
   plan::Launches launches_;
+  std::optional<plan::Leeway> leeway_;  // Only where a run adds a fixed number of entries to caches.
   std::shared_ptr<Buffer> uniforms_;
   std::vector<std::optional<BindGroup>> bind_groups_;
   std::vector<Dispatch> dispatches_;

@@ -34,6 +34,7 @@ void WEFT_IMPORT(release_bind_group)(uint32_t device, uint32_t bind_group);
 void WEFT_IMPORT(settle)(uint32_t device, Signal* done);
 void WEFT_IMPORT(submit)(uint32_t device, const runtime::Dispatch* dispatches, size_t dispatch_count,
                          const runtime::Copy* copies, size_t copy_count);
+void WEFT_IMPORT(expect_submission)(uint32_t device, const runtime::Dispatch* dispatches, size_t count);
 void WEFT_IMPORT(read_buffer)(uint32_t device, const runtime::BufferRange* ranges, std::byte* const* destinations,
                               size_t count, Signal* done);
 void WEFT_IMPORT(finish)(uint32_t device, Signal* done);

@@ -57,6 +57,10 @@ void JsDevice::submit(std::span<const Dispatch> dispatches, std::span<const Copy
   js::submit(id_, dispatches.data(), dispatches.size(), copies.data(), copies.size());
 }
 
+void JsDevice::expect_submission(std::span<const Dispatch> dispatches) {
+  js::expect_submission(id_, dispatches.data(), dispatches.size());
+}
+
 Task<> JsDevice::read(std::span<const BufferRange> ranges, std::span<std::byte* const> destinations) {
   if (ranges.empty()) co_return co_await settle();
   Signal done;

@@ -25,6 +25,7 @@ class JsDevice final : public runtime::Device {
   void release_bind_group(runtime::BindGroupId bind_group) override;
   Task<> settle() override;
   void submit(std::span<const runtime::Dispatch> dispatches, std::span<const runtime::Copy> copies) override;
+  void expect_submission(std::span<const runtime::Dispatch> dispatches) override;
   Task<> read(std::span<const runtime::BufferRange> ranges, std::span<std::byte* const> destinations) override;
   Task<> finish() override;
   Task<std::vector<double>> time(std::span<const runtime::Dispatch> dispatches) override;

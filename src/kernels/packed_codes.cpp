@@ -102,7 +102,7 @@ std::optional<Values> centered_codes(Formula& formula, Body& body, const Node* n
   for (size_t i = 0; i < values.size(); ++i) {
     const int64_t bit = fields->bit_offsets[i], place = bit % 16;
     const std::string vector = body.let(format("{}({})", read, body.print(fields->first_vector + bit / 128)));
-    const std::string word = body.let(format("{}.{}{}", vector, "xyzw"[bit / 32 % 4], bit % 32 < 16 ? "" : " >> 16u"));
+    const std::string word = format("({}.{}{})", vector, "xyzw"[bit / 32 % 4], bit % 32 < 16 ? "" : " >> 16u");
     const std::string offset = body.let(format("{}.0 + {}", 1 << (kMantissaBits - place), values[i]));
     values[i] = format("(bitcast<f32>(({} & {:#x}u) | {:#x}u) - {})", word, fields->mask << place,
                        (kExponentBias + kMantissaBits - place) << kMantissaBits, offset);

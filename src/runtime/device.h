@@ -77,6 +77,8 @@ class Device {
 
   // One submission: the dispatches in one compute pass, then the copies.
   virtual void submit(std::span<const Dispatch> dispatches, std::span<const Copy> copies) = 0;
+  // Says that these dispatches will probably be a later submission. The GPU is busy, so a host may encode them now.
+  virtual void expect_submission(std::span<const Dispatch> /*dispatches*/) {}
   // Maps the ranges, which lie in one readback buffer in ascending order, and copies each to its destination.
   virtual Task<> read(std::span<const BufferRange> ranges, std::span<std::byte* const> destinations) = 0;
   // Waits until the GPU has done all that was submitted and written.

@@ -44,7 +44,8 @@ class Collector {
   }
 
   // Submits the last dispatches with the copies. Results that exceed one buffer come back in several rounds.
-  Task<> finish(std::span<const Dispatch> dispatches) {
+  // `repeated` is announced to the device if there is a wait to fill.
+  Task<> finish(std::span<const Dispatch> dispatches, const Replay* repeated) {
     size_t next = 0;
     do {
       std::vector<BufferRange> ranges;
@@ -62,6 +63,7 @@ class Collector {
       }
       if (!dispatches.empty() || !copies_.empty()) resources_.device().submit(std::exchange(dispatches, {}), copies_);
       copies_.clear();
+      if (!ranges.empty() && repeated != nullptr) announce(*std::exchange(repeated, nullptr));
       if (!ranges.empty()) co_await resources_.device().read(ranges, destinations);
     } while (next < reads_.size());
   }
@@ -71,6 +73,13 @@ class Collector {
     BufferRange from;
     std::byte* to;
   };
+
+  void announce(const Replay& replay) const {
+    for (size_t start = 0; const size_t end : replay.launches().submission_ends) {
+      if (end > start) resources_.device().expect_submission(replay.dispatches().subspan(start, end - start));
+      start = end;
+    }
+  }
 
   Resources& resources_;
   std::vector<Copy> copies_;
@@ -213,7 +222,7 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
               result.provenance};
     });
   }
-  co_await collector.finish(pending);
+  co_await collector.finish(pending, observer_ == nullptr && replay.note_run() ? &replay : nullptr);
 
   for (size_t i = 0; i < results.size(); ++i) {
     for (Flow& flow : results[i].items) {

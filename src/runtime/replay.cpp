@@ -58,7 +58,10 @@ void Replay::replan(std::span<const int64_t> symbols) {
                   launches_.launches.end(), same_kernel))
     unbind();
   launches_ = std::move(launches);
-  for (size_t i = 0; i < dispatches_.size(); ++i) dispatches_[i].workgroups = launches_.launches[i].workgroups;
+  for (size_t i = 0; i < dispatches_.size(); ++i) {
+    const auto& workgroups = launches_.launches[i].workgroups;
+    has_run_ &= std::exchange(dispatches_[i].workgroups, workgroups) == workgroups;
+  }
   if (adds_fixed_entries()) leeway_.emplace(variant_.program, layout_, launches_, symbols);
 }
 
@@ -85,6 +88,7 @@ void Replay::bind(size_t launch) {
     tensors.push_back(segments(binding.tensor).at(binding.segment));
   bind_groups_[launch].emplace(resources_.bind(*pipelines_[planned.kernel], std::move(tensors), *uniforms_, planned));
   dispatches_[launch].bind_group = bind_groups_[launch]->id();
+  has_run_ = false;
 }
 
 void Replay::bind() {

@@ -26,6 +26,8 @@ class Replay {
   // Gives each of `caches()` its buffer for this run. Only the dispatches whose buffers have changed are bound again.
   void attach(const std::vector<Tensor>& caches);
   const std::vector<kernels::TensorId>& caches() const { return caches_; }
+  // Notes a run, and says whether the run before it had the same dispatches.
+  bool note_run() { return std::exchange(has_run_, true); }
   bool is_bound() const { return is_bound_; }
   void unbind();
 
@@ -54,7 +56,7 @@ class Replay {
   std::shared_ptr<Buffer> uniforms_;
   std::vector<std::optional<BindGroup>> bind_groups_;
   std::vector<Dispatch> dispatches_;
-  bool is_bound_ = false;
+  bool is_bound_ = false, has_run_ = false;
 };
 
 }  // namespace weft::runtime

@@ -52,6 +52,9 @@ export function deviceImports(core: Core) {
       const { words } = core.heap;
       gpu.submit(viewDispatches(words, dispatches, count), readCopies(words, copies, copyCount), core.job.faults);
     }),
+    expect_submission: immediate((gpu, dispatches: Pointer, count: number) =>
+      gpu.encodeAhead(viewDispatches(core.heap.words, dispatches, count), core.job.faults),
+    ),
 
     // This waits for no pipeline, so that they compile while the weights load.
     upload(

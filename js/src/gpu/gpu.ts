@@ -1,6 +1,7 @@
 import { Handles } from '../core/handles.js';
 import { type BufferRange, type Copy, DISPATCH_WORDS } from '../core/records.js';
 import { messageOf, WeftError } from '../errors.js';
+import { EncodedAhead } from './encoded-ahead.js';
 import type { Faults } from './faults.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE, UNIFORM } from './flags.js';
 import { type Pipeline, PipelineCompiler } from './pipelines.js';
@@ -20,6 +21,7 @@ export class Gpu {
   private readonly buffers = new Handles<{ buffer: GPUBuffer; owned: boolean }>();
   private readonly pipelines = new Handles<Pipeline>();
   private readonly bindGroups = new Handles<GPUBindGroup>();
+  private readonly ahead = new EncodedAhead();
   private readonly compiler: PipelineCompiler;
   private uncaptured: WeftError | undefined;
 
@@ -90,6 +92,7 @@ export class Gpu {
   }
 
   releaseBindGroup(id: number): void {
+    this.ahead.clear();
     this.bindGroups.remove(id);
   }
 
@@ -107,14 +110,24 @@ export class Gpu {
     pass.end();
   }
 
-  submit(dispatches: Uint32Array, copies: readonly Copy[], faults: Faults): void {
+  encodeAhead(dispatches: Uint32Array, faults: Faults): void {
     this.guarded(faults, () => {
       const encoder = this.device.createCommandEncoder();
-      if (dispatches.length > 0) this.encode(encoder, dispatches);
+      this.encode(encoder, dispatches);
+      this.ahead.add(dispatches, encoder.finish());
+    });
+  }
+
+  submit(dispatches: Uint32Array, copies: readonly Copy[], faults: Faults): void {
+    this.guarded(faults, () => {
+      const ready = this.ahead.take(dispatches);
+      if (ready && copies.length === 0) return this.queue.submit([ready]);
+      const encoder = this.device.createCommandEncoder();
+      if (!ready && dispatches.length > 0) this.encode(encoder, dispatches);
       for (const { from, to, toOffset } of copies) {
         encoder.copyBufferToBuffer(this.buffer(from.buffer), from.offset, this.buffer(to), toOffset, from.size);
       }
-      this.queue.submit([encoder.finish()]);
+      return this.queue.submit(ready ? [ready, encoder.finish()] : [encoder.finish()]);
     });
   }
 

@@ -127,7 +127,9 @@ class DotsKernel {
     const auto is_norm = [&](const Node* x) { return x == job_.group.norm; };
     Index row = passes::trace(left_, along_row(row_, 0, 1)[0], is_norm).index;
     row.pop_back();
-    const auto add = [&](const std::string& a, const std::string& b) { return combine(node.reduction, node.dtype, a, b); };
+    const auto add = [&](const std::string& a, const std::string& b) {
+      return combine(node.reduction, node.dtype, a, b);
+    };
     const std::string total = body_.var(literal(neutral_element(node.reduction, node.dtype)));
     for_each_step([&](const Expr& step, const std::string& is_mine) {
       const Values terms = formula_.values(node.inputs[0], along_row(row, step * kStep, kStep));

@@ -51,7 +51,8 @@ export class Heap {
     const { bytes } = this;
     // A decoder passes over a hundred short names on each step, for which the encoder is slow to start.
     let length = 0;
-    for (; length < value.length && value.charCodeAt(length) < 0x80; length++) bytes[at + length] = value.charCodeAt(length);
+    for (; length < value.length && value.charCodeAt(length) < 0x80; length++)
+      bytes[at + length] = value.charCodeAt(length);
     if (length < value.length) length = encoder.encodeInto(value, bytes.subarray(at, at + size)).written;
     bytes[at + length] = 0;
     return at;

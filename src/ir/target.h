@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "ir/dtype.h"
@@ -32,6 +34,19 @@ struct SubgroupMatrix {
 // Which shader compiler reads the WGSL.
 enum class Dialect : uint8_t { tint, naga };
 
+// A row of kernels/tile_table.inc, which explains the fields.
+struct Tile {
+  std::string kernel;
+  int64_t rows = 0, columns = 0, rows_each = 0, columns_each = 0, step = 0, unrolled = 0;
+  double fixed = 0, per_product = 0, per_result = 0, per_depth = 0;
+};
+
+// The tiles to choose from on one class of device, and what they cost there.
+struct TileTable {
+  int64_t units = 0;
+  std::vector<Tile> tiles;
+};
+
 // All that compilation knows about a device: the limits and features that it was opened with.
 struct Target {
   Dialect dialect = Dialect::tint;
@@ -39,6 +54,8 @@ struct Target {
   bool shader_f16 = false;
   uint32_t min_subgroup_size = 0, max_subgroup_size = 0;  // 0 without the subgroups feature.
   std::vector<SubgroupMatrix> subgroup_matrices;
+  std::optional<TileTable> tile_table;  // Else the default class's.
+  bool f16_products = false;            // Whether subgroup matrices may multiply any floats, rounded to f16.
 };
 
 }  // namespace weft::ir

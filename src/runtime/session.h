@@ -29,6 +29,10 @@ struct SessionOptions {
   AbortFlag abort;
   // Lets a model of one node run on the host where that is quicker (host_path.h). Only JavaScript callers ask for it.
   bool allows_host = false;
+  // Lets subgroup matrices multiply f32 operands, rounded to f16. Sums and stored tensors stay f32.
+  bool f16_products = false;
+  // Replaces kernels/tile_table.inc, for sweeps and tests.
+  std::string tile_table;
 };
 
 using Feeds = std::map<std::string, Datum>;

@@ -16,8 +16,9 @@ Task<ExitCode> dispatch(Host& host, const Options& options) {
     bad_usage("this program is the {} host; ./weft in the project's folder starts the other", host.name());
   }
   const std::map<std::string_view, decltype(&run_command)> commands = {
-      {"run", run_command},         {"check", check_command}, {"bench", bench_command},    {"inspect", inspect_command},
-      {"devices", devices_command}, {"ops", ops_command},     {"compare", compare_command}};
+      {"run", run_command},         {"check", check_command},     {"bench", bench_command},
+      {"inspect", inspect_command}, {"devices", devices_command}, {"ops", ops_command},
+      {"compare", compare_command}, {"assess", assess_command}};
   return commands.at(options.command)(host, options);
 }
 

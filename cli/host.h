@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "assessor/range_reader.h"
 #include "runtime/device.h"
 
 namespace weft::cli {
@@ -25,6 +26,10 @@ class Host {
   // Runs the program weft-fetch ($WEFT_FETCH) with these arguments and the caller's standard error. Gives the line that
   // it printed, without the newline, or "" if it failed.
   virtual Task<std::string> fetch(std::vector<std::string> arguments) = 0;
+  // Parts of the model at a URL or hf: address, and of the files beside it.
+  virtual std::shared_ptr<assessor::RangeReader> open_ranges(std::string location) = 0;
+  // The bytes that this process can still take, or 0 if that is unknown.
+  virtual uint64_t free_memory() const = 0;
 };
 
 // Runs a command line, given without the program's name, and gives the exit code. It reports its own errors.

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "assessor/assess.h"
 #include "cli/io.h"
 
 namespace weft::cli {
@@ -10,7 +11,7 @@ namespace {
 
 // Values that need more parsing than CLI11 gives them.
 struct RawOptions {
-  std::vector<std::string> inputs, dims;
+  std::vector<std::string> inputs, dims, hints;
   std::string limits, memory_budget;
   bool no_fuse = false;
 };
@@ -26,11 +27,11 @@ std::map<std::string, std::string> parse_pairs(const std::vector<std::string>& p
   return values;
 }
 
-int64_t parse_extent(const std::string& text) {
+int64_t parse_extent(const std::string& text, std::string_view option = "--dim") {
   int64_t extent = -1;
   const char* end = text.data() + text.size();
   if (std::from_chars(text.data(), end, extent).ptr != end || extent < 0) {
-    bad_usage("--dim takes a whole number, not {}", quote(text));
+    bad_usage("{} takes a whole number, not {}", option, quote(text));
   }
   return extent;
 }
@@ -61,14 +62,35 @@ void declare_global_options(CLI::App& app, Options& options, RawOptions& raw) {
   app.add_flag("--no-fuse", raw.no_fuse, "Compile without fusion, to narrow down a fault");
 }
 
+void declare_assess_options(CLI::App& command, AssessOptions& options, RawOptions& raw) {
+  command.add_option("--batch", options.batch, "The size of a free batch")->type_name("N");
+  command.add_option("--tokens", options.tokens, "The length of a text or prompt")->type_name("N");
+  command.add_option("--context", options.context, "The most tokens in a decoder's cache")->type_name("N");
+  command.add_option("--image-size", options.image_size, "An image's free height and width")->type_name("N");
+  command.add_option("--hint", raw.hints, "A length that the weights decide, everywhere or for one node")
+      ->type_name("[NODE=]N")
+      ->allow_extra_args(false);
+  command.add_flag("--plan-only", options.plan_only, "Use no GPU, and time nothing");
+  command
+      .add_option("--profile", options.profile,
+                  "Only plan, for default, phone, old-desktop or a saved 'devices --json'")
+      ->type_name("NAME|FILE");
+  command.add_option("--seconds", options.seconds, "The time budget for running kernels (default: 3)");
+  command.add_option("--save-weightless", options.weightless, "Write a small copy that is assessed alike")
+      ->type_name("FILE");
+}
+
 void declare_commands(CLI::App& app, Options& options, RawOptions& raw) {
   const auto add_json = [&](CLI::App* command) { command->add_flag("--json", options.json, "Print JSON"); };
-  const auto add_model = [&](CLI::App* command) {
-    command->add_option("MODEL", options.model, "A path, an http(s) URL or hf:owner/name/path")->required();
+  const auto add_inputs = [&](CLI::App* command) {
     command->add_option("--input", raw.inputs, "An input; those left out are generated")
         ->type_name("NAME=FILE.npy")
         ->allow_extra_args(false);
     command->add_option("--dim", raw.dims, "Fix a free dimension")->type_name("NAME=N")->allow_extra_args(false);
+  };
+  const auto add_model = [&](CLI::App* command) {
+    command->add_option("MODEL", options.model, "A path, an http(s) URL or hf:owner/name/path")->required();
+    add_inputs(command);
   };
 
   CLI::App* run = app.add_subcommand("run", "Run a model once");
@@ -84,6 +106,13 @@ void declare_commands(CLI::App& app, Options& options, RawOptions& raw) {
   bench->add_flag("--profile", options.profile, "Time each kernel too");
   bench->add_option("--seconds", options.seconds, "How long to repeat the steady run (default: 1)");
   add_json(bench);
+
+  CLI::App* assess = app.add_subcommand("assess", "Say whether and how fast a model will run, without its weights");
+  assess->add_option("MODEL", options.assess.models, "A path, a URL or hf:owner/name/path; several are ranked")
+      ->required();
+  add_inputs(assess);
+  declare_assess_options(*assess, options.assess, raw);
+  add_json(assess);
 
   CLI::App* inspect = app.add_subcommand("inspect", "Show a model's inputs and outputs, and what the compiler makes");
   add_model(inspect);
@@ -120,6 +149,12 @@ std::optional<Options> parse_options(const std::vector<std::string>& arguments) 
   if (!raw.memory_budget.empty()) options.memory_budget = parse_size(raw.memory_budget);
   options.inputs = parse_pairs(raw.inputs, "--input NAME=FILE.npy");
   for (const auto& [name, extent] : parse_pairs(raw.dims, "--dim NAME=N")) options.dims[name] = parse_extent(extent);
+  for (const std::string& hint : raw.hints) {
+    const size_t equals = hint.rfind('=');
+    const bool names_node = equals != std::string::npos;
+    options.assess.hints[names_node ? hint.substr(0, equals) : assessor::kEveryLength] =
+        parse_extent(hint.substr(names_node ? equals + 1 : 0), "--hint");
+  }
   return options;
 }
 

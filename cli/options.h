@@ -8,6 +8,15 @@
 
 namespace weft::cli {
 
+struct AssessOptions {
+  std::vector<std::string> models;
+  bool plan_only = false;
+  std::string profile, weightless;
+  int64_t batch = 0, tokens = 0, context = 0, image_size = 0;
+  std::map<std::string, int64_t> hints;
+  double seconds = 3;
+};
+
 struct Options {
   std::string command;
   std::string host;
@@ -25,6 +34,7 @@ struct Options {
   bool profile = false;
   double seconds = 1;
   std::string stage;
+  AssessOptions assess;
 };
 
 // Gives nothing if the user asked for help or the version, which it prints.

@@ -34,7 +34,7 @@ await Promise.all([
 writeFileSync(
   here('dist/index.mjs'),
   `import weft from './index.cjs';
-export const { InferenceSession, Tensor, env, devices } = weft;
+export const { InferenceSession, Tensor, env, devices, assess } = weft;
 export default weft.default;
 `,
 );

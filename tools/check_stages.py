@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-STAGES = ["base", "ir", "onnx", "ops", "passes", "kernels", "plan", "runtime"]
+STAGES = ["base", "ir", "onnx", "ops", "passes", "kernels", "plan", "runtime", "assessor"]
 INCLUDE = re.compile(r'\s*#\s*include\s+"(([^/"]*)[^"]*)"')
 
 

@@ -1,4 +1,5 @@
 import { devices } from 'weft-onnx';
+import { startAssessor } from './assessor.js';
 import { byId } from './dom.js';
 import { startProfiler } from './profiler.js';
 import { startSpeech } from './speech.js';
@@ -21,5 +22,6 @@ if (!gpu) {
   if (gpu.software) showGpu('software', `${gpu.name} (software)`, warning);
   else showGpu('hardware', gpu.name);
   startSpeech();
+  startAssessor();
   startProfiler();
 }

@@ -5,7 +5,7 @@ find_file(WEFT_SOFTWARE_DRIVER weft_lavapipe.json PATH_SUFFIXES vulkan PATHS ${C
   DOC "The Vulkan driver to use on a machine that has no other")
 
 add_library(weft_native STATIC abort_guard.cpp adapters.cpp device_errors.cpp kept_shaders.cpp local_files.cpp
-                               wgpu_device.cpp)
+                               free_memory.cpp remote_ranges.cpp wgpu_device.cpp)
 target_include_directories(weft_native PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/hosts>)
 target_include_directories(weft_native SYSTEM PRIVATE ${WGPU_INCLUDE_DIR})
 target_link_libraries(weft_native PUBLIC weft_core PRIVATE ${WGPU_LIBRARY} Threads::Threads)
@@ -13,7 +13,7 @@ if(WEFT_SOFTWARE_DRIVER)
   target_compile_definitions(weft_native PRIVATE WEFT_SOFTWARE_DRIVER="${WEFT_SOFTWARE_DRIVER}")
 endif()
 
-add_library(weft_api STATIC api.cpp lazy_tensor.cpp)
+add_library(weft_api STATIC api.cpp api_assess.cpp lazy_tensor.cpp)
 add_library(weft::weft ALIAS weft_api)
 set_target_properties(weft_api PROPERTIES EXPORT_NAME weft)
 target_sources(weft_api PUBLIC FILE_SET HEADERS BASE_DIRS ../../include FILES ../../include/weft/weft.h)
@@ -25,7 +25,7 @@ if(PROJECT_IS_TOP_LEVEL)
   target_link_libraries(weft PRIVATE weft_cli weft_native)
 
   find_package(CURL 7.87 REQUIRED)
-  add_executable(weft-fetch fetch/download.cpp fetch/main.cpp)
+  add_executable(weft-fetch fetch/download.cpp fetch/main.cpp fetch/ranges.cpp)
   target_include_directories(weft-fetch PRIVATE ..)
   target_link_libraries(weft-fetch PRIVATE CURL::libcurl)
 endif()

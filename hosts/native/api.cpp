@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "native/adapters.h"
+#include "native/api_assess.h"
 #include "native/lazy_tensor.h"
 #include "native/local_files.h"
 #include "runtime/choose_adapter.h"
@@ -175,5 +176,13 @@ Tensors Session::run(const Tensors& inputs, const std::vector<std::string>& outp
 }
 
 void Session::abort() { *state_->aborted = true; }
+
+Assessment assess(const Device& device, const std::vector<std::string>& models, const AssessOptions& options) {
+  return translating_errors([&] { return native::assess_models(device.state_->device, models, options); });
+}
+
+Assessment assess(const std::vector<std::string>& models, const AssessOptions& options) {
+  return translating_errors([&] { return native::assess_models(nullptr, models, options); });
+}
 
 }  // namespace weft

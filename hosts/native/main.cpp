@@ -10,7 +10,9 @@
 
 #include "cli/host.h"
 #include "native/adapters.h"
+#include "native/free_memory.h"
 #include "native/local_files.h"
+#include "native/remote_ranges.h"
 
 extern char** environ;
 
@@ -57,14 +59,23 @@ class NativeHost : public cli::Host {
   std::shared_ptr<onnx::Files> open_files(std::string path) override { return local_files(path); }
 
   Task<std::string> fetch(std::vector<std::string> arguments) override {
-    const char* chosen = std::getenv("WEFT_FETCH");
-    const std::string beside = own_path_.substr(0, own_path_.rfind('/') + 1) + "weft-fetch";
-    std::string line = output_of(chosen != nullptr ? chosen : beside, arguments);
+    std::string line = output_of(fetch_program(), arguments);
     if (line.ends_with('\n')) line.pop_back();
     co_return line;
   }
 
+  std::shared_ptr<assessor::RangeReader> open_ranges(std::string location) override {
+    return remote_ranges(fetch_program(), location);
+  }
+
+  uint64_t free_memory() const override { return native::free_memory(); }
+
  private:
+  std::string fetch_program() const {
+    const char* chosen = std::getenv("WEFT_FETCH");
+    return chosen != nullptr ? chosen : own_path_.substr(0, own_path_.rfind('/') + 1) + "weft-fetch";
+  }
+
   // Loading the drivers takes a while, and some commands need none.
   const Adapters& adapters() { return adapters_ ? *adapters_ : adapters_.emplace(); }
 

@@ -5,6 +5,7 @@
 #include "cli/host.h"
 #include "js_device.h"
 #include "js_files.h"
+#include "js_ranges.h"
 
 namespace weft::wasm {
 
@@ -17,6 +18,8 @@ void WEFT_IMPORT(cli_list_adapters)(Adapters* adapters, Signal* done);
 void WEFT_IMPORT(cli_open_device)(size_t adapter, bool default_limits, const DeviceHandle** device, Signal* done);
 uint32_t WEFT_IMPORT(cli_open_files)(const char* path);
 const char* WEFT_IMPORT(cli_fetch)(const char* const* arguments, size_t count);
+uint32_t WEFT_IMPORT(cli_open_ranges)(const char* address);
+double WEFT_IMPORT(cli_free_memory)();
 void WEFT_IMPORT(cli_exit)(int code);
 
 }  // namespace js
@@ -52,6 +55,12 @@ class NodeHost final : public cli::Host {
     for (const std::string& argument : arguments) texts.push_back(argument.c_str());
     co_return js::cli_fetch(texts.data(), texts.size());
   }
+
+  std::shared_ptr<assessor::RangeReader> open_ranges(std::string location) override {
+    return std::make_shared<JsRanges>(js::cli_open_ranges(location.c_str()), location);
+  }
+
+  uint64_t free_memory() const override { return static_cast<uint64_t>(js::cli_free_memory()); }
 };
 
 std::vector<std::string> command_line;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -109,6 +110,9 @@ struct DeviceOptions {
   bool default_limits = false;
 };
 
+struct AssessOptions;
+struct Assessment;
+
 // An open GPU, which its copies and its sessions share and keep alive. Use all of them from one thread at a time.
 class Device {
  public:
@@ -119,6 +123,7 @@ class Device {
 
  private:
   friend class Session;
+  friend Assessment assess(const Device& device, const std::vector<std::string>& models, const AssessOptions& options);
   struct State;
   std::shared_ptr<const State> state_;
 };
@@ -157,5 +162,48 @@ class Session {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+struct AssessOptions {
+  // As for a session.
+  std::map<std::string, int64_t> dims = {};
+  uint64_t memory_budget = 0;
+  bool f16_products = false;
+  // Sizes by their role, which stay free for the compiler. 0 means not given.
+  int64_t batch = 0, tokens = 0, context = 0, image_size = 0;
+  // For inputs whose values decide shapes. The others are generated.
+  Tensors inputs = {};
+  // Values that the weights decide, by the node that needs them. "*" stands for every length.
+  std::map<std::string, int64_t> hints = {};
+  // What to plan for without a device: "default", "phone" or "old-desktop".
+  std::string profile = "default";
+  // The time budget for running kernels.
+  double seconds = 3;
+  // Whether to make a small copy of the model, which is assessed alike.
+  bool weightless = false;
+  // Asked often. Once it is true, assess throws.
+  std::function<bool()> should_stop = {};
+};
+
+struct Assessment {
+  struct Blocker {
+    std::string node, op;  // Empty if no single node is at fault.
+    std::string message;
+  };
+
+  bool runs = false;
+  std::string verdict;  // One sentence.
+  std::string model;
+  std::vector<Blocker> blockers = {};
+  std::map<std::string, double> figures = {};  // By their keys in the JSON: "total_bytes", "run_ms", ...
+  std::string json;                            // All that `weft assess --json` prints.
+  std::vector<std::byte> weightless = {};
+  std::vector<Assessment> variants = {};  // Of several models, the best first. The other fields describe that one.
+};
+
+// Says whether, in how much memory and how fast a model will run, without its weights. Each model is a path, a URL or
+// hf:owner/name/path; several are ranked.
+Assessment assess(const Device& device, const std::vector<std::string>& models, const AssessOptions& options = {});
+// Only plans, and needs no GPU.
+Assessment assess(const std::vector<std::string>& models, const AssessOptions& options = {});
 
 }  // namespace weft

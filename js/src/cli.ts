@@ -2,11 +2,13 @@
 import { spawnSync } from 'node:child_process';
 import { fstatSync, readFileSync, writeSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
+import { assessImports, freeMemory } from './core/assess-abi.js';
 import { Core } from './core/core.js';
 import type { Pointer } from './core/exports.js';
 import { deviceImports, fileImports } from './core/imports.js';
 import { messageOf } from './errors.js';
 import { ModelFiles } from './files/model-files.js';
+import { RemoteRanges } from './files/remote-ranges.js';
 import { isSoftware, newDeviceInfo } from './gpu/capabilities.js';
 import { Faults } from './gpu/faults.js';
 import { offeredBy, openAdapter } from './gpu/open.js';
@@ -59,6 +61,7 @@ function runFetch(texts: Pointer, count: number): Pointer {
 const imports = {
   ...deviceImports(core),
   ...fileImports(core),
+  ...assessImports(core),
   cli_list_adapters: (list: Pointer, signal: Pointer) => core.resumeAfter(signal, listAdapters(list)),
   cli_open_device: (index: number, defaultLimits: number, result: Pointer, signal: Pointer) =>
     core.resumeAfter(signal, openDevice(index, defaultLimits !== 0, result)),
@@ -67,6 +70,8 @@ const imports = {
     return core.files.add(new ModelFiles(pathToFileURL(name), [], name));
   },
   cli_fetch: runFetch,
+  cli_open_ranges: (address: Pointer) => core.ranges.add(new RemoteRanges(core.heap.readText(address))),
+  cli_free_memory: freeMemory,
   cli_exit(code: number) {
     process.exitCode = code;
   },

@@ -32,12 +32,16 @@ const opened = new Map<string, Lazy<OpenDevice>>();
 const borrowed = new WeakMap<GPUDevice, OpenDevice>();
 let latest: OpenDevice | undefined;
 
+export function acquireCore(wasm: Parameters<typeof loadCore>[0]): Promise<Core> {
+  return core.get(() => loadCore(wasm));
+}
+
 export async function acquireDevice(
   wasm: Parameters<typeof loadCore>[0],
   request: DeviceRequest,
   appDevice: GPUDevice | undefined,
 ): Promise<OpenDevice> {
-  const loaded = await core.get(() => loadCore(wasm));
+  const loaded = await acquireCore(wasm);
   if (appDevice) {
     const known = borrowed.get(appDevice);
     const device = known?.core === loaded ? known : borrowDevice(loaded, appDevice);

@@ -4,36 +4,10 @@
 #include <string_view>
 
 #include "onnx/model.h"
-#include "onnx/schema.h"
+#include "onnx/parts.h"
 
 namespace weft::onnx {
 namespace {
-
-// The messages on the way from the top of the file to a tensor's bytes.
-enum class Part : uint8_t { model, function, graph, node, attribute, tensor, payload, other };
-
-struct Nesting {
-  Part outer;
-  uint32_t field;
-  Part inner;
-};
-
-constexpr Nesting kNestings[] = {
-    {Part::model, ModelProto::graph, Part::graph},           {Part::model, ModelProto::functions, Part::function},
-    {Part::function, FunctionProto::node, Part::node},       {Part::graph, GraphProto::node, Part::node},
-    {Part::graph, GraphProto::initializer, Part::tensor},    {Part::node, NodeProto::attribute, Part::attribute},
-    {Part::attribute, AttributeProto::t, Part::tensor},      {Part::attribute, AttributeProto::g, Part::graph},
-    {Part::tensor, TensorProto::raw_data, Part::payload},    {Part::tensor, TensorProto::float_data, Part::payload},
-    {Part::tensor, TensorProto::double_data, Part::payload},
-};
-
-Part part_in(Part outer, const Field& field) {
-  if (field.type != WireType::delimited || field.payload.length <= kMaxConstantBytes) return Part::other;
-  for (const Nesting& nesting : kNestings) {
-    if (nesting.outer == outer && nesting.field == field.number) return nesting.inner;
-  }
-  return Part::other;
-}
 
 void reject_other_formats(std::span<const std::byte> head) {
   if (head.empty()) invalid("the file is empty; download or export it again");
@@ -58,26 +32,28 @@ void reject_other_formats(std::span<const std::byte> head) {
 
 class Skimmer {
  public:
-  Skimmer(Files& files, FileRange model) : files_(files), model_(model) { bytes_.runs.emplace_back(); }
+  Skimmer(uint64_t length, Supply supply) : length_(length), supply_(std::move(supply)) { bytes_.runs.emplace_back(); }
 
   Task<SparseBytes> run() {
     struct Open {
       Part part;
       uint64_t end;
     };
-    co_await load_until(kFirstWindow);
+    co_await load_until(kHeadBytes);
     reject_other_formats(bytes_.from(0));
-    std::vector<Open> open = {{Part::model, model_.length}};
-    for (uint64_t position = 0; position < model_.length;) {
+    std::vector<Open> open = {{Part::model, length_}};
+    for (uint64_t position = 0; position < length_;) {
       while (position == open.back().end) open.pop_back();
       co_await load_until(position + kMaxFieldHeader);
       const Field field = read_field(bytes_, position);
       const uint64_t end = field.payload.end();
       if (end > open.back().end) {
         if (open.size() > 1 || field.number != ModelProto::graph) damaged(position);
-        invalid("the file is truncated: it has {} of at least {} bytes; download it again", model_.length, end);
+        invalid("the file is truncated: it has {} of at least {} bytes; download it again", length_, end);
       }
-      const Part part = part_in(open.back().part, field);
+      // Exporters write fields in order, so a graph's inputs follow all its tensors.
+      if (open.back().part == Part::graph && field.number == GraphProto::input) likely_end_ = open.back().end;
+      const Part part = field.payload.length > kMaxConstantBytes ? part_in(open.back().part, field) : Part::other;
       if (part == Part::payload) {
         skip(field.payload);
       } else if (part == Part::other) {
@@ -92,45 +68,61 @@ class Skimmer {
   }
 
  private:
-  // Reads are small after a weight, since the next one is likely near, and grow while no weight comes.
-  static constexpr uint64_t kFirstWindow = 16 << 10;
-  static constexpr uint64_t kLastWindow = 1 << 20;
+  static constexpr uint64_t kHeadBytes = 1 << 10;
   static constexpr uint64_t kMaxRun = 1 << 30;
 
   Task<> load_until(uint64_t end) {
+    end = std::min(end, length_);
     SparseBytes::Run& run = bytes_.runs.back();
-    const uint64_t start = run.end();
-    if (std::min(end, model_.length) <= start) co_return;
-    end = std::min(std::max(end, start + window_), model_.length);
-    window_ = std::min(2 * window_, kLastWindow);
-    if (end - run.offset > kMaxRun) {
-      unsupported("the graph takes over {} without its weights; save tensors as raw data", format_bytes(kMaxRun));
+    while (run.end() < end) {
+      if (end - run.offset > kMaxRun) {
+        unsupported("the graph takes over {} without its weights; save tensors as raw data", format_bytes(kMaxRun));
+      }
+      const Wanted wanted{run.end(), end, likely_end_, weights_};
+      const std::vector<std::byte> more = co_await supply_(wanted);
+      expect(!more.empty(), "a supply to give bytes");
+      run.bytes.insert(run.bytes.end(), more.begin(), more.end());
     }
-    run.bytes.resize(static_cast<size_t>(end - run.offset));
-    const FileRange range{model_.file, model_.offset + start, end - start};
-    co_await files_.read(range, run.bytes.data() + (start - run.offset));
   }
 
   void skip(const Message& payload) {
+    weights_.push_back(payload);
     SparseBytes::Run& run = bytes_.runs.back();
     if (payload.end() <= run.end()) return;
     run.bytes.resize(static_cast<size_t>(payload.offset - run.offset));
     run.bytes.shrink_to_fit();
     bytes_.runs.push_back({payload.end(), {}});
-    window_ = kFirstWindow;
   }
 
-  Files& files_;
-  FileRange model_;
+  uint64_t length_;
+  Supply supply_;
   SparseBytes bytes_;
-  uint64_t window_ = kFirstWindow;
+  std::vector<Message> weights_;
+  uint64_t likely_end_ = 0;
 };
+
+// Reads are small after a weight, since the next one is likely near, and grow while no weight comes.
+Task<std::vector<std::byte>> read_window(Files& files, FileRange model, const Wanted& wanted) {
+  constexpr uint64_t kFirstWindow = 16 << 10;
+  constexpr uint64_t kLastWindow = 1 << 20;
+  const uint64_t since_weight = wanted.start - (wanted.weights.empty() ? 0 : wanted.weights.back().end());
+  const uint64_t window = std::min(since_weight + kFirstWindow, kLastWindow);
+  const uint64_t end = std::min(std::max(wanted.end, wanted.start + window), model.length);
+  std::vector<std::byte> bytes(static_cast<size_t>(end - wanted.start));
+  const FileRange range{model.file, model.offset + wanted.start, bytes.size()};
+  co_await files.read(range, bytes.data());
+  co_return bytes;
+}
 
 }  // namespace
 
-Task<SparseBytes> skim(Files& files, FileRange model) {
-  Skimmer skimmer(files, model);
+Task<SparseBytes> skim(uint64_t length, Supply supply) {
+  Skimmer skimmer(length, std::move(supply));
   co_return co_await skimmer.run();
+}
+
+Task<SparseBytes> skim(Files& files, FileRange model) {
+  return skim(model.length, [&files, model](const Wanted& wanted) { return read_window(files, model, wanted); });
 }
 
 }  // namespace weft::onnx

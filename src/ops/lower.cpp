@@ -49,19 +49,20 @@ Stage entry_stage(const onnx::Graph& graph, const std::vector<std::string>& capt
 }
 
 LoweredStage lower(const onnx::Model& model, const Stage& stage, const Arguments& arguments,
-                   std::span<const Signature* const> earlier) {
+                   std::span<const Signature* const> earlier, const NodeErrorHandler& on_node_error) {
   auto symbols = std::make_unique<Symbols>();
   for (bool is_first_attempt = true;; is_first_attempt = false) {
     LoweredStage result{.symbols = std::move(symbols), .graph = std::make_unique<Graph>()};
-    Lowerer(model, stage, result).run(arguments, earlier);
+    Lowerer(model, stage, result, on_node_error).run(arguments, earlier);
     if (!is_first_attempt || !result.symbols->found_aliases()) return result;
     symbols = std::move(result.symbols);
     symbols->restart();
   }
 }
 
-Lowerer::Lowerer(const onnx::Model& model, const Stage& stage, LoweredStage& result)
-    : model_(model), stage_(stage), result_(result) {}
+Lowerer::Lowerer(const onnx::Model& model, const Stage& stage, LoweredStage& result,
+                 const NodeErrorHandler& on_node_error)
+    : model_(model), stage_(stage), result_(result), on_node_error_(on_node_error) {}
 
 void Lowerer::run(const Arguments& arguments, std::span<const Signature* const> earlier) {
   for (const Bundle<Argument>& bundle : arguments) {
@@ -124,10 +125,18 @@ void Lowerer::lower_node(const onnx::Node& node) {
       values_[node.outputs[i]] = outputs[i];
     }
   } catch (const Error& error) {
-    throw at_node(error, model_.node_labels[node.number], node, inputs);
+    fail_at(node, inputs, error);
   } catch (const std::logic_error& error) {
-    throw at_node({ErrorKind::bad_model, format("the node is malformed ({})", error.what())},
-                  model_.node_labels[node.number], node, inputs);
+    fail_at(node, inputs, {ErrorKind::bad_model, format("the node is malformed ({})", error.what())});
+  }
+}
+
+void Lowerer::fail_at(const onnx::Node& node, const std::vector<Item>& inputs, const Error& error) {
+  if (!on_node_error_) throw at_node(error, model_.node_labels[node.number], node, inputs);
+  on_node_error_(node, error);
+  const bool has_input = !inputs.empty() && inputs[0].kind == BundleKind::tensor;
+  for (const std::string& name : node.outputs) {
+    if (!name.empty()) values_[name] = has_input ? inputs[0] : scalar(graph(), DType::f32, 0);
   }
 }
 

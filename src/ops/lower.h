@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <functional>
 #include <memory>
 
 #include "ir/build.h"
@@ -53,9 +54,12 @@ struct LoweredStage {
   std::vector<std::string> warnings;
 };
 
+// Hears of a node that cannot be lowered. The lowering then goes on, with the node's first input for its outputs.
+using NodeErrorHandler = std::function<void(const onnx::Node&, const Error&)>;
+
 // Lowers a stage to primitives, with the sizes of this call as hints. Sizes that differ from those in `earlier`
 // signatures of the stage become symbolic, whatever their provenance.
 LoweredStage lower(const onnx::Model& model, const Stage& stage, const Arguments& arguments,
-                   std::span<const Signature* const> earlier = {});
+                   std::span<const Signature* const> earlier = {}, const NodeErrorHandler& on_node_error = {});
 
 }  // namespace weft::ops

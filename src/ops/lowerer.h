@@ -11,7 +11,7 @@ namespace weft::ops {
 // The state of one attempt at lowering a stage, and the services behind ops::Node.
 class Lowerer {
  public:
-  Lowerer(const onnx::Model& model, const Stage& stage, LoweredStage& result);
+  Lowerer(const onnx::Model& model, const Stage& stage, LoweredStage& result, const NodeErrorHandler& on_node_error);
   void run(const Arguments& arguments, std::span<const Signature* const> earlier);
 
   Graph& graph() const { return *result_.graph; }
@@ -38,6 +38,7 @@ class Lowerer {
   Item look_up(const std::string& name);
   Results outputs_of(const onnx::Graph& graph);
   void lower_node(const onnx::Node& node);
+  void fail_at(const onnx::Node& node, const std::vector<Item>& inputs, const Error& error);
   void end_stage(size_t node_index, Interruption interruption);
 
   Request next_request();
@@ -49,6 +50,7 @@ class Lowerer {
   const onnx::Model& model_;
   const Stage& stage_;
   LoweredStage& result_;
+  const NodeErrorHandler& on_node_error_;
   std::unordered_map<std::string, Item> values_;
   std::vector<HostTensor> host_inputs_;
   std::vector<bool> is_on_host_;

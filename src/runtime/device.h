@@ -3,6 +3,7 @@
 #include <array>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/task.h"
@@ -86,6 +87,9 @@ class Device {
   // Runs the dispatches once, in order, and gives the milliseconds that each took: by timestamps if the device has
   // them, else by the clock.
   virtual Task<std::vector<double>> time(std::span<const Dispatch> dispatches) = 0;
+
+  // Pipelines that an assessment has left, by shader. The first session that needs one takes it over.
+  std::unordered_map<std::string, PipelineId> spare_pipelines;
 };
 
 }  // namespace weft::runtime

@@ -142,14 +142,22 @@ Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments,
     Flows results = co_await run_stage(*replay, arguments, between);
     arguments = std::move(results);
     stage = &interruption->next;
-    if (interruption->request == Request::read) continue;
+    const onnx::Node& node = stage->graph->nodes[stage->first_node];
+    if (interruption->request == Request::read) {
+      Tensor& value = arguments.back().items[0].tensor;
+      if (observer_ != nullptr && observer_->replace_read) value = observer_->replace_read(node, *replay, *value.host);
+      continue;
+    }
 
     Flows operands(arguments.end() - static_cast<std::ptrdiff_t>(interruption->operand_count), arguments.end());
     arguments.resize(arguments.size() - operands.size());
     between.assign(interruption->body.graph->outputs.size(), Destination::gpu);
+    std::optional<int64_t> iterations;
+    if (interruption->request == Request::repeat && observer_ != nullptr && observer_->decide_iterations)
+      iterations = observer_->decide_iterations(node, *interruption->body.graph, operands);
     Task<Flows> call = interruption->request == Request::call
                            ? run_graph(interruption->body, std::move(operands), between)
-                           : run_loop(interruption->body, std::move(operands));
+                           : run_loop(interruption->body, std::move(operands), iterations);
     const Flows answers = co_await call;
     arguments.insert(arguments.end(), answers.begin(), answers.end());
   }
@@ -222,7 +230,8 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
               result.provenance};
     });
   }
-  co_await collector.finish(pending, observer_ == nullptr && replay.note_run() ? &replay : nullptr);
+  const bool is_plain = observer_ == nullptr || (!observer_->times_dispatches && !observer_->run_dispatches);
+  co_await collector.finish(pending, is_plain && replay.note_run() ? &replay : nullptr);
 
   for (size_t i = 0; i < results.size(); ++i) {
     for (Flow& flow : results[i].items) {
@@ -235,7 +244,7 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
   co_return results;
 }
 
-Task<Flows> Executor::run_loop(const ops::Stage& body, Flows operands) {
+Task<Flows> Executor::run_loop(const ops::Stage& body, Flows operands, std::optional<int64_t> iterations) {
   // Waiting now and then bounds the queued work, and lets an asynchronous host abort.
   constexpr int64_t kIterationsInFlight = 64;
   const std::vector<onnx::ValueInfo>& inputs = body.graph->inputs;
@@ -246,7 +255,7 @@ Task<Flows> Executor::run_loop(const ops::Stage& body, Flows operands) {
 
   const int64_t trips = co_await read_scalar(operands[0], INT64_MAX);
   int64_t goes_on = co_await read_scalar(operands[1], 1);
-  for (int64_t iteration = 0; iteration < trips && goes_on != 0; ++iteration) {
+  for (int64_t iteration = 0; iterations ? iteration < *iterations : iteration < trips && goes_on != 0; ++iteration) {
     operands[0] = loop_variable(inputs[0], ir::DType::i64, iteration);
     operands[1] = loop_variable(inputs[1], ir::DType::boolean, 1);
     for (size_t i = 0; i < carried; ++i) forget_elements(operands[i + 2]);

@@ -23,6 +23,9 @@ struct Observer {
   std::function<void(const Replay&, const std::vector<double>& milliseconds)> on_stage;
   // If set, it submits the stage's dispatches itself.
   std::function<Task<>(const Replay&)> run_dispatches{};
+  // If set, they decide what the GPU's values would: one that a node has asked to read, and how often a Loop runs.
+  std::function<ir::HostTensor(const onnx::Node&, const Replay&, const ir::HostTensor&)> replace_read{};
+  std::function<int64_t(const onnx::Node&, const onnx::Graph& body, const Flows& operands)> decide_iterations{};
 };
 
 // One run of a model: its stages in turn, and the subgraphs that they call.
@@ -35,7 +38,7 @@ class Executor {
 
  private:
   Task<Flows> run_stage(Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations);
-  Task<Flows> run_loop(const ops::Stage& body, Flows operands);
+  Task<Flows> run_loop(const ops::Stage& body, Flows operands, std::optional<int64_t> iterations);
   // Returns the caches that the stage will fill.
   std::vector<Tensor> feed(Replay& replay, const std::vector<const Flow*>& inputs);
 

@@ -79,7 +79,8 @@ std::shared_ptr<Pipeline> Resources::pipeline(const kernels::Kernel& kernel) {
   for (const kernels::Binding& binding : kernel.bindings)
     layout.push_back(binding.is_written ? Access::read_write : Access::read);
   layout.push_back(Access::uniform);
-  auto pipeline = std::make_shared<Pipeline>(*device_, device_->compile(kernel.wgsl, layout));
+  const auto spare = device_->spare_pipelines.extract(kernel.wgsl);
+  auto pipeline = std::make_shared<Pipeline>(*device_, spare ? spare.mapped() : device_->compile(kernel.wgsl, layout));
   cached = pipeline;
   ++stats_.pipelines;
   is_settled_ = false;

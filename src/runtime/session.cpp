@@ -114,7 +114,7 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
   check_abort(options.abort);
   onnx::Model model = co_await onnx::read_model(*files);
   check_abort(options.abort);
-  ops::check_operators(model);
+  if (!options.on_node_error) ops::check_operators(model);
   fix_dimensions(model.graph.inputs, options.dims);
   fix_dimensions(model.graph.outputs, options.dims);
   if (options.on_warning && uses_float64(model.graph))
@@ -142,7 +142,8 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
   for (const size_t i : fetched)
     destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : usual;
 
-  const Flows results = co_await state_->execute(std::move(feeds), destinations, options.abort, nullptr);
+  const Flows results =
+      co_await state_->execute(std::move(feeds), destinations, options.abort, state_->options.observer);
   std::vector<Datum> data;
   for (const size_t i : fetched)
     data.push_back(results[i].map([&](const Flow& flow) { return state_->hand_over(flow, destinations[i]); }));

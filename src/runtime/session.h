@@ -13,6 +13,8 @@ namespace weft::runtime {
 // Checked whenever a load or a run has waited; once it is true they fail with ErrorKind::aborted.
 using AbortFlag = std::shared_ptr<const std::atomic<bool>>;
 
+struct Observer;
+
 struct SessionOptions {
   // Fixes free dimensions by name. Names that the model lacks are ignored.
   std::map<std::string, int64_t> dims;
@@ -25,6 +27,9 @@ struct SessionOptions {
   // Makes the kernel at this place in the profile write zeros, to prove that a comparison notices.
   std::optional<uint32_t> zero_kernel;
   std::function<void(uint64_t loaded_bytes, uint64_t total_bytes)> on_progress;
+  // For assess: sees every run, and hears of each node that cannot be lowered in place of failing.
+  const Observer* observer = nullptr;
+  std::function<void(const onnx::Node&, const Error&)> on_node_error;
   std::function<void(const std::string&)> on_warning;
   AbortFlag abort;
   // Lets a model of one node run on the host where that is quicker (host_path.h). Only JavaScript callers ask for it.

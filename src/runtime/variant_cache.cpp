@@ -14,7 +14,7 @@ constexpr size_t kMaxVariantsPerStage = 16;
 ops::LoweredStage VariantCache::lower(const ops::Stage& stage, const ops::Arguments& arguments) {
   std::vector<const ops::Signature*> earlier;
   for (const auto& replay : stages_[stage]) earlier.push_back(&replay->variant().stage.signature);
-  return ops::lower(model_, stage, arguments, earlier);
+  return ops::lower(model_, stage, arguments, earlier, options_.on_node_error);
 }
 
 void VariantCache::add(Replays& replays, ops::LoweredStage lowered) {

@@ -9,7 +9,7 @@ import { fixtures, openPage, root, serve } from './support.mjs';
 const demo = join(root, 'demo');
 execFileSync(join(demo, 'node_modules/.bin/vite'), ['build', '--logLevel=error'], { cwd: demo });
 const small = fixtures('small');
-const server = await serve({ demo: join(demo, 'dist') });
+const server = await serve({ demo: join(demo, 'dist'), small });
 const url = `${server.url}/demo/index.html`;
 const { page, close } = await openPage(url);
 after(() => close().finally(server.close));
@@ -85,6 +85,19 @@ test('bad files get an error in place of the charts, and the next file works', a
   await drop({ 'step.onnx': read('step.onnx') });
   assert.equal(await page.innerText('#profile-status'), '');
   assert.match(await page.innerText('.kernels'), /Add -> y/);
+});
+
+test('assesses pasted addresses, and says why one cannot be read', async () => {
+  const paste = async (...names) => {
+    await page.fill('#assess-urls', names.map((name) => `${server.url}/small/${name}`).join('\n'));
+    await page.getByRole('button', { name: 'Assess' }).click();
+    await page.locator('#assess-urls:enabled').waitFor();
+  };
+  await paste('linear.onnx', 'external.onnx');
+  assert.match(await page.innerText('#assessment'), /Download .*will run on.*Steady run · .*external\.onnx/s);
+  await paste('<img>.onnx');
+  assert.match(await page.innerText('#assess-status [role=alert]'), /<img>\.onnx.*404/);
+  assert.equal(await page.innerText('#assessment'), '');
 });
 
 test('without WebGPU, says so and offers nothing', async (t) => {

@@ -9,7 +9,7 @@ from .pages import PAGES, blocks, example_model, output_of
 
 COMMANDS = {
     line.partition("  #")[0].strip()
-    for page in ("README.md", "docs/cli.md", "docs/from-onnx-runtime.md")
+    for page in ("README.md", "docs/cli.md", "docs/assess.md", "docs/from-onnx-runtime.md")
     for block in blocks(page, "sh")
     for line in block.splitlines()
     if line.startswith("./weft ")

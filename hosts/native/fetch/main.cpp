@@ -1,5 +1,6 @@
 // weft-fetch LOCATION: downloads an http(s) URL or hf:owner/name/path into the cache, and prints the file's path.
 // weft-fetch LOCATION NAME does the same for a file beside that one, and keeps the two side by side in the cache.
+// weft-fetch --ranges LOCATION MOST_BYTES reads parts of those files, as ranges.h describes.
 // It is a program of its own so that both hosts can call it, and so that weft itself does not need libcurl.
 
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 
 #include "native/beside.h"
 #include "native/fetch/download.h"
+#include "native/fetch/ranges.h"
 
 namespace weft::fetch {
 namespace {
@@ -80,7 +82,7 @@ void move_beside(Request& request, const fs::path& name) {
   request.destination.replace_filename(name.lexically_normal());
 }
 
-fs::path fetch(std::string_view location, std::string_view neighbour) {
+Request locate(std::string_view location, std::string_view neighbour) {
   Request request{.url = std::string(location)};
   if (location.starts_with("hf:")) {
     request.url = hub_url(location.substr(3));
@@ -88,6 +90,11 @@ fs::path fetch(std::string_view location, std::string_view neighbour) {
   }
   request.destination = cache_path(request.url);
   if (!neighbour.empty()) move_beside(request, neighbour);
+  return request;
+}
+
+fs::path fetch(std::string_view location, std::string_view neighbour) {
+  const Request request = locate(location, neighbour);
   if (fs::exists(request.destination)) return request.destination;
   fs::create_directories(request.destination.parent_path());
   lock(request.destination.parent_path());
@@ -99,6 +106,11 @@ fs::path fetch(std::string_view location, std::string_view neighbour) {
 }  // namespace weft::fetch
 
 int main(int argc, char** argv) {
+  if (argc == 4 && std::string_view(argv[1]) == "--ranges") {
+    const auto locate = [&](const std::string& name) { return weft::fetch::locate(argv[2], name); };
+    weft::fetch::serve_ranges(locate, std::strtoull(argv[3], nullptr, 10));
+    return 0;
+  }
   if (argc != 2 && argc != 3) {
     std::fputs("usage: weft-fetch URL|hf:owner/name/path [NEIGHBOUR]\n", stderr);
     return 2;

@@ -1,5 +1,6 @@
 import { asWeftError, ERROR_KINDS, messageOf, WeftError } from '../errors.js';
 import type { ModelFiles } from '../files/model-files.js';
+import type { RemoteRanges } from '../files/remote-ranges.js';
 import { Faults } from '../gpu/faults.js';
 import type { Gpu } from '../gpu/gpu.js';
 import type { Exports, Pointer } from './exports.js';
@@ -24,6 +25,7 @@ const IDLE: Job = { faults: new Faults(), crash() {} };
 export class Core {
   readonly gpus = new Handles<Gpu>();
   readonly files = new Handles<ModelFiles>();
+  readonly ranges = new Handles<RemoteRanges>();
   wasm!: Exports;
   heap!: Heap;
   /** The job on whose behalf the core is calling its imports. */

@@ -1,8 +1,10 @@
+import type { AssessExports } from './assess-abi.js';
+
 /** An address in wasm memory. Those above 2 GiB arrive negative, so use `>>> 0` before reading there. */
 export type Pointer = number;
 
 /** The functions marked WEFT_EXPORT in hosts/wasm, where they are described. */
-export interface Exports {
+export interface Exports extends AssessExports {
   readonly memory: WebAssembly.Memory;
   weft_allocate(size: number): Pointer;
   weft_free(memory: Pointer): void;

@@ -1,5 +1,6 @@
 import { messageOf, WeftError } from '../errors.js';
 import { platform } from '../platform/platform.js';
+import { assessImports } from './assess-abi.js';
 import { callImports } from './call.js';
 import { Core } from './core.js';
 import { deviceImports, fileImports } from './imports.js';
@@ -18,13 +19,17 @@ async function instantiate(source: Response | BufferSource, imports: WebAssembly
 export async function loadCore(override: string | URL | BufferSource | undefined): Promise<Core> {
   const core = new Core();
   const wasi = {
+    clock_time_get(_clock: number, _precision: bigint, at: number) {
+      new DataView(core.heap.bytes.buffer).setBigUint64(at >>> 0, BigInt(Math.round(performance.now() * 1e6)), true);
+      return 0;
+    },
     random_get(at: number, size: number) {
       crypto.getRandomValues(core.heap.bytes.subarray(at >>> 0, (at >>> 0) + size));
       return 0;
     },
   };
   const imports = {
-    weft: { ...deviceImports(core), ...fileImports(core), ...callImports(core) },
+    weft: { ...deviceImports(core), ...fileImports(core), ...callImports(core), ...assessImports(core) },
     env: { emscripten_notify_memory_growth() {} },
     wasi_snapshot_preview1: new Proxy(wasi, { get: (known, name) => Reflect.get(known, name) ?? (() => ENOSYS) }),
   };

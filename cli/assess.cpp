@@ -1,0 +1,105 @@
+#include "assessor/assess.h"
+
+#include "assessor/profiles.h"
+#include "cli/assess_json.h"
+#include "cli/commands.h"
+#include "cli/io.h"
+#include "cli/npy.h"
+#include "cli/open.h"
+#include "cli/show_assessment.h"
+
+namespace weft::cli {
+namespace {
+
+using Readers = std::vector<std::shared_ptr<assessor::RangeReader>>;
+
+// If the server ignores ranges, it downloads the model as the other commands would, and they will find it cached.
+class DownloadingReader final : public assessor::RangeReader {
+ public:
+  DownloadingReader(Host& host, const std::string& location) : host_(host), remote_(host.open_ranges(location)) {}
+
+  std::string name() const override { return remote_->name(); }
+  Task<Reply> read(std::string location, std::vector<assessor::Range> ranges) override {
+    if (local_ && location.empty()) return local_->read(location, ranges);
+    return remote_->read(location, ranges);
+  }
+  Task<bool> download() override {
+    note("The server ignores range requests, so the whole file must be downloaded.");
+    const std::vector<std::string> arguments = {name()};
+    const std::string path = co_await host_.fetch(arguments);
+    if (path.empty()) invalid("the download failed");
+    local_ = assessor::reader_of(host_.open_files(path));
+    co_return true;
+  }
+
+ private:
+  Host& host_;
+  std::shared_ptr<assessor::RangeReader> remote_, local_;
+};
+
+Readers open_readers(Host& host, const std::vector<std::string>& locations) {
+  Readers readers;
+  for (const std::string& location : locations) {
+    readers.push_back(assessor::is_remote(location) ? std::make_shared<DownloadingReader>(host, location)
+                                                    : assessor::reader_of(host.open_files(location)));
+  }
+  return readers;
+}
+
+assessor::Options core_options(Host& host, const Options& options) {
+  const AssessOptions& own = options.assess;
+  assessor::Options core{.dims = options.dims,
+                         .batch = own.batch,
+                         .tokens = own.tokens,
+                         .context = own.context,
+                         .image_size = own.image_size,
+                         .hints = own.hints,
+                         .memory_budget = options.memory_budget,
+                         .fuse = options.fuse,
+                         .seconds = own.seconds,
+                         .free_host_memory = host.free_memory()};
+  for (const auto& [name, path] : options.inputs) core.inputs[name] = read_npy(path);
+  return core;
+}
+
+assessor::Profile choose_profile(const Options& options) {
+  const std::string& wanted = options.assess.profile;
+  if (wanted.find_first_of("./") != std::string::npos) return {read_device(wanted, options.device)};
+  return assessor::profile_named(wanted.empty() ? "default" : wanted);
+}
+
+}  // namespace
+
+Task<ExitCode> assess_command(Host& host, const Options& options) {
+  const AssessOptions& own = options.assess;
+  if (!own.weightless.empty() && own.models.size() > 1) bad_usage("--save-weightless takes one model");
+  assessor::Options core = core_options(host, options);
+  core.keeps_copy = !own.weightless.empty();
+
+  assessor::Profile profile;
+  std::shared_ptr<runtime::Device> device;
+  // A named adapter is planned for as it is, and nothing runs on it.
+  if (!own.profile.empty() || (own.plan_only && options.device.empty())) {
+    profile = choose_profile(options);
+  } else {
+    device = co_await open_device(host, options);
+    profile.info = device->info();
+    if (own.plan_only) device.reset();
+  }
+  if (core.memory_budget == 0) core.memory_budget = profile.memory;
+
+  const Readers readers = open_readers(host, own.models);
+  const std::vector<assessor::Report> reports = co_await assessor::assess(readers, profile.info, device, core);
+  if (const assessor::Bytes& copy = reports[0].weightless_copy; !copy.empty()) {
+    write_file(own.weightless, {copy});
+    note("Wrote {}: {}", printable(own.weightless), format_bytes(copy.size()));
+  }
+  if (options.json) {
+    show("{}", indented(assessor::to_json(reports)));
+  } else {
+    show_assessment(reports);
+  }
+  co_return reports[0].runs() ? kSuccess : kMismatchOrWillNotRun;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,66 @@
+// The boundary with hosts/wasm/assess_call.cpp and js_ranges.cpp.
+import type { Core, Job } from './core.js';
+import type { Pointer } from './exports.js';
+import { wide } from './heap.js';
+
+export interface AssessExports {
+  weft_reply_set(reply: Pointer, fileSize: number, ignoresRanges: boolean): void;
+  weft_reply_add(reply: Pointer, size: number): Pointer;
+
+  weft_assess_new(...settings: (number | boolean)[]): Pointer;
+  weft_assess_free(call: Pointer): void;
+  weft_assess_abort(call: Pointer): void;
+  weft_assess_fix_dimension(call: Pointer, name: Pointer, size: number): void;
+  weft_assess_hint(call: Pointer, node: Pointer, value: number): void;
+  weft_assess_input(call: Pointer, name: Pointer, dtype: number, shape: Pointer, rank: number): Pointer;
+  weft_assess_add_model(call: Pointer, isRemote: boolean, id: number, name: Pointer): void;
+  weft_assess_start(call: Pointer, device: Pointer, info: Pointer, profileName: Pointer): void;
+}
+
+export interface AssessJob extends Job {
+  assessed(errorKind: number, text: string, copy: Uint8Array): void;
+}
+
+const RANGE_WORDS = 4;
+
+/** What a software device could take from this machine, or 0 if that is unknown. */
+export function freeMemory(): number {
+  const gibibytes = (globalThis.navigator as { deviceMemory?: number } | undefined)?.deviceMemory ?? 0;
+  return globalThis.process?.availableMemory?.() ?? gibibytes * 2 ** 30;
+}
+
+export function assessImports(core: Core) {
+  return {
+    read_ranges(
+      reader: number,
+      location: Pointer,
+      first: Pointer,
+      count: number,
+      mostBytes: number,
+      reply: Pointer,
+      signal: Pointer,
+    ) {
+      const { wasm, heap } = core;
+      const ranges = Array.from({ length: count }, (_, i) => {
+        const at = (first >>> 2) + i * RANGE_WORDS;
+        return { offset: wide(heap.words, at), length: wide(heap.words, at + 2) };
+      });
+      const read = async () => {
+        const { fileSize, pieces, ignoresRanges } = await core.ranges
+          .get(reader)
+          .read(heap.readText(location), ranges, mostBytes);
+        wasm.weft_reply_set(reply, fileSize, ignoresRanges);
+        for (const piece of pieces) {
+          const at = wasm.weft_reply_add(reply, piece.length);
+          heap.bytes.set(piece, at >>> 0);
+        }
+      };
+      core.resumeAfter(signal, read());
+    },
+    close_ranges: (reader: number) => core.ranges.remove(reader)?.close(),
+    assessed(errorKind: number, text: Pointer, copy: Pointer, size: number) {
+      const bytes = core.heap.bytes.slice(copy >>> 0, (copy >>> 0) + size);
+      (core.job as AssessJob).assessed(errorKind, core.heap.readText(text), bytes);
+    },
+  };
+}

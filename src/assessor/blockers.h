@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+
+#include "assessor/report.h"
+
+namespace weft::assessor {
+
+// Collects the nodes that cannot be lowered. The lowering goes on past each, with its first input for its outputs.
+class BlockedNodes {
+ public:
+  explicit BlockedNodes(const onnx::Model& model) : model_(model) {}
+
+  void add(const onnx::Node& node, const Error& error) { errors_.emplace(node.number, error); }
+  // Adds unknown operators in branches not taken, and leaves out the errors that a stand-in may have caused.
+  std::vector<Blocker> list() const;
+  bool is_first_invalid() const { return !errors_.empty() && errors_.begin()->second.kind() == ErrorKind::bad_model; }
+
+ private:
+  void visit(const onnx::Graph& graph, std::set<std::string>& doubtful, std::vector<Blocker>& blockers) const;
+
+  const onnx::Model& model_;
+  std::map<uint32_t, Error> errors_;
+};
+
+}  // namespace weft::assessor

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "assessor/assess.h"
+#include "assessor/decoder.h"
+
+namespace weft::assessor {
+
+// How a model is to be called: once, or as a decoder over a prompt and then token by token.
+class Scenario {
+ public:
+  // For sizes that nobody gave: 1, as the other commands take, or those of a short text or a small colour image.
+  enum class Guess : uint8_t { ones, typical };
+
+  Scenario(const onnx::Graph& graph, const Options& options, Guess guess);
+
+  bool generates() const { return generates_; }
+  // The same model generating, if it is a decoder.
+  std::optional<Scenario> as_generation() const;
+  // Nothing if the model has no free batch.
+  std::optional<Scenario> with_batch(int64_t batch) const;
+  Scenario with_context(int64_t context) const;
+
+  const std::map<std::string, int64_t>& fixed_dims() const { return fixed_; }
+  const std::map<std::string, std::string>& caches() const { return decoder_->caches; }
+  int64_t tokens() const { return tokens_; }
+  int64_t context() const { return context_; }
+  // The cache that the first call is given.
+  int64_t first_past() const { return generates_ ? 0 : past_; }
+  uint64_t cache_bytes_per_token() const;
+  // Adds the sizes of the first call.
+  void describe(Report& report) const;
+
+  ir::Extents shape_of(const onnx::ValueInfo& input, int64_t tokens, int64_t past) const;
+  // A dry run never looks inside a large tensor, so those are then left unwritten.
+  runtime::Datum feed(const onnx::ValueInfo& input, int64_t tokens, int64_t past, bool is_dry) const;
+
+ private:
+  void choose_lengths();
+  void choose_size(const onnx::ValueInfo& input, size_t axis, Guess guess);
+  Decoder::Length length_of(const onnx::ValueInfo& input, size_t axis) const;
+
+  const onnx::Graph* graph_;
+  const Options* options_;
+  std::optional<Decoder> decoder_;
+  bool generates_ = false;
+  std::map<std::string, int64_t> fixed_;
+  std::map<std::string, int64_t> sizes_;  // Of every free axis, a decoder's lengths aside.
+  std::set<std::string> assumed_, batch_dims_;
+  int64_t tokens_ = 0, past_ = 0, context_ = 0;
+};
+
+}  // namespace weft::assessor

@@ -22,7 +22,19 @@ export function pack() {
   return { spec: `file:${join(folder, filename)}`, files: files.map(({ path }) => path) };
 }
 
-export const weftOverrides = (spec) => ({ 'onnxruntime-node': spec, 'onnxruntime-web': spec });
+/** The code blocks under a heading of docs/js-api.md. */
+export function examples(heading, language) {
+  const sections = readFileSync(join(root, 'docs/js-api.md'), 'utf8').split(/^#+ /m);
+  const section = sections.find((text) => text.startsWith(`${heading}\n`));
+  return Array.from(section.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms')), ([, code]) => code);
+}
+
+/** What the manual says to add to package.json, for this tarball. */
+export function settingsFromManual(heading, spec) {
+  return JSON.parse(examples(heading, 'json')[0], (_, value) => (value.startsWith?.('file:') ? spec : value));
+}
+
+export const weftOverrides = (spec) => settingsFromManual('Under transformers.js', spec).overrides;
 
 export class App {
   folder = temporaryFolder();

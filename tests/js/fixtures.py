@@ -41,6 +41,7 @@ def small(folder):
     # Two nodes, since a model of one may run on the host.
     step = "step (float[n] x) => (float[n] y) <float one = {1}> { same = Identity(x) y = Add(same, one) }"
     save(folder / "step.onnx", step)
+    save(folder / "square.onnx", "square (float[batch, 3] x) => (float[batch, 3] y) { y = Mul(x, x) }")
     save(folder / "top_k.onnx", "best (float[] x, int64[1] k) => (float[] v, int64[] i) { v, i = TopK(x, k) }")
 
     append = """append (float[1, 3, p, 4] past, float[1, 3, t, 4] fresh) => (float[1, 3, n, 4] present) {

@@ -1,14 +1,12 @@
-"""Writes a set of files for the JavaScript tests, and prints its folder: python -m js.fixtures small|minilm|decoder"""
+"""Writes a set of files for the JavaScript tests, and prints its folder: python -m js.fixtures small|minilm"""
 
 import json
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
-from huggingface_hub import hf_hub_download
 from models.case import cached, ort_outputs, ort_session
-from models.pretrained import MINILM, SENTENCES, minilm_file, sentence_batches
+from models.pretrained import minilm_file, sentence_batches
 from onnx import numpy_helper, parser
 
 TYPES = ["float", "double", "float16", "bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))]
@@ -74,11 +72,9 @@ def small(folder):
 
 
 def minilm(folder):
-    """Laid out as transformers.js expects a local model, with ONNX Runtime's results on the CPU in runs.json."""
+    """The model, with ONNX Runtime's results on the CPU in runs.json."""
     (folder / "onnx").mkdir()
     (folder / "onnx/model.onnx").symlink_to(minilm_file("model.onnx"))
-    for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
-        (folder / name).symlink_to(Path(hf_hub_download(MINILM, name)).resolve())
 
     def plain(tensors):
         return {
@@ -87,56 +83,10 @@ def minilm(folder):
         }
 
     session = ort_session(folder / "onnx/model.onnx")
-    texts = (SENTENCES[:1], SENTENCES[1:2], SENTENCES[3:], SENTENCES[:3])
-    runs = [
-        {"sentences": sentences, "feeds": plain(feeds), "outputs": plain(ort_outputs(session, feeds))}
-        for sentences, feeds in zip(texts, sentence_batches(), strict=True)
-    ]
+    runs = [{"feeds": plain(feeds), "outputs": plain(ort_outputs(session, feeds))} for feeds in sentence_batches()]
     (folder / "runs.json").write_text(json.dumps(runs))
 
 
-def decoder(folder):
-    """One attention layer with a KV cache, as transformers.js expects a Llama, and ONNX Runtime's greedy tokens."""
-    vocabulary, width = 200, 16
-    graph = f"""decoder (
-        int64[batch_size, sequence_length] input_ids,
-        float[batch_size, 1, past_sequence_length, {width}] "past_key_values.0.key",
-        float[batch_size, 1, past_sequence_length, {width}] "past_key_values.0.value"
-    ) => (
-        float[batch_size, sequence_length, {vocabulary}] logits,
-        float[batch_size, 1, total_sequence_length, {width}] "present.0.key",
-        float[batch_size, 1, total_sequence_length, {width}] "present.0.value"
-    ) <int64[1] head_axis = {{1}}> {{
-        ids = Unsqueeze(input_ids, head_axis)
-        query = Gather(queries, ids)
-        key = Gather(keys, ids)
-        value = Gather(values, ids)
-        "present.0.key" = Concat<axis = 2>("past_key_values.0.key", key)
-        "present.0.value" = Concat<axis = 2>("past_key_values.0.value", value)
-        transposed = Transpose<perm = [0, 1, 3, 2]>("present.0.key")
-        scores = MatMul(query, transposed)
-        shares = Softmax(scores)
-        context = MatMul(shares, "present.0.value")
-        mixed = Add(context, query)
-        hidden = Squeeze(mixed, head_axis)
-        logits = MatMul(hidden, head)
-    }}"""
-    random = np.random.default_rng(0)
-    weights = {name: random.standard_normal((vocabulary, width), "f") for name in ("queries", "keys", "values")}
-    (folder / "onnx").mkdir()
-    save(folder / "onnx/model.onnx", graph, weights | {"head": random.standard_normal((width, vocabulary), "f")})
-    config = {"num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1, "hidden_size": width}
-    (folder / "config.json").write_text(json.dumps({"model_type": "llama", "vocab_size": vocabulary, **config}))
-
-    session = ort_session(folder / "onnx/model.onnx")
-    prompt = [3, 141, 59, 26, 53]
-    tokens = list(prompt)
-    empty = {f"past_key_values.0.{part}": np.zeros((1, 1, 0, width), "f") for part in ("key", "value")}
-    for _ in range(20):
-        tokens.append(int(ort_outputs(session, {"input_ids": np.array([tokens]), **empty})["logits"][0, -1].argmax()))
-    (folder / "tokens.json").write_text(json.dumps({"prompt": prompt, "tokens": tokens}))
-
-
 if __name__ == "__main__":
-    write = {"small": small, "minilm": minilm, "decoder": decoder}[sys.argv[1]]
+    write = {"small": small, "minilm": minilm}[sys.argv[1]]
     print(cached(f"js_{write.__name__}", write))

@@ -3,6 +3,7 @@
 #include "cli/feeds.h"
 #include "cli/io.h"
 #include "cli/open.h"
+#include "onnx/tensors.h"
 
 namespace weft::cli {
 namespace {
@@ -21,8 +22,7 @@ void show_contents(const onnx::Model& model) {
   for (const auto& [type, count] : counts) show("  {}: {}", printable(type), count);
 
   uint64_t bytes = 0;
-  for (const onnx::Weight& weight : model.weights)
-    bytes += ir::byte_size(weight.dtype, ir::element_count(weight.shape));
+  for (const onnx::Weight& weight : model.weights) bytes += onnx::size_in_bytes(weight);
   for (const auto& [name, initializer] : model.initializers) {
     if (const auto* tensor = std::get_if<ir::HostTensor>(&initializer)) bytes += tensor->bytes().size();
   }

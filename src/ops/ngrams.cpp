@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/arguments.h"
+#include "ops/arrange.h"
 #include "ops/families.h"
 
 namespace weft::ops {
@@ -27,6 +28,9 @@ Value tf_idf(Node& n) {
   if (skips > kMaxSkips) unsupported("max_skip_count is {}, and the limit is {}", skips, kMaxSkips);
   if (places.empty() || n.input(0).rank() > 2)
     invalid("ngram_indexes must not be empty, and the input has one or two axes");
+  if (starts.front() < 0 || !std::ranges::is_sorted(starts)) invalid("ngram_counts must ascend within the pool");
+  const auto [first_place, last_place] = std::ranges::minmax(places);
+  if (first_place < 0 || last_place >= INT32_MAX) invalid("ngram_indexes must be positions in the output");
 
   const Value tokens = cast(input_of_rank_at_least(n, 0, 1), DType::i64);
   const Value x = tokens.rank() == 1 ? unsqueeze(tokens, 0) : tokens;
@@ -37,7 +41,7 @@ Value tf_idf(Node& n) {
   for (int64_t length = 1; length < std::ssize(starts); ++length) {
     const int64_t items = starts[length] - starts[length - 1];
     const Value grams = reshape(slice(list(pool), 0, starts[length - 1], items), {items / length, length});
-    Value count = broadcast(scalar(n.graph(), DType::i32, 0), {x.dim(0), grams.dim(0)});
+    Value count = zeros(n.graph(), DType::i32, {x.dim(0), grams.dim(0)});
     for (int64_t skip = 0; length >= shortest && length <= longest && skip <= (length > 1 ? skips : 0); ++skip) {
       count = count + count_matches(x, grams, skip + 1);
     }
@@ -45,9 +49,8 @@ Value tf_idf(Node& n) {
   }
 
   const Value found = cast(concat(counts, 1), DType::f32);
-  const int64_t width = *std::max_element(places.begin(), places.end()) + 1;
-  const Value zeros = broadcast(scalar(n.graph(), DType::f32, 0), {x.dim(0), width});
-  Value y = scatter(zeros, {coordinate(n.graph(), found.shape(), 0), list(places)}, found, Reduction::sum);
+  const Value empty = zeros(n.graph(), DType::f32, {x.dim(0), last_place + 1});
+  Value y = scatter(empty, {coordinate(n.graph(), found.shape(), 0), list(places)}, found, Reduction::sum);
   const std::string mode = choice_attr(n, "mode", {"TF", "IDF", "TFIDF"});
   const std::vector<float> weights = n.floats_attr("weights");
   if (mode == "IDF") y = min(y, 1);

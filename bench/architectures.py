@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import nn
@@ -65,6 +66,46 @@ def depthpro(batch: int) -> Architecture:
     return Architecture(model, [torch.randn(batch, 3, 1536, 1536)], lambda model, x: model(x).predicted_depth)
 
 
+def published_depthpro(batch: int, patch: int, vit: dict[str, Any], **sizes: Any) -> Architecture:
+    """With the focal length's encoder, and with its 35 patches cut by Slice, where transformers would unfold."""
+    import transformers
+    from transformers.models.depth_pro import modeling_depth_pro
+
+    levels: list[list[torch.Tensor]] = []
+
+    def cut(image: torch.Tensor, patch_size: int, overlap_ratio: float) -> torch.Tensor:
+        starts = range(0, int(image.shape[-1]) - patch + 1, int(patch_size * (1 - overlap_ratio)))
+        levels.insert(0, [image[..., y : y + patch, x : x + patch] for y in starts for x in starts])
+        return torch.cat(levels[0])
+
+    def both_outputs(model: nn.Module, image: torch.Tensor) -> torch.Tensor:
+        with mock.patch.object(modeling_depth_pro, "split_to_patches", cut):
+            outputs = model(image)
+        combined: torch.Tensor = outputs.predicted_depth + outputs.field_of_view[:, None, None]
+        return combined
+
+    vit = vit | {"model_type": "dinov2", "image_size": patch, "patch_size": 16}
+    encoders: dict[str, Any] = {f"{name}_model_config": vit for name in ("image", "patch", "fov")}
+    config = transformers.DepthProConfig(**encoders, **sizes, patch_size=patch, use_fov_model=True)
+    model = transformers.DepthProForDepthEstimation(config)
+    model.head.layers[-1] = nn.Identity()
+    encoder = model.depth_pro.encoder.patch_encoder.model
+    encoder.register_forward_pre_hook(lambda *_: torch.cat([part for level in levels[:3] for part in level]))
+    return Architecture(model, [torch.randn(batch, 3, 4 * patch, 4 * patch)], both_outputs)
+
+
+def tiny_depthpro(batch: int) -> Architecture:
+    vit = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    features = {"intermediate_feature_dims": [16, 16], "scaled_images_feature_dims": [32, 32, 16]}
+    return published_depthpro(batch, 64, vit, **features, fusion_hidden_size=16, intermediate_hook_ids=[1, 0])
+
+
+def birefnet(batch: int, side: int, *sizes: Any) -> Architecture:
+    from .birefnet import BiRefNet
+
+    return Architecture(BiRefNet(side, *sizes), [torch.randn(batch, 3, side, side)], lambda model, x: model(x))
+
+
 def import_diffusers() -> Any:
     # It needs neither package here, and refuses versions of them that it does not know.
     sys.modules.update(dict.fromkeys(("transformers", "peft")))  # type: ignore[arg-type]
@@ -98,6 +139,13 @@ FAMILIES: dict[str, Callable[[int], Architecture]] = {
     "sd15_unet": sd15_unet,
     "sd15_vae": sd15_vae,
     "depthpro": depthpro,
+    "depthpro_published": lambda batch: published_depthpro(
+        batch, 384, {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16}
+    ),
+    "birefnet_lite": lambda batch: birefnet(batch, 1024, 96, (2, 2, 6, 2), 7),
+    "birefnet_large": lambda batch: birefnet(batch, 1024, 192, (2, 2, 18, 2), 12),
+    "tiny_birefnet": lambda batch: birefnet(batch, 128, 32, (2, 2, 1, 1), 7, 8),
+    "tiny_depthpro": tiny_depthpro,
     "tiny_bert": tiny_bert,
     "tiny_resnet": lambda batch: vision("resnet10t", batch, 32, channels=(16, 24, 32, 48), num_classes=50),
 }

@@ -10,6 +10,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from .architectures import FAMILIES, Architecture, randomise
+from .traits import TRAITS
 from .workload import OUTPUT, Workload
 
 
@@ -73,6 +74,8 @@ def widen(graph: onnx.GraphProto) -> None:
 
 def write_reference(workload: Workload) -> None:
     model = onnx.load(workload.model, load_external_data=False)
+    if workload.family in TRAITS:
+        TRAITS[workload.family](model.graph)
     widen(model.graph)
     widened = workload.folder / "widened.onnx"
     onnx.save(model, widened)

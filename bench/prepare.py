@@ -13,7 +13,8 @@ from .workload import Workload
 
 
 def recipe_digest() -> str:
-    sources = (Path(__file__).with_name(name).read_bytes() for name in ("architectures.py", "export.py"))
+    names = "architectures", "birefnet", "deformable", "export", "swin"
+    sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in names)
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <cstring>
 #include <thread>
 #include <tuple>
@@ -108,6 +109,12 @@ void WgpuDevice::read_capabilities() {
       .max_workgroup_memory = limits.maxComputeWorkgroupStorageSize,
       .max_invocations = std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
       .max_workgroups_per_dimension = limits.maxComputeWorkgroupsPerDimension};
+  // Lets a small model meet the limits that only a large one would.
+  if (const char* bytes = std::getenv("WEFT_MAX_BINDING_SIZE")) {
+    ir::Limits& shrunken = info_.target.limits;
+    shrunken.max_binding_size = std::clamp<uint64_t>(std::strtoull(bytes, nullptr, 10), 256, shrunken.max_binding_size);
+    shrunken.max_buffer_size = std::min(shrunken.max_buffer_size, 2 * shrunken.max_binding_size);
+  }
 }
 
 bool WgpuDevice::has_subgroups() const { return wgpuDeviceHasFeature(device_.get(), kSubgroups) != 0; }

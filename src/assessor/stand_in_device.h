@@ -23,6 +23,7 @@ class StandInDevice final : public runtime::Device {
   Task<> try_memory(std::vector<uint64_t> sizes);
 
   const runtime::DeviceInfo& info() const override { return info_; }
+  bool holds_data() const override { return false; }
   runtime::BufferId create_buffer(uint64_t size, runtime::BufferUsage usage) override;
   void destroy_buffer(runtime::BufferId buffer) override;
   void write(runtime::BufferId buffer, uint64_t offset, std::span<const std::byte> bytes) override;

@@ -49,8 +49,34 @@ Value without_empty_tensors(const Node& node) {
   }
 }
 
+// A view of a concat that shows only one of its parts is a view of that part.
+Value view_of_part(const Node& node) {
+  const Node& x = *node.inputs[0];
+  const int axis = x.axes[0];
+  if (x.slot != 0 || !node.offsets[axis].is_constant()) return {};
+  int64_t first = node.offsets[axis].constant(), last = first;
+  for (int o = 0; o < node.rank(); ++o) {
+    if (node.axes[o] != axis) continue;
+    if (!node.shape[o].is_constant()) return {};
+    (node.steps[o] < 0 ? first : last) += node.steps[o] * (node.shape[o].constant() - 1);
+  }
+  for (int64_t start = 0; const Node* part : x.inputs) {
+    if (!part->shape[axis].is_constant() || first < start) break;
+    const int64_t end = start + part->shape[axis].constant();
+    if (last < end) {
+      Node view = node;
+      view.inputs = {part};
+      view.offsets[axis] = node.offsets[axis] - start;
+      return node.graph->add(std::move(view));
+    }
+    start = end;
+  }
+  return {};
+}
+
 Value simplify_view(const Node& node) {
   const Node& x = *node.inputs[0];
+  if (const Value narrower = x.op == Op::concat ? view_of_part(node) : Value()) return narrower;
   Node merged = node;
   // An axis of one element walks nowhere; spelling that one way lets equal views be shared.
   for (int o = 0; o < node.rank(); ++o) {
@@ -172,6 +198,8 @@ Value simplify_structure(const Node& node) {
 }  // namespace
 
 const Node* simplify(const Node& node) {
+  // A slot on a reshape or a concat says how it is stored, which must not be lost.
+  if (node.slot != 0 && (node.op == Op::reshape || node.op == Op::concat)) return nullptr;
   if (const Value simpler = without_empty_tensors(node); simpler || is_empty(node)) return simpler.node();
   if (const Value simpler = simplify_structure(node)) return simpler.node();
   return fold(node);

@@ -11,7 +11,11 @@ namespace {
 using Test = Guard::Test;
 
 void assume(const Expr& value, Test test) {
-  if (!value.is_constant()) value.terms().front().factors.front()->owner->assume({value, test});
+  for (const Term& term : value.terms()) {
+    for (const AtomRef& factor : term.factors) {
+      if (factor->owner != nullptr) return factor->owner->assume({value, test});
+    }
+  }
 }
 
 // No size comes near the constants that stand for "to the end".

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/math.h"
 #include "base/text.h"
 
 namespace weft::kernels {
@@ -68,6 +69,64 @@ std::string signature(Use use) {
                       : format("(at: u32, words: {})", words_type(width_of(use)));
 }
 
+// Segment s has the binding s % segments, so the text is the same for any run of that many.
+std::string declare_tensor(size_t number, TensorId tensor, const std::set<Use>& uses, const Job& job,
+                           std::vector<Binding>& bindings) {
+  const Storage& storage = job.program.tensors[tensor];
+  const TensorId whole = storage.within ? storage.within->tensor : tensor;
+  const uint32_t segments = storage.segments, first_segment = storage.within ? storage.within->first_segment : 0;
+  const size_t first_binding = bindings.size();
+  bindings.resize(first_binding + segments);
+  for (uint32_t segment = first_segment; segment < first_segment + segments; ++segment)
+    bindings[first_binding + segment % segments] = {whole, segment, is_written(uses)};
+
+  const Element element = element_for(uses);
+  const auto buffer = [&](uint32_t segment) { return format("buffer{}", first_binding + segment); };
+  std::string text;
+  for (uint32_t segment = 0; segment < segments; ++segment) {
+    text += format("@group(0) @binding({}) var<storage, {}> {}: array<{}>;\n", first_binding + segment,
+                   is_written(uses) ? "read_write" : "read", buffer(segment),
+                   element.is_atomic ? "atomic<u32>" : words_type(element.width));
+  }
+  for (const Use use : uses) {
+    const uint64_t per_segment = segment_bytes(job.target.limits) / 4 / width_of(use);
+    const std::string at = job.program.tensors[whole].segments == 1 ? "at" : format("(at % {}u)", per_segment);
+    std::string body;
+    for (uint32_t segment = 0; segment + 1 < segments; ++segment) {
+      body +=
+          format("if (at / {}u{} == {}u) {{ {} }} else ", per_segment, storage.within ? format(" % {}u", segments) : "",
+                 segment, statements(buffer(segment), at, use, element));
+    }
+    const std::string last = statements(buffer(segments - 1), at, use, element);
+    text += format("fn {}{} {{ {} }}\n", accessor_name(number, use), signature(use),
+                   segments == 1 ? last : body + "{ " + last + " }");
+  }
+  return text;
+}
+
+// The constants end to end, each read through the pool's accessors.
+std::string declare_pool(const std::vector<Shader::Bound>& bound, const std::vector<size_t>& members, const Job& job,
+                         std::vector<Binding>& bindings) {
+  constexpr size_t kAlignment = 32;
+  std::vector<std::byte> bytes;
+  std::set<Use> uses;
+  std::string text;
+  for (const size_t member : members) {
+    for (const Use use : bound[member].uses) {
+      uses.insert(use);
+      text += format("fn {}{} {{ return {}(at + {}u); }}\n", accessor_name(member, use), signature(use),
+                     accessor_name(bound.size(), use), bytes.size() / 4 / width_of(use));
+    }
+    const std::span<std::byte> data = job.program.tensors[bound[member].tensor].node->data.words();
+    bytes.insert(bytes.end(), data.begin(), data.end());
+    bytes.resize(round_up(bytes.size(), kAlignment));
+  }
+  const HostTensor pool(DType::u32, {std::ssize(bytes) / 4});
+  std::ranges::copy(bytes, pool.bytes().begin());
+  const TensorId tensor = job.program.tensor_of(constant(*job.group.root->graph, pool).node(), job.target.limits);
+  return text + declare_tensor(bound.size(), tensor, uses, job, bindings);
+}
+
 }  // namespace
 
 std::string accessor_name(size_t tensor, Use use) {
@@ -78,29 +137,21 @@ std::string accessor_name(size_t tensor, Use use) {
 
 bool is_written(const std::set<Use>& uses) { return !is_read(*uses.rbegin()); }
 
-std::string declare_tensor(size_t tensor, size_t first_binding, uint32_t segments, uint64_t segment_bytes,
-                           const std::set<Use>& uses) {
-  const Element element = element_for(uses);
-  const auto buffer = [&](uint32_t segment) { return format("buffer{}", first_binding + segment); };
+std::string declare_tensors(const std::vector<Shader::Bound>& bound, const Job& job, std::vector<Binding>& bindings) {
+  uint32_t count = 0;
+  for (const Shader::Bound& one : bound) count += job.program.tensors[one.tensor].segments;
   std::string text;
-  for (uint32_t segment = 0; segment < segments; ++segment) {
-    text += format("@group(0) @binding({}) var<storage, {}> {}: array<{}>;\n", first_binding + segment,
-                   is_written(uses) ? "read_write" : "read", buffer(segment),
-                   element.is_atomic ? "atomic<u32>" : words_type(element.width));
-  }
-  for (const Use use : uses) {
-    const uint64_t per_segment = segment_bytes / 4 / width_of(use);
-    const std::string at = segments == 1 ? "at" : format("(at % {}u)", per_segment);
-    std::string body;
-    for (uint32_t segment = 0; segment + 1 < segments; ++segment) {
-      body += format("if (at < {}u) {{ {} }} else ", (segment + 1) * per_segment,
-                     statements(buffer(segment), at, use, element));
+  std::vector<size_t> pooled;
+  for (size_t i = 0; i < bound.size(); ++i) {
+    const Node* node = job.program.tensors[bound[i].tensor].node;
+    if (count > job.target.limits.max_storage_buffers && node != nullptr &&
+        passes::can_be_pooled(*node, job.target.limits)) {
+      pooled.push_back(i);
+    } else {
+      text += declare_tensor(i, bound[i].tensor, bound[i].uses, job, bindings);
     }
-    const std::string last = statements(buffer(segments - 1), at, use, element);
-    text += format("fn {}{} {{ {} }}\n", accessor_name(tensor, use), signature(use),
-                   segments == 1 ? last : body + "{ " + last + " }");
   }
-  return text;
+  return pooled.empty() ? text : text + declare_pool(bound, pooled, job, bindings);
 }
 
 }  // namespace weft::kernels

@@ -8,8 +8,8 @@ namespace weft::kernels {
 std::string accessor_name(size_t tensor, Shader::Use use);
 bool is_written(const std::set<Shader::Use>& uses);
 
-// A binding for each of the tensor's segments, and its accessors.
-std::string declare_tensor(size_t tensor, size_t first_binding, uint32_t segments, uint64_t segment_bytes,
-                           const std::set<Shader::Use>& uses);
+// Adds a binding for each segment of each tensor, and returns their declarations and the accessors. If that would take
+// too many, the small constants share one.
+std::string declare_tensors(const std::vector<Shader::Bound>& bound, const Job& job, std::vector<Binding>& bindings);
 
 }  // namespace weft::kernels

@@ -47,6 +47,11 @@ Values Formula::values(const Node* node, const Lanes& lanes) {
     const TensorId tensor = job_.program.tensor_of(node, job_.target.limits);
     result = load(body_, tensor,
                   each(lanes, [&](const Index& index) { return job_.program.tensors[tensor].address(index); }));
+  } else if (const std::optional<passes::Span> span = passes::window_of(*node, job_.target.limits)) {
+    const auto address = [&](const Index& index) {
+      return flatten(index_before(*node, index), node->inputs[0]->shape);
+    };
+    result = load(body_, job_.program.window(*span, job_.target.limits), each(lanes, address));
   } else if (range_scalars_ == RangeScalars::read && job_.program.range_scalars.contains(node)) {
     result.assign(lanes.size(), body_.shader().extremes().scalar(node));
   } else {

@@ -19,8 +19,8 @@ void add_copy(const Job& job, const Node* x, TensorId destination) {
   std::vector<Expr> addresses;
   for (const Expr& position : body.quad(quad, result.size()).positions) {
     lanes.push_back(result.index_at(position));
-    // Storage is rounded up to whole vectors, so the last one needs no mask.
-    addresses.push_back(quad * 4 + std::ssize(addresses));
+    // Storage of its own is rounded up to whole vectors, so the last one needs no mask.
+    addresses.push_back(result.within ? result.address(lanes.back()) : quad * 4 + std::ssize(addresses));
   }
   store(body, destination, addresses, Formula(body).values(x, lanes));
   body.define("run(group: u32, thread: u32)");

@@ -58,9 +58,53 @@ void add_kernels(const Job& job) {
   }
 }
 
+Nodes roots_of(const std::vector<passes::Group>& groups) {
+  Nodes roots;
+  for (const passes::Group& group : groups) roots.push_back(group.root);
+  return roots;
+}
+
+// Gives each group's root its storage, in the groups' order.
+class RootStorage {
+ public:
+  RootStorage(const std::vector<passes::Group>& groups, const Nodes& outputs, const Limits& limits)
+      : outputs_(outputs.begin(), outputs.end()), parts_(roots_of(groups)), limits_(limits) {}
+
+  TensorId add(const passes::Group& group, Program& program) const {
+    const Node* root = group.root;
+    if (const passes::Parts::Place* place = parts_.find(root)) return add_part(root, *place, program);
+    if (passes::is_assembly(*root)) return program.tensor_of(root, limits_);
+    const bool is_free = !outputs_.contains(root) && group.kind != passes::Group::Kind::primitive;
+    return program.add_tensor(root, root->dtype, root->shape, is_free ? natural_order(group, program) : Axes(),
+                              limits_);
+  }
+
+ private:
+  TensorId add_part(const Node* part, const passes::Parts::Place& place, Program& program) const {
+    const passes::Span span = parts_.span(part);
+    const TensorId whole = program.tensor_of(place.whole, limits_);
+    const TensorId id = program.tensor_of(part, limits_);
+    Index start = place.start;
+    for (int axis = 0; axis < part->rank(); ++axis) {
+      if (part->shape[axis] != place.whole->shape[axis])
+        start[axis] = passes::uniform_start(start[axis].constant(), part->shape[axis].constant());
+    }
+    program.tensors[id].segments = span.segments(limits_);
+    program.tensors[id].within = {whole, span.first_segment(limits_), place.whole->shape, start};
+    return id;
+  }
+
+  std::unordered_set<const Node*> outputs_;
+  passes::Parts parts_;
+  Limits limits_;
+};
+
 }  // namespace
 
-Expr Storage::address(const Index& index) const { return flatten(in_order(index, order), in_order(shape, order)); }
+Expr Storage::address(const Index& index) const {
+  if (!within) return flatten(in_order(index, order), in_order(shape, order));
+  return flatten(index, within->shape) + flatten(within->start, within->shape);
+}
 
 Index Storage::index_at(const Expr& address) const {
   const Index ordered = unflatten(address, in_order(shape, order));
@@ -90,9 +134,31 @@ TensorId Program::tensor_of(const Node* node, const Limits& limits) {
   return found != stored.end() ? found->second : add_tensor(node, node->dtype, node->shape, {}, limits);
 }
 
+TensorId Program::window(const passes::Span& span, const Limits& limits) {
+  const TensorId whole = tensor_of(span.tensor, limits);
+  Storage wanted = tensors[whole];
+  wanted.node = nullptr;
+  wanted.segments = span.segments(limits);
+  wanted.within = {whole, span.first_segment(limits), wanted.shape, Index(wanted.shape.size())};
+  const auto same = std::ranges::find_if(tensors, [&](const Storage& other) {
+    return other.node == nullptr && other.within && other.within->tensor == whole &&
+           other.within->first_segment == wanted.within->first_segment && other.segments == wanted.segments;
+  });
+  const auto id = static_cast<TensorId>(same - tensors.begin());
+  if (id == tensors.size()) tensors.push_back(std::move(wanted));
+  return id;
+}
+
+Program lay_out_roots(const std::vector<passes::Group>& groups, const Nodes& outputs, const Limits& limits) {
+  const RootStorage storage(groups, outputs, limits);
+  Program program;
+  for (const passes::Group& group : groups) storage.add(group, program);
+  return program;
+}
+
 Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs, const Target& target,
                  std::optional<uint32_t> zeroed_kernel) {
-  const std::unordered_set<const Node*> row_major(outputs.begin(), outputs.end());
+  const RootStorage storage(groups, outputs, target.limits);
   Program program;
   const Target remaining = prepare_extremes(groups, program, target);
   for (const passes::Group& group : groups) {
@@ -101,13 +167,9 @@ Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs,
       add_extremes({group, 0, program, remaining, zeroed_kernel});
       continue;
     }
-    const bool is_free = !row_major.contains(root) && group.kind != passes::Group::Kind::primitive;
     for (const Node* cache : group.extended_caches) add_cache(program, cache, target.limits);
-    const TensorId result = group.stores_cache
-                                ? add_cache(program, root, target.limits)
-                                : program.add_tensor(root, root->dtype, root->shape,
-                                                     is_free ? natural_order(group, program) : Axes(), target.limits);
-    add_kernels({group, result, program, remaining, zeroed_kernel});
+    const TensorId result = group.stores_cache ? add_cache(program, root, target.limits) : storage.add(group, program);
+    if (!passes::is_assembly(*root)) add_kernels({group, result, program, remaining, zeroed_kernel});
   }
   return program;
 }

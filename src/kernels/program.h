@@ -7,6 +7,7 @@
 #include "ir/target.h"
 #include "passes/fuse.h"
 #include "passes/range_scalars.h"
+#include "passes/storage.h"
 
 namespace weft::kernels {
 
@@ -23,8 +24,18 @@ struct Storage {
   uint32_t segments = 1;
   bool is_cache = false;  // Then the shape includes its room to grow, and its buffer is the caller's.
 
+  // A part or a window has no memory of its own, and binds `segments` of another's: see passes/storage.h.
+  struct Within {
+    TensorId tensor;
+    uint32_t first_segment;
+    Shape shape;
+    Index start;
+  };
+  std::optional<Within> within{};
+
   Dim size() const { return product(shape); }
   Expr address(const Index& index) const;
+  // The element at a place in the order of the tensor's own elements.
   Index index_at(const Expr& address) const;
 };
 
@@ -61,7 +72,12 @@ struct Program {
   TensorId add_tensor(const Node* node, DType dtype, Shape shape, Axes order, const Limits& limits);
   // Makes storage for a leaf when it is first read.
   TensorId tensor_of(const Node* node, const Limits& limits);
+  // The span's tensor, with only the segments that hold the span.
+  TensorId window(const passes::Span& span, const Limits& limits);
 };
+
+// The storage that `generate` would give each group's root, and no kernels.
+Program lay_out_roots(const std::vector<passes::Group>& groups, const Nodes& outputs, const Limits& limits);
 
 // Chooses the layouts, and a kernel for each group. The `outputs` are stored row-major. `zeroed_kernel` is made to
 // write zeros.

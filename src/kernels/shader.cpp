@@ -79,14 +79,7 @@ void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flop
                 std::move(flops),
                 job_.group.root,
                 {origins_.begin(), origins_.end()}};
-  std::string text;
-  for (size_t i = 0; i < bound_.size(); ++i) {
-    const auto& [tensor, uses] = bound_[i];
-    const uint32_t segments = job_.program.tensors[tensor].segments;
-    text += declare_tensor(i, kernel.bindings.size(), segments, segment_bytes(target.limits), uses);
-    for (uint32_t segment = 0; segment < segments; ++segment)
-      kernel.bindings.push_back({tensor, segment, is_written(uses)});
-  }
+  std::string text = declare_tensors(bound_, job_, kernel.bindings);
   if (kernel.bindings.size() > target.limits.max_storage_buffers) {
     unsupported("computing {} takes {} bindings of at most {}, and the device has {}; use smaller inputs",
                 describe(kernel.root->dtype, kernel.root->shape), kernel.bindings.size(),

@@ -15,6 +15,10 @@ class Shader {
  public:
   // How a tensor is read or written: in runs of 1, 2 or 4 words, or by the bits of a word that others write too.
   enum class Use : uint8_t { read1, read2, read4, write1, write2, write4, write_bits, atomic };
+  struct Bound {
+    TensorId tensor;
+    std::set<Use> uses;
+  };
 
   explicit Shader(const Job& job) : job_(job) {}
   const Job& job() const { return job_; }
@@ -45,11 +49,6 @@ class Shader {
   void finish(std::string kind, uint32_t threads, Dim workgroups, Dim flops = 0);
 
  private:
-  struct Bound {
-    TensorId tensor;
-    std::set<Use> uses;
-  };
-
   std::string entry_point(uint32_t threads) const;
 
   const Job& job_;

@@ -7,8 +7,11 @@
 
 #include "base/math.h"
 #include "ir/index.h"
+#include "passes/blends.h"
+#include "passes/copy.h"
 #include "passes/range_scalars.h"
 #include "passes/regions.h"
+#include "passes/storage.h"
 
 namespace weft::passes {
 namespace {
@@ -18,12 +21,16 @@ constexpr int kCheap = 8;
 // Unpacking a weight on the fly is worth much more, since storing the result would undo its compression.
 constexpr int kCheapForWeights = 96;
 constexpr int kCostly = 1000;
+constexpr int kMaxTrivialCost = 64;
+constexpr int64_t kDispatchCost = 1 << 20;
+constexpr int64_t kFewTilesAcross = 512;
 // Bounds the size of a shader.
 constexpr int kMaxGroupNodes = 256;
 // One invocation loops over a reduction this short, such as a pooling window.
 constexpr int64_t kMaxSerialReduction = 64;
 
 bool has_own_kernel(const Node& node) {
+  if (is_assembly(node)) return true;
   switch (node.op) {
     case Op::elementwise:
     case Op::reshape:
@@ -65,18 +72,33 @@ int own_cost(const Node& node) {
   }
 }
 
+// The parts of an assembly are stored, like the roots.
+Nodes with_parts(Nodes roots) {
+  for (const Node* node : reachable(roots)) {
+    if (is_part(*node)) roots.push_back(node);
+  }
+  return roots;
+}
+
 class Fuser {
  public:
   Fuser(const Nodes& roots, const Target& target, bool enabled)
-      : uses_(roots), limits_(target.limits), enabled_(enabled), claimed_(uses_.id_count()), notes_(uses_.id_count()) {}
+      : uses_(with_parts(roots)),
+        limits_(target.limits),
+        enabled_(enabled),
+        claimed_(uses_.id_count()),
+        notes_(uses_.id_count()) {}
 
   std::vector<Group> run() {
     claim_regions();
+    if (enabled_) blends_ = find_blends(uses_, claimed_, limits_);
     estimate_costs();
     for (auto node = uses_.nodes().rbegin(); node != uses_.nodes().rend(); ++node) decide(**node);
     std::vector<Group> groups;
     for (Kernel& kernel : kernels_) groups.push_back(std::move(kernel.group));
-    std::sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) { return a.root->id < b.root->id; });
+    std::vector<size_t> places(uses_.id_count());
+    for (size_t place = 0; const Node* node : in_running_order(uses_.nodes())) places[node->id] = place++;
+    std::ranges::sort(groups, {}, [&](const Group& group) { return places[group.root->id]; });
     return groups;
   }
 
@@ -91,9 +113,10 @@ class Fuser {
   // A kernel's need for a node's elements.
   struct Access {
     size_t kernel;
-    uint64_t route;           // Tells apart different ways of indexing the node.
-    bool repeated;            // Whether one element is needed many times.
-    bool is_in_loop = false;  // Whether it is for a reduction.
+    uint64_t route;            // Tells apart different ways of indexing the node.
+    bool repeated;             // Whether one element is needed many times.
+    bool is_in_loop = false;   // Whether it is for a reduction.
+    bool is_by_tiles = false;  // Whether each element is needed again by a few tiles of a matmul.
   };
   struct Notes {
     std::optional<size_t> region;
@@ -102,17 +125,19 @@ class Fuser {
     std::vector<Access> accesses;
   };
 
+  bool is_inner(const Node* node) const { return range_scalars_.contains(node) || blends_.inner.contains(node); }
+
   // Views, padding with a literal and widening casts are always done while reading.
   bool is_transparent(const Node* node) const {
-    const bool is_free = range_scalars_.contains(node) || is_view(*node) || is_widening_cast(node) ||
+    const bool is_free = is_inner(node) || is_view(*node) || is_widening_cast(node) ||
                          (node->op == Op::pad && uniform_value(node->inputs[1]));
     return is_free && !uses_.is_root(node) && !claimed_[node->id];
   }
 
   void add_operands(const Node& node, Operands& operands) const {
     for (const Node* input : node.inputs) {
-      while (is_transparent(input) && !range_scalars_.contains(input)) input = input->inputs[0];
-      if (is_transparent(input)) {
+      while (is_transparent(input) && !is_inner(input) && !window_of(*input, limits_)) input = input->inputs[0];
+      if (is_transparent(input) && is_inner(input)) {
         add_operands(*input, operands);
       } else if (!input->inputs.empty() || is_stored_leaf(*input)) {
         operands.insert(input);
@@ -128,9 +153,7 @@ class Fuser {
   }
 
   bool fits(const Operands& operands, const Node* root) const {
-    uint32_t bindings = segment_count(root->dtype, root->size(), limits_);
-    for (const Node* operand : operands) bindings += segment_count(operand->dtype, operand->size(), limits_);
-    return bindings <= limits_.max_storage_buffers;
+    return parts_.bindings(root, {operands.begin(), operands.end()}, limits_) <= limits_.max_storage_buffers;
   }
 
   void claim(Region region) {
@@ -193,13 +216,30 @@ class Fuser {
     return input == node.inputs[1] || !kernels_[*notes_[node.id].region].group.stages_left;
   }
 
+  // Whether only a few tiles of the node's matmul read each element of this input.
+  static bool has_few_tiles(const Node& node, const Node* input) {
+    if (node.op != Op::matmul || node.inputs[0] == node.inputs[1]) return false;
+    const Dim& across = Value(&node).dim(input == node.inputs[0] ? -1 : -2);
+    return across.is_constant() && across.constant() <= kFewTilesAcross;
+  }
+
+  // Whether computing the node for every element of its readers takes less time than a dispatch.
+  bool is_trivial(const Notes& notes) const {
+    return notes.cost <= kMaxTrivialCost && std::ranges::all_of(notes.accesses, [&](const Access& access) {
+             const Dim elements = kernels_[access.kernel].group.root->size();
+             return kernels_[access.kernel].group.kind == Group::Kind::map && elements.is_constant() &&
+                    elements.constant() * notes.cost <= kDispatchCost;
+           });
+  }
+
   bool try_inlining(const Node& node) {
     const Notes& notes = notes_[node.id];
     if (is_transparent(&node)) return true;
     if (!enabled_ || uses_.is_root(&node)) return false;
-    const bool is_needed_once = notes.accesses.size() == 1 && !notes.accesses[0].repeated;
-    if (!is_needed_once && notes.cost > (notes.is_from_weights && !notes.varies ? kCheapForWeights : kCheap))
-      return false;
+    const bool is_needed_once = notes.accesses.size() == 1 && !notes.accesses[0].repeated &&
+                                (!notes.accesses[0].is_by_tiles || blends_.enlarged.contains(&node));
+    const bool is_cheap = notes.cost <= (notes.is_from_weights && !notes.varies ? kCheapForWeights : kCheap);
+    if (!is_needed_once && !is_cheap && !is_trivial(notes)) return false;
 
     std::vector<Operands> widened;
     for (const Access& access : notes.accesses) {
@@ -225,6 +265,7 @@ class Fuser {
                                    [&](const Access& other) { return other.kernel == access.kernel; });
     if (same == accesses.end()) return accesses.push_back(access);
     same->is_in_loop |= access.is_in_loop;
+    same->is_by_tiles |= access.is_by_tiles;
     same->repeated |= access.repeated || access.route != same->route;
   }
 
@@ -242,14 +283,17 @@ class Fuser {
       if (moves_elements) access.route = mix(access.route, node.id);
       for (const Node* input : node.inputs) {
         const bool repeats = spreads(node) || (node.op == Op::gather && node.size().hint() > input->size().hint());
-        note_access(input, {access.kernel, access.route, access.repeated || repeats || rereads(node, input),
-                            access.is_in_loop || node.op == Op::reduce});
+        const bool is_reread = rereads(node, input), by_tiles = is_reread && has_few_tiles(node, input);
+        note_access(input, {access.kernel, access.route, access.repeated || repeats || (is_reread && !by_tiles),
+                            access.is_in_loop || node.op == Op::reduce, access.is_by_tiles || by_tiles});
       }
     }
   }
 
   Uses uses_;
   NodeSet range_scalars_ = find_range_scalars(uses_.nodes());
+  Parts parts_{uses_.nodes()};
+  Blends blends_;
   Limits limits_;
   bool enabled_;
   std::vector<bool> claimed_;
@@ -260,7 +304,7 @@ class Fuser {
 }  // namespace
 
 uint32_t segment_count(DType type, const Dim& elements, const Limits& limits) {
-  const auto per_segment = static_cast<int64_t>(segment_bytes(limits) * 8 / bit_width(type));
+  const auto per_segment = elements_per_segment(type, limits);
   if (is_at_most(elements, per_segment)) return 1;
   return static_cast<uint32_t>(std::min<int64_t>(fixed(ceil_div(elements, per_segment)), 1 << 20));
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "passes/join_slices.h"
 #include "passes/passes.h"
 #include "passes/regions.h"
 #include "passes/split_reduction.h"
@@ -42,6 +43,9 @@ Nodes split_oversized(const Nodes& roots, const Target& target) {
       return split_reduction(inputs[0], node.axes, node.reduction);
     if (node.op == Op::scan) return scan_in_pieces(inputs[0], node.reduction);
     if (node.op == Op::sort) return argsort_in_pieces(inputs[0]);
+    if (const Value view =
+            node.op == Op::concat && inputs.size() > fan_in ? join_slices(inputs, node.axes[0]) : Value())
+      return view;
     if (node.op == Op::concat) return split_concat({inputs.begin(), inputs.end()}, node.axes[0], fan_in);
     if (node.op == Op::matmul && !is_float(node.dtype) &&
         (bit_width(node.dtype) == 64 || node.dtype == DType::boolean)) {

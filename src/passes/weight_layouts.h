@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "ir/build.h"
+#include "passes/folded_weights.h"
 
 namespace weft::passes {
 
@@ -38,10 +38,14 @@ class WeightLayouts {
   ir::Value request(const ir::Nodes& members, const ir::Axes& order, int joined_axis);
   // The weight, as a view of its pack or as it is in the file. This settles its layout.
   ir::Value read(const ir::Node& weight);
-  // Null for a slot of the model's own.
-  const WeightPack* pack(uint32_t slot) const { return slot < weight_count_ ? nullptr : &packs_[slot - weight_count_]; }
+  // Null for any other slot than a pack's.
+  const WeightPack* pack(uint32_t slot) const {
+    return slot >= weight_count_ && slot - weight_count_ < packs_.size() ? &packs_[slot - weight_count_] : nullptr;
+  }
+  FoldedWeights& folded() { return folded_; }
 
  private:
+  FoldedWeights folded_;
   uint32_t weight_count_;
   std::vector<WeightPack> packs_;
   std::unordered_map<uint32_t, uint32_t> homes_;  // A weight's slot to that of its pack, or to itself.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "base/math.h"
 
@@ -23,7 +24,7 @@ struct Lifetime {
 };
 
 bool is_activation(const Storage& tensor) {
-  if (tensor.is_cache) return false;
+  if (tensor.is_cache || tensor.within) return false;
   return tensor.node == nullptr || (tensor.node->op != ir::Op::weight && tensor.node->op != ir::Op::constant);
 }
 
@@ -92,6 +93,18 @@ Place find_place(const std::vector<Arena>& arenas, const std::vector<bool>& is_t
   return best;
 }
 
+// Variants and sessions share arenas by number, which wastes least if all order them alike.
+void put_largest_arena_first(MemoryLayout& layout) {
+  std::vector<uint32_t> order(layout.arena_sizes.size()), numbers(order.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](uint32_t arena) { return layout.arena_sizes[arena]; });
+  for (uint32_t number = 0; number < order.size(); ++number) numbers[order[number]] = number;
+  for (std::vector<Place>& places : layout.places) {
+    for (Place& place : places) place.arena = numbers[place.arena];
+  }
+  std::ranges::sort(layout.arena_sizes, std::greater());
+}
+
 }  // namespace
 
 uint64_t with_room_to_grow(uint64_t bytes) {
@@ -147,6 +160,7 @@ MemoryLayout lay_out(const Program& program, const std::vector<TensorId>& output
     }
   }
   for (const Arena& arena : arenas) layout.arena_sizes.push_back(arena.size());
+  put_largest_arena_first(layout);
   return layout;
 }
 

@@ -91,6 +91,14 @@ std::optional<Audit::Fault> find_fault(const HostTensor& got, const HostTensor& 
 
 Task<HostTensor> Auditor::read(const Replay& replay, const Node* node) {
   const kernels::TensorId tensor = replay.variant().program.stored.at(node);
+  if (const auto& within = replay.variant().program.tensors[tensor].within) {
+    const Node* whole = replay.variant().program.tensors[within->tensor].node;
+    const HostTensor all = co_await read(replay, whole);
+    Node part{.op = Op::view, .dtype = node->dtype, .shape = node->shape, .inputs = {whole}, .offsets = within->start};
+    part.axes = replay.variant().program.tensors[tensor].order;
+    part.steps.assign(node->shape.size(), 1);
+    co_return evaluate_node(part, {all}, {.symbols = replay.symbols()});
+  }
   const Axes& order = replay.variant().program.tensors[tensor].order;
   const Extents shape = evaluate(replay.variant().program.tensors[tensor].shape, replay.symbols());
   Node to_row_major{.op = Op::view, .dtype = node->dtype, .shape = node->shape, .inputs = {node}, .axes = order};
@@ -123,7 +131,8 @@ Task<> Auditor::check(const Replay& replay, size_t kernel, Values& values) {
   const Work work = work_behind(root, program);
   Values sources;
   for (const Node* source : work.sources) {
-    if (source->op == Op::weight || program.tensors[program.stored.at(source)].is_cache) {
+    if (source->op == Op::weight || passes::is_assembly(*source) ||
+        program.tensors[program.stored.at(source)].is_cache) {
       const HostTensor weight = co_await read(replay, source);
       sources[source] = weight;
     } else {

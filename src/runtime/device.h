@@ -12,6 +12,8 @@
 
 namespace weft::runtime {
 
+class Arenas;
+
 // Handles, chosen by the host. 0 is never one.
 using BufferId = uint32_t;
 using PipelineId = uint32_t;
@@ -57,6 +59,8 @@ class Device {
  public:
   virtual ~Device() = default;
   virtual const DeviceInfo& info() const = 0;
+  // False for a device that only counts, whose sessions read no weights.
+  virtual bool holds_data() const { return true; }
 
   virtual BufferId create_buffer(uint64_t size, BufferUsage usage) = 0;
   // Work already submitted may still use the buffer.
@@ -90,6 +94,8 @@ class Device {
 
   // Pipelines that an assessment has left, by shader. The first session that needs one takes it over.
   std::unordered_map<std::string, PipelineId> spare_pipelines;
+  // The core's own: see arenas.h.
+  std::vector<Arenas*> arena_users;
 };
 
 }  // namespace weft::runtime

@@ -18,6 +18,7 @@ class DryRunDevice : public Device {
   const Counts& counts() const { return counts_; }
 
   const DeviceInfo& info() const override { return info_; }
+  bool holds_data() const override { return false; }
   BufferId create_buffer(uint64_t size, BufferUsage usage) override;
   void destroy_buffer(BufferId buffer) override;
   void write(BufferId /*buffer*/, uint64_t /*offset*/, std::span<const std::byte> /*bytes*/) override {}

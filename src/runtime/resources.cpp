@@ -6,19 +6,20 @@
 #include "plan/memory.h"
 
 namespace weft::runtime {
-namespace {
 
-// Kernels read and write up to four 64-bit elements at a time.
-constexpr uint64_t kSizeUnit = 32;
+void Resources::note_peak() {
+  stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.weight_bytes + stats_.activation_bytes + staging_bytes_);
+}
 
-}  // namespace
+void Resources::set_activation_bytes(uint64_t bytes) {
+  stats_.activation_bytes = bytes;
+  note_peak();
+}
 
-void Resources::check_budget(uint64_t more_bytes) const {
-  const uint64_t needed = stats_.weight_bytes + stats_.activation_bytes + more_bytes;
-  if (memory_budget_ != 0 && needed > memory_budget_) {
-    unsupported("the model needs at least {} of GPU memory, and the budget is {}; raise it or use smaller inputs",
-                format_bytes(needed), format_bytes(memory_budget_));
-  }
+std::shared_ptr<Buffer> Resources::allocate_shared(uint64_t size) {
+  ++stats_.buffers;
+  is_settled_ = false;
+  return std::make_shared<Buffer>(device_, size, BufferUsage::storage);
 }
 
 std::shared_ptr<Buffer> Resources::allocate(uint64_t size, BufferUsage usage, Purpose purpose) {
@@ -30,7 +31,7 @@ std::shared_ptr<Buffer> Resources::allocate(uint64_t size, BufferUsage usage, Pu
                    : purpose == Purpose::activations ? stats_.activation_bytes
                                                      : staging_bytes_;
   held += size;
-  stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.weight_bytes + stats_.activation_bytes + staging_bytes_);
+  note_peak();
   ++stats_.buffers;
   is_settled_ = false;
   return {new Buffer(device_, size, usage), [&held](Buffer* buffer) {
@@ -87,14 +88,22 @@ std::shared_ptr<Pipeline> Resources::pipeline(const kernels::Kernel& kernel) {
   return pipeline;
 }
 
-std::shared_ptr<Buffers> Resources::constant(const ir::HostTensor& data) {
-  const uint64_t hash = mix_all(0, data.bytes());
-  for (auto [same, end] = constants_.equal_range(hash); same != end; ++same) {
+std::shared_ptr<Buffers> Resources::find_constant(const ir::HostTensor& data) const {
+  for (auto [same, end] = constants_.equal_range(mix_all(0, data.bytes())); same != end; ++same) {
     if (auto buffers = same->second.buffers.lock(); buffers && same->second.data.same_content(data)) return buffers;
   }
+  return nullptr;
+}
+
+uint64_t Resources::missing_bytes(const ir::HostTensor& data) const {
+  return find_constant(data) ? 0 : round_up<uint64_t>(data.words().size(), kSizeUnit);
+}
+
+std::shared_ptr<Buffers> Resources::constant(const ir::HostTensor& data) {
+  if (auto known = find_constant(data)) return known;
   auto buffers = std::make_shared<Buffers>(allocate_segments(data.words().size(), Purpose::weights));
   write_tensor(*device_, ranges_of(*buffers), data);
-  constants_.emplace(hash, Constant{data, buffers});
+  constants_.emplace(mix_all(0, data.bytes()), Constant{data, buffers});
   return buffers;
 }
 

@@ -32,21 +32,27 @@ using BindGroup = Handle<&Device::release_bind_group>;
 // A tensor's segments.
 using Buffers = std::vector<std::shared_ptr<Buffer>>;
 
+// Kernels read and write up to four 64-bit elements at a time.
+constexpr uint64_t kSizeUnit = 32;
+
 enum class Purpose : uint8_t { weights, activations, staging };
 
 // Makes a session's GPU objects, shares the equal ones, and keeps count. It must outlive them.
 class Resources {
  public:
-  Resources(std::shared_ptr<Device> device, uint64_t memory_budget)
-      : device_(std::move(device)), memory_budget_(memory_budget), results_(std::make_shared<BufferPool>(device_)) {}
+  explicit Resources(std::shared_ptr<Device> device)
+      : device_(std::move(device)), results_(std::make_shared<BufferPool>(device_)) {}
 
   Device& device() const { return *device_; }
   const ir::Target& target() const { return device_->info().target; }
+  uint64_t staging_bytes() const { return staging_bytes_; }
+  uint64_t readback_bytes() const { return readback_ ? readback_->size() : 0; }
   Stats& stats() { return stats_; }
 
-  // Fails unless this many more bytes of weights and activations fit the budget.
-  void check_budget(uint64_t more_bytes) const;
   std::shared_ptr<Buffer> allocate(uint64_t size, BufferUsage usage, Purpose purpose);
+  // A buffer that other sessions may use and keep. The session's share of such buffers is counted apart.
+  std::shared_ptr<Buffer> allocate_shared(uint64_t size);
+  void set_activation_bytes(uint64_t bytes);
   Buffers allocate_segments(uint64_t size, Purpose purpose);
   // A buffer that the caller may keep after the session is gone.
   std::shared_ptr<Buffer> allocate_result(uint64_t size);
@@ -56,6 +62,8 @@ class Resources {
 
   std::shared_ptr<Pipeline> pipeline(const kernels::Kernel& kernel);
   std::shared_ptr<Buffers> constant(const ir::HostTensor& data);
+  // The bytes that `constant` would allocate.
+  uint64_t missing_bytes(const ir::HostTensor& data) const;
   // `tensors` are the kernel's bindings.
   BindGroup bind(const Pipeline& pipeline, std::vector<BufferRange> tensors, const Buffer& uniforms,
                  const plan::Launch& launch);
@@ -71,8 +79,10 @@ class Resources {
     std::weak_ptr<Buffers> buffers;
   };
 
+  std::shared_ptr<Buffers> find_constant(const ir::HostTensor& data) const;
+  void note_peak();
+
   std::shared_ptr<Device> device_;
-  uint64_t memory_budget_;
   std::shared_ptr<BufferPool> results_;
   Stats stats_;
   uint64_t staging_bytes_ = 0;

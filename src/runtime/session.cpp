@@ -6,6 +6,7 @@
 #include "runtime/auditor.h"
 #include "runtime/feeds.h"
 #include "runtime/host_path.h"
+#include "runtime/identical_weights.h"
 #include "runtime/reports.h"
 
 namespace weft::runtime {
@@ -37,7 +38,7 @@ struct Session::State {
         options(std::move(given)),
         entry(ops::entry_stage(model.graph)),
         inputs(model.graph.inputs),
-        resources(std::move(device), options.memory_budget),
+        resources(std::move(device)),
         weights(model, std::move(files), resources, options),
         variants(model, resources, weights, options),
         host_path(model, entry) {}
@@ -66,6 +67,7 @@ struct Session::State {
     resources.stats().dispatches = 0;
     if (std::optional<Flows> results = observer == nullptr ? run_on_host(arguments, destinations) : std::nullopt)
       co_return std::move(*results);
+    const Arenas::Lease lease = variants.lease_arenas();
     Executor executor(variants, resources, abort, observer);
     try {
       Flows results = co_await executor.run_graph(entry, std::move(arguments), destinations);
@@ -115,6 +117,7 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
   onnx::Model model = co_await onnx::read_model(*files);
   check_abort(options.abort);
   if (!options.on_node_error) ops::check_operators(model);
+  if (device->holds_data()) co_await merge_identical_weights(model, *files);
   fix_dimensions(model.graph.inputs, options.dims);
   fix_dimensions(model.graph.outputs, options.dims);
   if (options.on_warning && uses_float64(model.graph))

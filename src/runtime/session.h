@@ -18,7 +18,7 @@ struct Observer;
 struct SessionOptions {
   // Fixes free dimensions by name. Names that the model lacks are ignored.
   std::map<std::string, int64_t> dims;
-  // A plan whose weights and activations need more bytes is refused before it allocates. 0 means no bound.
+  // The most bytes to hold on the GPU. A plan is chunked to fit, or else refused before it allocates. 0 means no bound.
   uint64_t memory_budget = 0;
   // Whether `create` compiles for guessed sizes and loads the weights. Otherwise the first run does.
   bool warm_up = true;

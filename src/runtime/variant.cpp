@@ -1,17 +1,11 @@
 #include "runtime/variant.h"
 
-#include "passes/caches.h"
-#include "passes/fuse_decoding.h"
 #include "passes/passes.h"
 
 namespace weft::runtime {
 namespace {
 
 using namespace ir;
-
-bool needs_gpu(const Node* node) {
-  return node->op != Op::input && node->op != Op::constant && node->op != Op::sizes && node->size() != 0;
-}
 
 std::shared_ptr<const ops::Provenance> provenance_of(const Node& node) {
   const auto names = [](const std::vector<Dim>& sizes) {
@@ -35,25 +29,29 @@ std::vector<Shape> argument_shapes(const ops::Signature& signature) {
 }  // namespace
 
 Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::WeightLayouts& layouts,
-                 const SessionOptions& options)
+                 const SessionOptions& options, const std::optional<plan::Budget>& budget)
     : stage(std::move(lowered)) {
   Nodes nodes;
   for (const Bundle<Value>& result : stage.results) {
     for (const Value& value : result.items) nodes.push_back(value.node());
   }
   nodes = passes::optimize(std::move(nodes), target, layouts);
-  std::copy_if(nodes.begin(), nodes.end(), std::back_inserter(roots), needs_gpu);
-  const Nodes caches = passes::find_caches(roots, argument_shapes(stage.signature), target.limits);
-  program = kernels::generate(
-      passes::fuse_decoding(passes::fuse(roots, target, options.fuse), roots, caches, target.limits, options.fuse),
-      roots, target, options.zero_kernel);
+  // What is folded takes memory for good.
+  if (options.fuse && !budget) nodes = layouts.folded().fold(nodes);
+  const plan::CompileOptions how{options.fuse, options.zero_kernel, argument_shapes(stage.signature)};
+  plan::Compiled compiled =
+      budget ? plan::compile_within(*budget, nodes, target, how) : plan::compile(nodes, target, how);
+  graph = std::move(compiled.graph);
+  roots = std::move(compiled.roots);
+  program = std::move(compiled.program);
+  outputs = std::move(compiled.outputs);
 
-  auto next = nodes.begin();
+  auto next = compiled.results.begin();
   for (const Bundle<Value>& result : stage.results) {
     results.push_back(result.map([&](const Value& /*before_passes*/) {
       const Node* node = *next++;
-      if (needs_gpu(node)) outputs.push_back(program.tensor_of(node, target.limits));
-      return Result{node, needs_gpu(node) ? std::optional(outputs.back()) : std::nullopt, provenance_of(*node)};
+      return Result{node, plan::needs_gpu(node) ? std::optional(program.stored.at(node)) : std::nullopt,
+                    provenance_of(*node)};
     }));
   }
   stage.signature.guards = stage.symbols->guards();

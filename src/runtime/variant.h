@@ -3,6 +3,7 @@
 #include "kernels/program.h"
 #include "ops/lower.h"
 #include "passes/weight_layouts.h"
+#include "plan/compile.h"
 #include "runtime/session.h"
 
 namespace weft::runtime {
@@ -17,10 +18,11 @@ struct Variant {
 
   // Runs the compiler's stages on a lowered stage.
   Variant(ops::LoweredStage lowered, const ir::Target& target, passes::WeightLayouts& layouts,
-          const SessionOptions& options);
+          const SessionOptions& options, const std::optional<plan::Budget>& budget = {});
 
   ops::LoweredStage stage;
-  ir::Nodes roots;  // What the GPU computes, after the passes.
+  std::unique_ptr<ir::Graph> graph;  // If the stage's own had to be built again.
+  ir::Nodes roots;                   // What the GPU computes, after the passes.
   kernels::Program program;
   std::vector<kernels::TensorId> outputs;  // The roots' tensors.
   std::vector<ir::Bundle<Result>> results;

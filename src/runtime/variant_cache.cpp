@@ -1,8 +1,10 @@
 #include "runtime/variant_cache.h"
 
+#include <algorithm>
 #include <random>
 
 #include "base/math.h"
+#include "runtime/budget.h"
 
 namespace weft::runtime {
 namespace {
@@ -17,12 +19,41 @@ ops::LoweredStage VariantCache::lower(const ops::Stage& stage, const ops::Argume
   return ops::lower(model_, stage, arguments, earlier, options_.on_node_error);
 }
 
-void VariantCache::add(Replays& replays, ops::LoweredStage lowered) {
+uint64_t VariantCache::needed_by(const kernels::Program& program, const std::vector<kernels::TensorId>& outputs,
+                                 std::span<const int64_t> symbols) const {
+  const plan::MemoryLayout layout =
+      plan::lay_out(program, outputs, plan::tensor_bytes(program, symbols), {}, resources_.target().limits);
+  return needed_bytes(program, outputs, symbols, arena_bytes(layout), weights_, resources_);
+}
+
+void VariantCache::check_budget(const Variant& variant) const {
+  if (options_.memory_budget == 0) return;
+  const uint64_t needed = needed_by(variant.program, variant.outputs, variant.stage.symbols->hints());
+  if (needed > options_.memory_budget) refuse_budget(needed, options_.memory_budget);
+}
+
+bool VariantCache::fits_budget(const Replay& replay, uint64_t arena_bytes) const {
+  const Variant& variant = replay.variant();
+  return options_.memory_budget == 0 || needed_bytes(variant.program, variant.outputs, replay.symbols(), arena_bytes,
+                                                     weights_, resources_) <= options_.memory_budget;
+}
+
+Variant VariantCache::compile(ops::LoweredStage lowered) {
   for (const std::string& warning : lowered.warnings) {
     if (warnings_.insert(warning).second && options_.on_warning) options_.on_warning(warning);
   }
-  Variant variant(std::move(lowered), resources_.target(), weights_.layouts(), options_);
-  replays.push_front(std::make_shared<Replay>(std::move(variant), resources_, weights_, arenas_));
+  std::optional<plan::Budget> budget;
+  if (options_.memory_budget != 0) {
+    budget = {options_.memory_budget, [this, symbols = lowered.symbols.get()](const plan::Compiled& compiled) {
+                return needed_by(compiled.program, compiled.outputs, symbols->hints());
+              }};
+  }
+  return {std::move(lowered), resources_.target(), weights_.layouts(), options_, budget};
+}
+
+void VariantCache::add(Replays& replays, Variant variant) {
+  check_budget(variant);
+  replays.push_front(std::make_shared<Replay>(std::move(variant), resources_, weights_, arenas_.buffers()));
   ++resources_.stats().variants;
   if (replays.size() > kMaxVariantsPerStage) replays.pop_back();
 }
@@ -42,8 +73,9 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
     symbols = (*replay)->variant().stage.signature.match(arguments);
     if (symbols) replays.splice(replays.begin(), replays, replay);
   }
-  if (!symbols) {
-    add(replays, lower(stage, arguments));
+  const bool is_new = !symbols;
+  if (is_new) {
+    add(replays, compile(lower(stage, arguments)));
     symbols = replays.front()->variant().stage.symbols->hints();
   }
   std::shared_ptr<Replay> replay = replays.front();
@@ -53,16 +85,16 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
 
   replay->resize(std::move(*symbols));
   if (replay->is_bound()) co_return replay;
-  const kernels::Program& program = replay->variant().program;
-  try {
-    resources_.check_budget(weights_.missing_bytes(program) + arena_growth(replay->layout()));
-  } catch (const Error&) {
-    // Its layout would keep these sizes, and so refuse smaller ones too.
+  if (!is_new && !fits_budget(*replay, arena_bytes(replay->layout()))) {
+    // These sizes need a plan of their own. The old layout would keep them, and so be too large for smaller ones too.
     replays.pop_front();
-    throw;
+    replay.reset();
+    co_return co_await prepare(stage, arguments, abort);
   }
+  const kernels::Program& program = replay->variant().program;
+  if (options_.memory_budget != 0 && weights_.missing_bytes(program) != 0) arenas_.shrink();
   co_await weights_.load(program, abort);
-  grow_arenas(replay->layout());
+  grow_arenas(*replay);
   co_await resources_.settle();
   replay->bind();
   co_return replay;
@@ -70,12 +102,17 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
 
 Task<> VariantCache::warm_up(const ops::Stage& stage, const ops::Arguments& arguments, AbortFlag abort) {
   Replays& replays = stages_[stage];
+  bool is_beyond_doubt = false;
   try {
     ops::LoweredStage lowered = lower(stage, arguments);
     if (!lowered.signature.probes.empty()) co_return;
-    add(replays, std::move(lowered));
+    Variant variant = compile(std::move(lowered));
+    is_beyond_doubt = variant.stage.symbols->hints().empty() ||
+                      (options_.memory_budget != 0 && weights_.missing_bytes(variant.program) > options_.memory_budget);
+    add(replays, std::move(variant));
   } catch (const Error&) {
     // The guess may be at fault. If the model is, the first run will say so.
+    if (is_beyond_doubt) throw;
     co_return;
   }
   co_await weights_.load(replays.front()->variant().program, abort);
@@ -84,32 +121,27 @@ Task<> VariantCache::warm_up(const ops::Stage& stage, const ops::Arguments& argu
 
 void VariantCache::clear() {
   stages_.clear();
-  arenas_.clear();
+  arenas_.discard();
   resources_.forget_shared();
 }
 
-uint64_t VariantCache::arena_growth(const plan::MemoryLayout& layout) const {
-  uint64_t growth = 0;
-  for (size_t i = 0; i < layout.arena_sizes.size(); ++i) {
-    growth += layout.arena_sizes[i] - std::min(layout.arena_sizes[i], i < arenas_.size() ? arenas_[i]->size() : 0);
+void VariantCache::grow_arenas(const Replay& replay) {
+  const std::vector<uint64_t>& sizes = replay.layout().arena_sizes;
+  // Arenas that suit every variant at once may be too much.
+  if (!fits_budget(replay, arenas_.bytes_with(sizes))) arenas_.shrink();
+  std::vector<std::shared_ptr<Replay>> bound;
+  for (const auto& [stage, replays] : stages_)
+    std::ranges::copy_if(replays, std::back_inserter(bound), &Replay::is_bound);
+  arenas_.grow(sizes);
+  // Binding the others again now keeps the promise that a repeated shape creates nothing.
+  for (const auto& other : bound) {
+    if (!other->is_bound()) other->bind();
   }
-  return growth;
 }
 
-void VariantCache::grow_arenas(const plan::MemoryLayout& layout) {
-  bool has_moved = false;
-  for (size_t i = 0; i < layout.arena_sizes.size(); ++i) {
-    if (i == arenas_.size()) arenas_.emplace_back();
-    if (arenas_[i] && arenas_[i]->size() >= layout.arena_sizes[i]) continue;
-    has_moved |= arenas_[i] != nullptr;
-    arenas_[i].reset();
-    arenas_[i] = resources_.allocate(layout.arena_sizes[i], BufferUsage::storage, Purpose::activations);
-  }
-  // Binding the others again now keeps the promise that a repeated shape creates nothing.
-  for (auto& [stage, replays] : stages_) {
-    for (const auto& replay : replays) {
-      if (has_moved && replay->is_bound()) replay->bind();
-    }
+void VariantCache::unbind() {
+  for (const auto& [stage, replays] : stages_) {
+    for (const auto& replay : replays) replay->unbind();
   }
 }
 

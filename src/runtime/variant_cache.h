@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "runtime/arenas.h"
 #include "runtime/replay.h"
 
 namespace weft::runtime {
@@ -10,7 +11,12 @@ namespace weft::runtime {
 class VariantCache {
  public:
   VariantCache(const onnx::Model& model, Resources& resources, Weights& weights, const SessionOptions& options)
-      : model_(model), resources_(resources), weights_(weights), options_(options) {}
+      : model_(model), resources_(resources), weights_(weights), options_(options), arenas_(resources, [this] {
+          unbind();
+        }) {}
+
+  // A run holds this from before it prepares a stage until it has its results.
+  Arenas::Lease lease_arenas() { return arenas_.lease(); }
 
   // A variant that is ready to run these arguments. In the steady state this only checks guards.
   Task<std::shared_ptr<Replay>> prepare(const ops::Stage& stage, const ops::Arguments& arguments, AbortFlag abort);
@@ -23,16 +29,21 @@ class VariantCache {
   using Replays = std::list<std::shared_ptr<Replay>>;  // Most recently used first.
 
   ops::LoweredStage lower(const ops::Stage& stage, const ops::Arguments& arguments);
-  void add(Replays& replays, ops::LoweredStage lowered);
+  Variant compile(ops::LoweredStage lowered);
+  void add(Replays& replays, Variant variant);
+  uint64_t needed_by(const kernels::Program& program, const std::vector<kernels::TensorId>& outputs,
+                     std::span<const int64_t> symbols) const;
+  void check_budget(const Variant& variant) const;
+  bool fits_budget(const Replay& replay, uint64_t arena_bytes) const;
   void draw(const ops::Stage& stage, std::span<int64_t> symbols);
-  uint64_t arena_growth(const plan::MemoryLayout& layout) const;
-  void grow_arenas(const plan::MemoryLayout& layout);
+  void grow_arenas(const Replay& replay);
+  void unbind();
 
   const onnx::Model& model_;
   Resources& resources_;
   Weights& weights_;
   const SessionOptions& options_;
-  Buffers arenas_;
+  Arenas arenas_;
   std::map<ops::Stage, Replays> stages_;
   std::map<ops::Stage, uint64_t> draw_counts_;
   std::optional<uint64_t> entropy_;

@@ -1,6 +1,7 @@
 #include "runtime/weights.h"
 
 #include "base/math.h"
+#include "runtime/folding.h"
 
 namespace weft::runtime {
 namespace {
@@ -62,14 +63,42 @@ std::vector<const kernels::Storage*> Weights::missing(const kernels::Program& pr
 uint64_t Weights::missing_bytes(const kernels::Program& program) const {
   uint64_t bytes = 0;
   for (const kernels::Storage* tensor : missing(program))
-    bytes += ir::byte_size(tensor->dtype, tensor->size().constant());
+    bytes += round_up(ir::byte_size(tensor->dtype, tensor->size().constant()), kSizeUnit);
   return bytes;
 }
 
+uint64_t Weights::staging_bytes(const kernels::Program& program) const {
+  constexpr uint64_t kPackerUniformBytes = 1024;
+  uint64_t most = 0;
+  for (const kernels::Storage* tensor : missing(program)) {
+    const passes::WeightPack* pack = layouts_.pack(tensor->node->slot);
+    if (pack == nullptr) continue;
+    uint64_t bytes = kPackerUniformBytes;
+    for (const auto& member : pack->members) bytes += round_up(size_of(model_.weights[member.slot]), kSizeUnit);
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
 Task<> Weights::load(const kernels::Program& program, AbortFlag abort) {
-  const uint64_t new_bytes = missing_bytes(program);
-  if (new_bytes == 0) co_return;
-  resources_.check_budget(new_bytes);
+  ir::Nodes formulas;
+  std::vector<uint32_t> slots;
+  for (const kernels::Storage* tensor : missing(program)) {
+    const ir::Node* formula = layouts_.folded().formula(tensor->node->slot);
+    if (formula == nullptr) continue;
+    formulas.push_back(formula);
+    slots.push_back(tensor->node->slot);
+  }
+  co_await load_from_files(program, abort);
+  if (formulas.empty()) co_return;
+  const plan::Compiled compiled = plan::compile(formulas, resources_.target(), {});
+  co_await load_from_files(compiled.program, abort);
+  std::vector<Buffers> results = co_await compute_weights(compiled, *this, resources_);
+  for (size_t i = 0; i < slots.size(); ++i) loaded_.emplace(slots[i], std::move(results[i]));
+}
+
+Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort) {
+  if (missing(program).empty()) co_return;
   uploaded_bytes_ = loaded_bytes_;
 
   std::vector<std::unique_ptr<Packer>> packers;
@@ -78,7 +107,7 @@ Task<> Weights::load(const kernels::Program& program, AbortFlag abort) {
     const uint32_t slot = tensor->node->slot;
     if (const passes::WeightPack* pack = layouts_.pack(slot)) {
       packers.push_back(std::make_unique<Packer>(slot, *pack, resources_));
-    } else {
+    } else if (layouts_.folded().formula(slot) == nullptr) {
       plain.push_back(slot);
     }
   }

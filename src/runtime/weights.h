@@ -14,6 +14,8 @@ class Weights {
   passes::WeightLayouts& layouts() { return layouts_; }
   // The bytes that `load` would allocate.
   uint64_t missing_bytes(const kernels::Program& program) const;
+  // The most that it would hold besides, for a moment.
+  uint64_t staging_bytes(const kernels::Program& program) const;
   Task<> load(const kernels::Program& program, AbortFlag abort);
   const Buffers& buffers(uint32_t slot) const { return loaded_.at(slot); }
 
@@ -21,6 +23,7 @@ class Weights {
   struct Packer;
 
   std::vector<const kernels::Storage*> missing(const kernels::Program& program) const;
+  Task<> load_from_files(const kernels::Program& program, AbortFlag abort);
   Task<Buffers> upload(uint32_t slot, Purpose purpose, AbortFlag abort);
   Task<Buffers> pack(const Packer& packer, AbortFlag abort);
 

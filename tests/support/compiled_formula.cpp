@@ -5,6 +5,7 @@
 #include <random>
 
 #include "ir/evaluate.h"
+#include "runtime/budget.h"
 
 namespace weft::test {
 namespace {
@@ -102,16 +103,25 @@ std::string difference(const HostTensor& actual, const HostTensor& expected, DTy
   return "";
 }
 
-CompiledFormula::CompiledFormula(std::shared_ptr<Device> device, const Formula& formula, bool fuse)
-    : options_{.fuse = fuse}, resources_(std::move(device), 0), weights_(no_model_, nullptr, resources_, options_) {
+CompiledFormula::CompiledFormula(std::shared_ptr<Device> device, const Formula& formula, bool fuse,
+                                 uint64_t max_activation_bytes)
+    : options_{.fuse = fuse}, resources_(std::move(device)), weights_(no_model_, nullptr, resources_, options_) {
   ops::LoweredStage stage{.symbols = std::make_unique<Symbols>(), .graph = std::make_unique<Graph>()};
   Leaves leaves(stage);
   for (const Value& result : formula(leaves)) {
     stage.results.emplace_back(result);
     written_.push_back(result.node());
   }
-  replay_.emplace(Variant(std::move(stage), resources_.target(), weights_.layouts(), options_), resources_, weights_,
-                  arenas_);
+  std::optional<plan::Budget> budget;
+  if (max_activation_bytes != 0) {
+    budget = {
+        max_activation_bytes, [&, symbols = stage.symbols.get()](const plan::Compiled& compiled) {
+          const std::vector<uint64_t> bytes = plan::tensor_bytes(compiled.program, symbols->hints());
+          return arena_bytes(plan::lay_out(compiled.program, compiled.outputs, bytes, {}, resources_.target().limits));
+        }};
+  }
+  replay_.emplace(Variant(std::move(stage), resources_.target(), weights_.layouts(), options_, budget), resources_,
+                  weights_, arenas_);
 }
 
 std::string CompiledFormula::kinds() const {
@@ -132,6 +142,7 @@ std::string CompiledFormula::difference(std::optional<std::vector<int64_t>> symb
     // NaN in every float type, to expose reads of what nothing wrote.
     resources_.device().write(arenas_.back()->id(), 0, std::vector<std::byte>(size, std::byte{0xff}));
   }
+  weights_.load(program(), nullptr).wait();
   resources_.settle().wait();
   replay_->bind();
 
@@ -142,8 +153,11 @@ std::string CompiledFormula::difference(std::optional<std::vector<int64_t>> symb
     if (node->op != Op::input) continue;
     inputs.resize(std::max<size_t>(inputs.size(), node->slot + 1));
     inputs[node->slot] = random_tensor(node->dtype, evaluate(node->shape, replay_->symbols()), node->slot);
-    if (program().stored.contains(node))
-      write_tensor(resources_.device(), replay_->segments(program().stored.at(node)), inputs[node->slot]);
+  }
+  for (kernels::TensorId id = 0; id < program().tensors.size(); ++id) {
+    const Node* node = program().tensors[id].node;
+    if (node != nullptr && node->op == Op::input)
+      write_tensor(resources_.device(), replay_->segments(id), inputs[node->slot]);
   }
   resources_.device().submit(replay_->dispatches(), {});
 

@@ -28,7 +28,8 @@ using Formula = std::function<std::vector<ir::Value>(Leaves&)>;
 // A formula of primitives, taken through the passes, kernels and plan.
 class CompiledFormula {
  public:
-  CompiledFormula(std::shared_ptr<runtime::Device> device, const Formula& formula, bool fuse = true);
+  CompiledFormula(std::shared_ptr<runtime::Device> device, const Formula& formula, bool fuse = true,
+                  uint64_t max_activation_bytes = 0);
 
   const kernels::Program& program() const { return replay_->variant().program; }
   const runtime::Replay& replay() const { return *replay_; }

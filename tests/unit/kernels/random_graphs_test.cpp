@@ -143,5 +143,19 @@ TEST(RandomGraphs, FusedKernelsMatchTheEvaluator) {
   EXPECT_GT(reused, count / 2) << "most plans should serve other sizes";
 }
 
+TEST(RandomGraphs, PiecesMatchTheEvaluator) {
+  const char* asked = std::getenv("WEFT_RANDOM_GRAPHS");
+  const uint32_t count = asked != nullptr ? static_cast<uint32_t>(std::stoul(asked)) : 16;
+  Target cramped = default_limits_gpu()->info().target;
+  cramped.limits.max_binding_size = 256;
+  for (uint32_t seed = 0; seed < count; ++seed) {
+    SCOPED_TRACE(seed);
+    // No plan fits one byte, so the smallest is taken.
+    const auto device = seed % 3 == 0 ? default_limits_gpu() : with_target(default_limits_gpu(), cramped);
+    const auto formula = [&](Leaves& in) { return std::vector{RandomGraph(in, seed).build()[0]}; };
+    EXPECT_NO_THROW(EXPECT_EQ(CompiledFormula(device, formula, true, seed % 3 == 1 ? 0 : 1).difference(), ""));
+  }
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -2,6 +2,7 @@
 
 #include "runtime/dry_run_device.h"
 #include "support/compiled_formula.h"
+#include "support/gpu.h"
 
 namespace weft::test {
 namespace {
@@ -78,6 +79,29 @@ TEST(Fuse, ConvolutionsKeepTheirChannelsLast) {
   });
   const kernels::Program& program = compiled.program();
   EXPECT_EQ(program.tensors[program.stored.at(program.kernels[0].root)].order, (Axes{0, 2, 3, 1}));
+}
+
+TEST(Fuse, ABlendIsComputedInsideItsMatmul) {
+  EXPECT_EQ(kinds_of([](Leaves& in) {
+              const Value image = in.input({900, 16}), points = in.input({9000, 1}) * 400;
+              const Value near = floor(points), channel = iota(in.graph(), 16);
+              const auto row = [&](Value at) { return gather(image, {clamp(cast(at, DType::i64), 0, 899), channel}); };
+              const Value samples = row(near) * (near + 1 - points) + row(near + 1) * (points - near);
+              return matmul(reshape(samples, {1000, 144}), in.input({144, 8}));
+            }),
+            "matmul_sliced");
+}
+
+TEST(Fuse, AConcatOfPatchesIsAView) {
+  const auto patches = [](Leaves& in) {
+    const Value image = in.input({2, 12, 20});
+    std::vector<Value> parts;
+    for (int64_t i = 0; i < 20; ++i) parts.push_back(slice(slice(image, 2, i / 4 * 4, 4), 1, i % 4 * 3, 3));
+    return std::vector{concat(parts, 0)};
+  };
+  CompiledFormula compiled(default_limits_gpu(), patches);
+  EXPECT_EQ(compiled.kinds(), "map");
+  EXPECT_EQ(compiled.difference(), "");
 }
 
 TEST(Fuse, NoKernelExceedsTheBindings) {

@@ -1,0 +1,56 @@
+#include "passes/join_slices.h"
+
+#include <algorithm>
+
+namespace weft::passes {
+namespace {
+
+// Parts that follow each other by `step` along one axis of their source, in runs of `count`.
+struct Run {
+  int axis;
+  int64_t step;
+  size_t count;
+};
+
+bool follows(const Node& first, const Node& part, const Run& run, size_t place) {
+  std::vector<Dim> offsets = first.offsets;
+  offsets[run.axis] = offsets[run.axis] + run.step * static_cast<int64_t>(place);
+  return offsets == part.offsets;
+}
+
+std::optional<Run> find_run(const Nodes& parts) {
+  const auto [before, after] = std::ranges::mismatch(parts[0]->offsets, parts[1]->offsets);
+  if (before == parts[0]->offsets.end() || !(*after - *before).is_constant()) return std::nullopt;
+  Run run{static_cast<int>(before - parts[0]->offsets.begin()), (*after - *before).constant(), 1};
+  while (run.count < parts.size() && follows(*parts[0], *parts[run.count], run, run.count)) ++run.count;
+  if (run.count == 1 || parts.size() % run.count != 0) return std::nullopt;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (!follows(*parts[i - i % run.count], *parts[i], run, i % run.count)) return std::nullopt;
+  }
+  return run;
+}
+
+}  // namespace
+
+Value join_slices(const Nodes& parts, int axis) {
+  Node view = *parts[0];
+  const auto is_alike = [&](const Node* part) {
+    return part->op == Op::view && part->inputs == view.inputs && part->shape == view.shape &&
+           part->axes == view.axes && part->steps == view.steps;
+  };
+  if (!std::ranges::all_of(parts, is_alike)) return {};
+  for (Nodes heads = parts; heads.size() > 1;) {
+    const std::optional<Run> run = find_run(heads);
+    if (!run) return {};
+    view.shape.insert(view.shape.begin() + axis, static_cast<int64_t>(run->count));
+    view.axes.insert(view.axes.begin() + axis, run->axis);
+    view.steps.insert(view.steps.begin() + axis, run->step);
+    for (size_t i = 0; i < heads.size(); i += run->count) heads[i / run->count] = heads[i];
+    heads.resize(heads.size() / run->count);
+  }
+  Shape joined = parts[0]->shape;
+  joined[axis] = joined[axis] * std::ssize(parts);
+  return reshape(parts[0]->graph->add(std::move(view)), joined);
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "ir/index.h"
+#include "ir/target.h"
+#include "passes/fuse.h"
+
+// Tensors that share another's memory: parts that kernels write side by side, and windows that they read.
+namespace weft::passes {
+
+// A concat that costs nothing: the kernel behind each piece stores it in its place. The result is row-major.
+Value assemble(const std::vector<Value>& pieces, int axis);
+// Marks a piece of an assembly. Nothing but the assembly reads the mark.
+Value part(Value piece);
+inline bool is_assembly(const Node& node) { return node.op == Op::concat && node.slot != 0; }
+inline bool is_part(const Node& node) { return node.op == Op::reshape && node.slot != 0; }
+
+// Where a piece starts, as a number that shaders read from a uniform, so that pieces share their pipelines. It still
+// shows the alignment that it has in common with the piece's length.
+Dim uniform_start(int64_t start, int64_t length);
+// Whether the size is the same in every call.
+bool is_settled(const Dim& size);
+
+// Whether the tensor is stored row-major, whatever it is computed from.
+bool is_row_major(const Node& node);
+int64_t elements_per_segment(DType type, const Limits& limits);
+
+// Whether the node is a constant so small that it can share a binding with a kernel's others.
+bool can_be_pooled(const Node& node, const Limits& limits);
+
+// A run of elements in a row-major tensor.
+struct Span {
+  const Node* tensor;
+  int64_t first, last;
+
+  uint32_t first_segment(const Limits& limits) const;
+  uint32_t segments(const Limits& limits) const;
+};
+
+// What a view can reach of a row-major tensor, if that is known.
+std::optional<Span> span_of_view(const Node& view);
+// Likewise, for a view that needs only some of the tensor's segments. Kernels bind no others for it.
+std::optional<Span> window_of(const Node& view, const Limits& limits);
+
+// Where the parts of a graph's assemblies lie.
+class Parts {
+ public:
+  struct Place {
+    const Node* whole;  // The outermost assembly.
+    Index start;
+  };
+
+  explicit Parts(const Nodes& inputs_first);
+  const Place* find(const Node* node) const;
+  Span span(const Node* part) const;
+  // The bindings that a kernel needs for a stored tensor, a part or a window.
+  uint32_t bindings(const Node* node, const Limits& limits) const;
+  // The fewest that a kernel needs.
+  uint32_t bindings(const Node* root, const Nodes& operands, const Limits& limits) const;
+
+ private:
+  std::unordered_map<const Node*, Place> places_;
+};
+
+// What each group reads from memory: the roots of others, leaves, and windows.
+std::vector<Nodes> operands_of(const std::vector<Group>& groups, const Limits& limits);
+
+}  // namespace weft::passes

@@ -18,7 +18,7 @@ from .installation import Installation
 Array = np.typing.NDArray[Any]
 Json = dict[str, Any]
 
-# The tokens of each sentence. Only the new ones count. The others compile, the last two for classes of size of their own.
+# The tokens of each sentence. Only the new ones count: the first compile, and the extremes compile again.
 FIRST_SENTENCES = [30, 61, 18, 95, 140]
 NEW_SENTENCES = [44, 72, 25, 53, 121, 21, 168, 88]
 EXTREME_SENTENCES = [8, 300]
@@ -128,15 +128,29 @@ def sentence(model: Path, tokens: int, speed: float) -> Call:
     return Call(model, {"input_ids": ids, "style": np.zeros((1, 256), "f"), "speed": np.array([speed], "f")})
 
 
-def kokoro_errors(installed: Installation, options: argparse.Namespace, lengths: list[int]) -> list[float]:
-    """Weft's relative errors against ONNX Runtime on the CPU. Kokoro reads the phases of nearly empty STFT bins, which
-    rounding decides, so both run a copy that moves every bin away from zero."""
-    model = onnx.load(options.kokoro)
+def steady_copy(source: Path, target: Path) -> None:
+    """Kokoro reads the phases of nearly empty STFT bins, and with random weights it normalises bins that never change.
+    Rounding decides both, in any runtime, so this copy adds a sawtooth that keeps every bin moving and off zero."""
+    model = onnx.load(source)
     [place] = (place for place, node in enumerate(model.graph.node) if node.op_type == "STFT")
-    bins, model.graph.node[place].output[0] = model.graph.node[place].output[0], "unmoved_bins"
-    model.graph.node.insert(place + 1, onnx.helper.make_node("Add", ["unmoved_bins", "bin_offset"], [bins]))
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(16, "f"), "bin_offset"))
-    onnx.save(model, steady := options.work / "steady_kokoro.onnx")
+    bins, model.graph.node[place].output[0] = model.graph.node[place].output[0], "plain_bins"
+    sawtooth = onnx.parser.parse_graph(f"""sawtooth (float[] plain_bins) => (float[] "{bins}")
+        <int64 frame_axis = {{1}}, float period = {{7}}> {{
+        bins_shape = Shape(plain_bins)
+        ones = ConstantOfShape<value = float[1] {{1}}>(bins_shape)
+        frame = CumSum(ones, frame_axis)
+        tooth = Mod<fmod = 1>(frame, period)
+        "{bins}" = Sum(plain_bins, tooth, period)
+    }}""")
+    for node in reversed(sawtooth.node):
+        model.graph.node.insert(place + 1, node)
+    model.graph.initializer.extend(sawtooth.initializer)
+    onnx.save(model, target)
+
+
+def kokoro_errors(installed: Installation, options: argparse.Namespace, lengths: list[int]) -> list[float]:
+    """Weft's relative errors against ONNX Runtime on the CPU."""
+    steady_copy(options.kokoro, steady := options.work / "steady_kokoro.onnx")
     calls = [sentence(steady, tokens, options.speed) for tokens in lengths]
     expected, got = (
         [result["output"] for result in perform(installed, package, calls, {"executionProviders": [provider]}, 0)]

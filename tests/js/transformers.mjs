@@ -59,7 +59,10 @@ export function testJobs({ place, version, device }, jobs) {
     const { runtimes, results } = await weft[`in${place}`]({ version, device, folder, jobs });
     assert.deepEqual(runtimes, ['weft']);
     for (const [i, job] of jobs.entries()) {
-      await t.test(`${job.task}, ${job.dtype}`, () => comparisons[job.task](results[i], expected[i], job));
+      await t.test(`${job.task}, ${job.dtype}`, () => {
+        assert.equal(results[i].failure ?? expected[i].failure, undefined);
+        comparisons[job.task](results[i], expected[i], job);
+      });
     }
   });
 }

@@ -55,7 +55,8 @@ export async function perform({ version, device, folder, jobs }) {
   library.env.useBrowserCache = false;
   const results = [];
   for (const { task, dtype, ...job } of jobs) {
-    results.push(await tasks[task](library, { ...job, options: { dtype, device } }));
+    const result = tasks[task](library, { ...job, options: { dtype, device } });
+    results.push(await result.catch((error) => ({ failure: String(error.stack ?? error) })));
   }
   return { runtimes: Object.keys(library.env.backends.onnx.versions), results };
 }

@@ -74,7 +74,7 @@ export async function serve(folders, { ranges = true, intercept } = {}) {
     if (intercept?.(request, response, path)) return;
     const headers = { 'Content-Type': MEDIA_TYPES[extname(path)] ?? 'application/octet-stream' };
     const range = ranges && /^bytes=(\d+)-(\d*)$/.exec(request.headers.range ?? '');
-    const [start, end] = range ? [Number(range[1]), Number(range[2] || size - 1)] : [0, size - 1];
+    const [start, end] = range ? [Number(range[1]), Math.min(Number(range[2] || size), size - 1)] : [0, size - 1];
     if (range) headers['Content-Range'] = `bytes ${start}-${end}/${size}`;
     response.writeHead(range ? 206 : 200, { ...headers, 'Content-Length': end - start + 1 });
     createReadStream(path, { start, end }).pipe(response);

@@ -37,6 +37,9 @@ const latents = await denoise(await env.webgpu.device, (sample, time) => run(une
 const picture = await run(decoder, latents);
 const [height, width] = picture.dims.slice(2);
 const planes = numbersOf(picture);
-const pixels = Uint8ClampedArray.from(planes, (_, i) => (planes[(i % 3) * width * height + Math.floor(i / 3)] + 1) * 127.5);
+const pixels = Uint8ClampedArray.from(
+  planes,
+  (_, i) => (planes[(i % 3) * width * height + Math.floor(i / 3)] + 1) * 127.5,
+);
 await sharp(pixels, { raw: { width, height, channels: 3 } }).toFile(destination);
 await Promise.all([encoder, unet, decoder].map((session) => session.release()));

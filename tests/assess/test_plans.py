@@ -69,11 +69,11 @@ def test_every_blocker_is_named_and_no_node_that_only_follows_one(weft, tmp_path
         node("Widen", ["x"], ["a"], 'first "one"\n', domain="com.example"),
         node("MatMul", ["a", "w"], ["b"], "innocent"),
         node("Relu", ["b"], ["c"], "second", flavour=1),
-        node("Resize", ["c", "", "scales"], ["d"], "third", mode="fancy"),
+        node("Resize", ["x", "", "scales"], ["d"], "third", mode="fancy"),
         node("If", ["yes"], ["e"], then_branch=plain, else_branch=branch),
     ]
     constants = [numpy_helper.from_array(*pair) for pair in ((np.float32([1, 2]), "scales"), (np.array(True), "yes"))]
-    outputs = [value("d", None), value("e", None)]
+    outputs = [value(name, None) for name in "cde"]
     model = save_model(
         tmp_path / "m.onnx", nodes, [value("x", [2, 3])], outputs, [random_weight("w", 7, 5), *constants]
     )

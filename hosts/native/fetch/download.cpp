@@ -12,6 +12,8 @@
 #include <memory>
 #include <stdexcept>
 
+#include "native/fetch/content_range.h"
+
 namespace weft::fetch {
 namespace {
 
@@ -162,10 +164,10 @@ class Attempt {
 
   // Some servers ignore If-Range, and any may send less than was asked for.
   bool continues_partial_file() {
-    long long first = 0, total = 0;
-    const bool is_range = std::sscanf(header("Content-Range").c_str(), "%*s %18lld-%*18d/%18lld", &first, &total) == 2;
-    total_ = total;
-    return is_range && first == size_ && (size_ == 0 || served_version().empty() || served_version() == version_);
+    const std::optional<ContentRange> range = parse_content_range(header("Content-Range"));
+    if (!range) return false;
+    total_ = range->total;
+    return range->first == size_ && (size_ == 0 || served_version().empty() || served_version() == version_);
   }
 
   void begin_body() {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cinttypes>
 #include <cstdlib>
 #include <iostream>
 #include <list>
@@ -12,6 +11,8 @@
 #include <memory>
 #include <thread>
 #include <vector>
+
+#include "native/fetch/content_range.h"
 
 namespace weft::fetch {
 namespace {
@@ -67,11 +68,9 @@ struct Part {
     if (status() == kWhole) return bytes.size();
     curl_header* header = nullptr;
     const bool has_range = curl_easy_header(curl.get(), "Content-Range", 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
-    uint64_t first = 0, last = 0, size = 0;
     if (status() == kBeyondTheEnd && offset == 0) return 0;
-    if (has_range && std::sscanf(header->value, "bytes %" SCNu64 "-%" SCNu64 "/%" SCNu64, &first, &last, &size) == 3 &&
-        first == offset)
-      return size;
+    const std::optional<ContentRange> range = parse_content_range(has_range ? header->value : "");
+    if (range && static_cast<uint64_t>(range->first) == offset) return static_cast<uint64_t>(range->total);
     throw std::runtime_error("the server sent the wrong part of the file");
   }
 

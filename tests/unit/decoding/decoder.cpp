@@ -11,18 +11,18 @@ namespace {
 using namespace ir;
 using namespace runtime;
 
-HostTensor random_bytes(const Extents& shape, uint32_t seed) {
-  HostTensor bytes = random_tensor(DType::f32, shape, seed), result(DType::u8, shape);
-  for (int64_t i = 0; i < bytes.size(); ++i) result.set_bits(i, (bytes.bits(i) >> 8U) & 255U);
-  return result;
-}
-
 HostTensor scaled(HostTensor x, double factor) {
   for (int64_t i = 0; i < x.size(); ++i) x.set_real(i, x.real(i) * factor);
   return x;
 }
 
 }  // namespace
+
+HostTensor random_bytes(const Extents& shape, uint32_t seed) {
+  HostTensor bytes = random_tensor(DType::f32, shape, seed), result(DType::u8, shape);
+  for (int64_t i = 0; i < bytes.size(); ++i) result.set_bits(i, (bytes.bits(i) >> 8U) & 255U);
+  return result;
+}
 
 ModelBuilder Decoder::model() const {
   ModelBuilder model;

@@ -5,6 +5,8 @@
 
 namespace weft::test {
 
+ir::HostTensor random_bytes(const ir::Extents& shape, uint32_t seed);
+
 // One layer of a decoder in the model builder's style, with 4-bit weights. No size fills a tile.
 struct Decoder {
   static constexpr int64_t kWidth = 160, kHeads = 6, kKeyHeads = 2, kHeadSize = 48, kInner = 96, kPositions = 640;

@@ -28,10 +28,10 @@ struct DotTiling {
 };
 
 // Small products are bound by latency, so every run gets an invocation. Large ones save on the team's final sum.
-DotTiling tile_dots(int64_t runs, int64_t quads) {
-  constexpr int64_t kMostThreads = 256, kBusyThreads = 1 << 16, kBusyWorkgroups = 256;
+DotTiling tile_dots(int64_t runs, int64_t quads, int64_t products) {
+  constexpr int64_t kMostThreads = 256, kBusyThreads = 96 << 10, kBusyWorkgroups = 256;
   const int64_t runs_each =
-      std::max(std::clamp<int64_t>(runs * quads / kBusyThreads, 1, 4), divide_up(runs, kMostThreads));
+      std::max(std::clamp<int64_t>(runs * quads * products / kBusyThreads, 1, 4), divide_up(runs, kMostThreads));
   const int64_t team = divide_up(runs, runs_each);
   const int64_t least_teams = std::min(divide_up(int64_t{64}, team), quads);
   return {team, std::clamp(quads / kBusyWorkgroups, least_teams, std::max(kMostThreads / team, least_teams))};
@@ -45,7 +45,7 @@ class DotsKernel {
         result_(Matrices::of(*job.group.anchor, row_axes)),
         quads_(ceil_div(result_.columns, 4)),
         runs_(left_->shape.back().constant() / kDotRun),
-        tiling_(tile_dots(runs_, quads_.hint())),
+        tiling_(tile_dots(runs_, quads_.hint(), job.group.twin != nullptr ? 2 : 1)),
         vector_type_(format("vec4<{}>", register_type(left_->dtype))),
         shader_(job),
         body_(shader_),
@@ -64,7 +64,6 @@ class DotsKernel {
     // Teams past the last quad repeat it, since all must reach the barriers.
     const Quad columns = body_.quad(body_.clamped(quad, quads_), result_.columns);
 
-    if (job_.group.norm != nullptr && !loops()) start_loading_weights(columns.positions);
     for (const Node* reduction : job_.group.reductions) reduce_row(*reduction);
     if (stages_row()) stage_row();
     const Values sums = multiply(columns.positions);
@@ -174,16 +173,6 @@ class DotsKernel {
     }
     const bool is_scaled = !is_stored(right) && passes::is_call_of(right, Fn::mul) && is_float(right->dtype);
     return {is_scaled ? right->inputs[0] : right, is_scaled ? right->inputs[1] : nullptr, std::move(lanes)};
-  }
-
-  // They can be on their way while the norm is computed.
-  void start_loading_weights(const std::vector<Expr>& columns) {
-    for (const Node* product : products_) {
-      for (const Expr& column : columns) {
-        const Run run = right_run(product, column);
-        centered_codes(formula_, body_, run.factor, run.lanes);
-      }
-    }
   }
 
   // A variable for each product, with this invocation's part of its four sums.

@@ -3,18 +3,12 @@
 #include "ops/families.h"
 #include "ops/formulas.h"
 #include "ops/heads.h"
+#include "ops/quantized.h"
 
 namespace weft::ops {
 namespace {
 
 // The attention operators of com.microsoft.
-
-void refuse_inputs(Node& n, std::initializer_list<size_t> indices, std::string_view feature) {
-  for (const size_t index : indices) {
-    if (n.has_input(index))
-      unsupported("{} (input {}) is not implemented; export the model without it", feature, index);
-  }
-}
 
 // A padding mask holds each row's length, its ends and then its starts, or a flag for each key or score.
 Value unpadded(Value mask, Value scores) {
@@ -77,9 +71,35 @@ std::vector<Value> unpack_heads(Node& n) {
   return qkv;
 }
 
+// Caches of a fixed capacity, whose first `held` entries count. In a beam search, each of those may be another beam's.
+Results attention_in_fixed_caches(Node& n, const std::vector<Value>& qkv) {
+  const Dim held = n.dim_of(n.input(8));
+  std::vector<Value> visible, present;
+  for (const size_t i : {1, 2}) {
+    const Value past = input_of_rank(n, 5 + i, 4);
+    const Dim spare = past.dim(2) - held - qkv[i].dim(2);
+    if (is_less(held, 0) || is_less(spare, 0))
+      invalid("{} earlier and {} new tokens do not fit a cache of {}", held.hint(), qkv[i].dim(2).hint(),
+              past.dim(2).hint());
+    Value earlier = slice(past, 2, 0, held);
+    present.push_back(concat({earlier, qkv[i], slice(past, 2, past.dim(2) - spare, spare)}, 2));
+    if (n.has_input(9)) {
+      const Value beams = as_int32(input_of_rank(n, 9, 3));
+      check_count("the rows of cache_indirection", (beams.dim(0) * beams.dim(1)).hint(), past.dim(0).hint());
+      const Value rows = beams + positions(n.graph(), beams.dim(0), 0, 3) * as_index(n.graph(), beams.dim(1));
+      const Value sources = reshape(slice(rows, 2, 0, smaller(held, beams.dim(2))), {past.dim(0), 1, held, 1});
+      earlier = take_along(earlier, 0, broadcast(sources, earlier.shape()));
+    }
+    visible.push_back(concat({earlier, qkv[i]}, 2));
+  }
+  const Value scores = masked_scores(n, qkv[0], visible[0], 4, held);
+  return {merge_heads(mix_values(softmax(scores, {3}), visible[1])), present[0], present[1],
+          cast(scores, qkv[0].dtype())};
+}
+
 Results multi_head_attention(Node& n) {
-  refuse_inputs(n, {8, 9}, "a shared or indirect cache");
   const std::vector<Value> qkv = unpack_heads(n);
+  if (n.has_input(6) && n.has_input(8)) return attention_in_fixed_caches(n, qkv);
   const Value key = after_past(n, 6, qkv[1]), value = after_past(n, 7, qkv[2]);
   const Value scores = masked_scores(n, qkv[0], key, 4, key.dim(2) - qkv[1].dim(2));
   return {merge_heads(mix_values(softmax(scores, {3}), value)), key, value, cast(scores, key.dtype())};
@@ -117,6 +137,24 @@ Value extended_cache(Node& n, size_t index, Value fresh, const CacheLayout& cach
   return select(offset < 0, broadcast(pad_axis(past, 2, 0, cache.capacity - past.dim(2), 0), shape), recent);
 }
 
+struct Extended {
+  Value stored, values;
+};
+
+// Input `index` is the past. It may hold bytes, with a scale for all of them or one for each head and channel.
+Extended extend(Node& n, size_t index, const char* quantization, Value fresh, const CacheLayout& cache) {
+  if (choice_attr(n, quantization, {"NONE", "PER_TENSOR", "PER_CHANNEL"}) == "NONE") {
+    const Value stored = extended_cache(n, index, fresh, cache);
+    return {stored, stored};
+  }
+  if (n.int_attr("kv_cache_bit_width", 8) != 8) unsupported("a 4-bit cache is not implemented; export it with 8 bits");
+  const Value given = n.input(index + 9);
+  const Value scale = is_equal(given.size(), 1) ? reshape(given, {}) : reshape(given, {fresh.dim(1), 1, fresh.dim(3)});
+  const DType type = n.has_input(index) ? n.input(index).dtype() : DType::i8;
+  const Value stored = extended_cache(n, index, quantize(fresh, scale, {}, type), cache);
+  return {stored, cast(dequantize(stored, scale, {}), fresh.dtype())};
+}
+
 // The query, key and value with their heads apart. The query may hold all three.
 std::vector<Value> grouped_heads(Node& n) {
   const int64_t heads = positive_attr(n, "num_heads"), shared = positive_attr(n, "kv_num_heads");
@@ -143,16 +181,15 @@ Value softmax_with_sink(Value scores, Value sink) {
 }
 
 Results group_query_attention(Node& n) {
-  refuse_inputs(n, {12, 13}, "a quantized cache");
   if (n.flag_attr("sliding_window_cache"))
     unsupported("sliding_window_cache is not implemented; export the model without it");
-  for (const char* unused : {"k_quant_type", "v_quant_type", "kv_cache_bit_width"}) n.ignore_attr(unused);
+  n.ignore_attr("kv_cache_bit_width");  // Unless a cache is quantized.
   const std::vector<Value> qkv = grouped_heads(n);
   const CacheLayout cache = cache_layout(n, qkv[0]);
-  const Value key = extended_cache(n, 3, positioned(n, qkv[1], 15, cache), cache);
-  const Value value = extended_cache(n, 4, qkv[2], cache);
+  const Extended key = extend(n, 3, "k_quant_type", positioned(n, qkv[1], 15, cache), cache);
+  const Extended value = extend(n, 4, "v_quant_type", qkv[2], cache);
 
-  Value scores = soft_capped(n, attention_scores(n, positioned(n, qkv[0], 14, cache), key));
+  Value scores = soft_capped(n, attention_scores(n, positioned(n, qkv[0], 14, cache), key.values));
   if (n.has_input(10)) {
     const Value bias = widened(input_of_rank(n, 10, 4));
     scores = scores + broadcast(pad_axis(bias, 3, 0, cache.capacity - bias.dim(3), 0), scores.shape());
@@ -167,8 +204,12 @@ Results group_query_attention(Node& n) {
   const Value sink =
       n.has_input(11) ? reshape(widened(n.input(11)), {scores.dim(1), 1, 1}) : scalar(n.graph(), scores.dtype(), 0);
   const Value weights = has_sink ? softmax_with_sink(scores, sink) : softmax(scores, {3});
-  if (n.flag_attr("qk_output")) unsupported("qk_output is not implemented; export the model without it");
-  return {merge_heads(mix_values(weights, value)), key, value};
+  Results results = {merge_heads(mix_values(weights, value.values)), key.stored, value.stored};
+  if (const int64_t shown = n.int_attr("qk_output", 0); shown != 0) {
+    const Value visible = shown == 1 ? select(scores > kMaskedScore, scores, 0) : weights;
+    results.emplace_back(cast(slice(visible, 3, 0, n.dim_of(n.input(6))), qkv[0].dtype()));
+  }
+  return results;
 }
 
 constexpr Operator kOperators[] = {

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+
 from bench import decoders
 from bench.architectures import randomise
 

@@ -20,12 +20,13 @@ def quantized(*shape):
     return integers(*shape), scales(), integers(low=100, high=150)
 
 
-def grouped_attention(lengths, fresh, past, total, *more, packed=False, **attributes):
+def grouped_attention(lengths, fresh, past, total, *more, packed=False, outputs="y k v", **attributes):
     batch = len(lengths)
     qkv = [reals(batch, fresh, 128), None, None] if packed else [reals(batch, fresh, width) for width in (64, 32, 32)]
-    caches = [reals(batch, 2, past, 16) for _ in range(2)]
+    shape = (batch, 2, past, 16)
+    caches = [integers(*shape).view(np.int8) if "k_quant_type" in attributes else reals(*shape) for _ in range(2)]
     inputs = [*qkv, *caches, int32(lengths) - 1, int32(total), *more]
-    return microsoft("GroupQueryAttention", *inputs, outputs="y k v", num_heads=4, kv_num_heads=2, **attributes)
+    return microsoft("GroupQueryAttention", *inputs, outputs=outputs, num_heads=4, kv_num_heads=2, **attributes)
 
 
 def nbits(bits, zeros):
@@ -119,6 +120,34 @@ ATTENTION = {
     "GroupQueryAttention with spare room": grouped_attention([4], 1, 8, 4),
     "GroupQueryAttention in a window": grouped_attention([6], 6, 0, 6, local_window_size=2),
     "GroupQueryAttention with sinks": grouped_attention([5], 2, 3, 5, None, None, None, reals(1, 1, 2, 5), reals(4)),
+    **{
+        f"GroupQueryAttention with scores {stage}": grouped_attention([6], 2, 4, 6, outputs="y k v s", qk_output=stage)
+        for stage in (1, 2)
+    },
+    **{
+        f"GroupQueryAttention with bytes {kind}": grouped_attention(
+            [6],
+            2,
+            4,
+            6,
+            *[None] * 5,
+            *scales(2, *shape) / 4,
+            k_quant_type=kind,
+            v_quant_type=kind,
+            kv_cache_bit_width=8,
+        )
+        for kind, shape in (("PER_TENSOR", [1]), ("PER_CHANNEL", [1, 2, 1, 16]))
+    },
+    "MultiHeadAttention in a beam search": microsoft(
+        "MultiHeadAttention",
+        *reals(3, 4, 1, 8),
+        *[None] * 3,
+        *reals(2, 4, 2, 6, 4),
+        int32([3]),
+        integers(2, 2, 6, high=2, dtype=np.int32),
+        outputs="y k v",
+        num_heads=2,
+    ),
     "RotaryEmbedding from an offset": microsoft("RotaryEmbedding", reals(2, 3, 32), np.int64([4]), *TABLES),
     "RotaryEmbedding in part": microsoft(
         "RotaryEmbedding", reals(1, 2, 3, 20), np.int64([[4, 0, 9]]), *TABLES, rotary_embedding_dim=16, num_heads=2

@@ -39,8 +39,9 @@ class Loaded {
  public:
   explicit Loaded(const ModelBuilder& model, std::shared_ptr<Device> device = gpu())
       : model_(model),
-        session_(Session::create(std::move(device), std::make_shared<onnx::MemoryFiles>(model.bytes()), {.warm_up = false})
-                     .wait()) {}
+        session_(
+            Session::create(std::move(device), std::make_shared<onnx::MemoryFiles>(model.bytes()), {.warm_up = false})
+                .wait()) {}
 
   Stats stats() const { return session_->stats(); }
   std::string kinds(const HostTensor& x) const {
@@ -62,8 +63,8 @@ class Loaded {
 };
 
 TEST(PackedWeights, SiblingsBecomeOneProductInEveryPacking) {
-  for (const Packing packing : {Packing{2, 64, Zeros::packed}, Packing{4, 16, Zeros::none}, Packing{4, 128, Zeros::real},
-                                Packing{8, 32, Zeros::packed}}) {
+  for (const Packing packing : {Packing{2, 64, Zeros::packed}, Packing{4, 16, Zeros::none},
+                                Packing{4, 128, Zeros::real}, Packing{8, 32, Zeros::packed}}) {
     SCOPED_TRACE(format("{} bits in blocks of {}", packing.bits, packing.block));
     ModelBuilder model;
     model.input("x", DType::f32, {"rows", kDepth});

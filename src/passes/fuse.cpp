@@ -12,6 +12,7 @@
 #include "passes/range_scalars.h"
 #include "passes/regions.h"
 #include "passes/storage.h"
+#include "passes/unpacking.h"
 
 namespace weft::passes {
 namespace {
@@ -125,7 +126,9 @@ class Fuser {
     std::vector<Access> accesses;
   };
 
-  bool is_inner(const Node* node) const { return range_scalars_.contains(node) || blends_.inner.contains(node); }
+  bool is_inner(const Node* node) const {
+    return range_scalars_.contains(node) || blends_.inner.contains(node) || unpacking_.contains(node);
+  }
 
   // Views, padding with a literal and widening casts are always done while reading.
   bool is_transparent(const Node* node) const {
@@ -295,6 +298,7 @@ class Fuser {
   Parts parts_{uses_.nodes()};
   Blends blends_;
   Limits limits_;
+  NodeSet unpacking_ = find_large_unpacking(uses_.nodes(), limits_);
   bool enabled_;
   std::vector<bool> claimed_;
   std::vector<Notes> notes_;

@@ -18,6 +18,8 @@ export function isDurable(file: FileLike): boolean {
 export class ModelFiles {
   private readonly opened: { location: string; label: string; source: Source }[] = [];
   private readonly closed = new AbortController();
+  // PyTorch gives each weight of a large model its own file, so they all read into one array.
+  private readonly scratch = { bytes: new Uint8Array(0) };
 
   constructor(
     private readonly model: FileLike,
@@ -54,6 +56,7 @@ export class ModelFiles {
 
   close(): void {
     this.closed.abort();
+    this.scratch.bytes = new Uint8Array(0);
     for (const { source } of this.opened.splice(0)) source.close?.();
   }
 
@@ -85,7 +88,7 @@ export class ModelFiles {
   private async openSource(file: FileLike): Promise<Source> {
     if (isReference(file)) {
       const url = platform.locate(String(file));
-      return platform.openLocal?.(url) ?? download(url, this.closed.signal);
+      return platform.openLocal?.(url, this.scratch) ?? download(url, this.closed.signal);
     }
     if (isBlob(file)) return blobSource(file);
     if (ArrayBuffer.isView(file)) return bytesSource(new Uint8Array(file.buffer, file.byteOffset, file.byteLength));

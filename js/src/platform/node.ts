@@ -9,7 +9,7 @@ import type { Platform } from './platform.js';
 // Reading this much takes about as long as a trip through Node's thread pool.
 const MAX_BLOCKING_READ = 256 << 10;
 
-async function openFile(url: URL): Promise<Source> {
+async function openFile(url: URL, scratch: { bytes: Uint8Array }): Promise<Source> {
   // Node's message ends with the path, which the caller names itself.
   const file = await open(url).catch((error: Error) => {
     throw new Error(error.message.replace(/, open '.*$/s, ''));
@@ -19,11 +19,11 @@ async function openFile(url: URL): Promise<Source> {
     await file.close();
     throw new Error('it is not a file');
   }
-  let piece = new Uint8Array(0);
   return {
     size: stats.size,
     read(offset, length) {
-      if (piece.length < length) piece = new Uint8Array(length);
+      if (scratch.bytes.length < length) scratch.bytes = new Uint8Array(length);
+      const piece = scratch.bytes;
       if (length <= MAX_BLOCKING_READ) return piece.subarray(0, readSync(file.fd, piece, 0, length, offset));
       return file.read(piece, 0, length, offset).then(({ buffer, bytesRead }) => buffer.subarray(0, bytesRead));
     },
@@ -40,7 +40,7 @@ export const node: Platform = {
     "version of Mesa's lavapipe",
   loadWasm: () => readFile(new URL('./weft.wasm', import.meta.url)),
   locate: (reference) => (/^(https?|file|blob|data):/i.test(reference) ? new URL(reference) : pathToFileURL(reference)),
-  openLocal: (url) => (url.protocol === 'file:' ? openFile(url) : undefined),
+  openLocal: (url, scratch) => (url.protocol === 'file:' ? openFile(url, scratch) : undefined),
   requestAdapter: (options, name) => webgpu().requestAdapter(options, name),
   listAdapters: () => webgpu().listAdapters(),
 };

@@ -8,7 +8,7 @@ export interface Platform {
   /** Turns a path or a relative address into a URL. */
   locate(reference: string): URL;
   /** Opens what fetch cannot. */
-  openLocal?(url: URL): Promise<Source> | undefined;
+  openLocal?(url: URL, scratch: { bytes: Uint8Array }): Promise<Source> | undefined;
   /** Without a name, the best adapter for the preference. */
   requestAdapter(options: GPURequestAdapterOptions, name?: string): Promise<Adapter | undefined>;
   listAdapters(): Promise<Adapter[]>;

@@ -14,7 +14,7 @@ def resized(x: torch.Tensor, side: int) -> torch.Tensor:
 
 def stacked_patches(image: torch.Tensor, side: int) -> torch.Tensor:
     """Cut with Split, as in the published files."""
-    return torch.cat([patch for column in image.split(side, -1) for patch in column.split(side, -2)], 1)
+    return torch.cat([patch for column in torch.split(image, side, -1) for patch in torch.split(column, side, -2)], 1)
 
 
 def activated(layer: nn.Module, channels: int) -> nn.Module:

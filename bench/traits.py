@@ -1,6 +1,5 @@
 """What makes the published files hard to run. An export that has lost it would prove nothing."""
 
-import math
 from collections.abc import Callable
 
 import onnx
@@ -15,7 +14,7 @@ def largest_reshape(graph: onnx.GraphProto) -> int:
     """In elements, among those to a constant shape."""
     constants = {node.output[0]: node.attribute[0].t for node in nodes_of(graph, "Constant")}
     shapes = (constants[node.input[1]] for node in nodes_of(graph, "Reshape") if node.input[1] in constants)
-    return max(math.prod(numpy_helper.to_array(shape).tolist()) for shape in shapes)
+    return max(int(numpy_helper.to_array(shape).prod()) for shape in shapes)
 
 
 def birefnet(graph: onnx.GraphProto) -> None:

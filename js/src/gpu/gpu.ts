@@ -4,6 +4,7 @@ import { messageOf, WeftError } from '../errors.js';
 import { EncodedAhead } from './encoded-ahead.js';
 import type { Faults } from './faults.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE, UNIFORM } from './flags.js';
+import type { SpareDevices } from './helper-devices.js';
 import { type Pipeline, PipelineCompiler } from './pipelines.js';
 import { Stager } from './stager.js';
 import { Uploader } from './uploader.js';
@@ -32,11 +33,12 @@ export class Gpu {
   constructor(
     readonly device: GPUDevice,
     public sharedWithApp: boolean,
+    spare?: SpareDevices,
   ) {
     this.queue = device.queue;
     this.uploader = new Uploader(this.queue);
     this.stager = new Stager(device);
-    this.compiler = new PipelineCompiler(device);
+    this.compiler = new PipelineCompiler(device, spare);
     device.addEventListener('uncapturederror', (event) => {
       if (this.sharedWithApp) return;
       event.preventDefault();

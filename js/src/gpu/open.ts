@@ -3,7 +3,7 @@ import type { Pointer } from '../core/exports.js';
 import { asWeftError, quote, WeftError } from '../errors.js';
 import { adapterName } from '../platform/navigator.js';
 import { type Adapter, platform } from '../platform/platform.js';
-import { type Capabilities, capabilitiesOf, newDeviceInfo } from './capabilities.js';
+import { type Capabilities, capabilitiesOf, isSoftware, newDeviceInfo } from './capabilities.js';
 import { Gpu } from './gpu.js';
 
 export interface DeviceRequest {
@@ -31,11 +31,15 @@ export function offeredBy(adapter: Adapter): Capabilities {
 }
 
 export async function openAdapter(core: Core, adapter: Adapter, defaultLimits = false): Promise<OpenDevice> {
-  const { features, limits, info } = offeredBy(adapter);
+  const offered = offeredBy(adapter);
+  const { features, limits, info } = offered;
+  const descriptor = defaultLimits ? {} : { requiredFeatures: features as GPUFeatureName[], requiredLimits: limits };
   const device = await adapter.handle
-    .requestDevice(defaultLimits ? {} : { requiredFeatures: features as GPUFeatureName[], requiredLimits: limits })
+    .requestDevice(descriptor)
     .catch((error) => Promise.reject(asWeftError(error, 'device', `cannot open ${adapter.name}`)));
-  return register(core, new Gpu(device, false), capabilitiesOf(adapter, info, device));
+  // A software driver compiles when it first runs a shader.
+  const spare = isSoftware(offered) ? undefined : adapter.spareDevices?.(descriptor);
+  return register(core, new Gpu(device, false, spare), capabilitiesOf(adapter, info, device));
 }
 
 export async function openDevice(core: Core, request: DeviceRequest): Promise<OpenDevice> {

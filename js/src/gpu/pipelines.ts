@@ -1,6 +1,7 @@
 import { messageOf, WeftError } from '../errors.js';
 import type { Faults } from './faults.js';
 import { COMPUTE_STAGE } from './flags.js';
+import { HelperDevices, type SpareDevices } from './helper-devices.js';
 
 /** In the order of the core's Access. */
 const BINDING_TYPES: readonly GPUBufferBindingType[] = ['read-only-storage', 'storage', 'uniform'];
@@ -10,13 +11,38 @@ export interface Pipeline {
   compiled: GPUComputePipeline | undefined;
 }
 
-export class PipelineCompiler {
-  private readonly layouts = new Map<string, { bindings: GPUBindGroupLayout; layout: GPUPipelineLayout }>();
+function makeLayouts(device: GPUDevice, accesses: readonly number[]) {
+  const entries = accesses.map((access, binding) => ({
+    binding,
+    visibility: COMPUTE_STAGE,
+    buffer: { type: BINDING_TYPES[access] as GPUBufferBindingType },
+  }));
+  const bindings = device.createBindGroupLayout({ entries });
+  return { bindings, layout: device.createPipelineLayout({ bindGroupLayouts: [bindings] }) };
+}
 
-  constructor(private readonly device: GPUDevice) {}
+/** The device in use reports any error. */
+async function compileQuietly(device: GPUDevice, code: string, accesses: readonly number[]): Promise<unknown> {
+  device.pushErrorScope('validation');
+  const { layout } = makeLayouts(device, accesses);
+  const compute = { module: device.createShaderModule({ code }), entryPoint: 'main' };
+  return Promise.allSettled([device.popErrorScope(), device.createComputePipelineAsync({ layout, compute })]);
+}
+
+export class PipelineCompiler {
+  private readonly layouts = new Map<string, ReturnType<typeof makeLayouts>>();
+  private readonly helpers: HelperDevices | undefined;
+
+  constructor(
+    private readonly device: GPUDevice,
+    spare?: SpareDevices,
+  ) {
+    this.helpers = spare && new HelperDevices(spare);
+  }
 
   /** The pipeline is ready once `faults` has been taken. */
-  start(code: string, accesses: Uint8Array, faults: Faults): Pipeline {
+  start(code: string, accessBytes: Uint8Array, faults: Faults): Pipeline {
+    const accesses = Array.from(accessBytes);
     const { device } = this;
     device.pushErrorScope('validation');
     const { bindings, layout } = this.layoutFor(accesses);
@@ -35,23 +61,16 @@ export class PipelineCompiler {
         throw new WeftError('device', `a shader did not compile; please report this with the model:\n${message}`);
       }
     };
-    faults.watch(compile());
+    const compiled = compile();
+    faults.watch(compiled);
+    this.helpers?.assist((helper) => compileQuietly(helper, code, accesses), code.length, compiled);
     return pipeline;
   }
 
-  private layoutFor(accesses: Uint8Array) {
+  private layoutFor(accesses: readonly number[]) {
     const key = accesses.join('');
-    let found = this.layouts.get(key);
-    if (!found) {
-      const entries = Array.from(accesses, (access, binding) => ({
-        binding,
-        visibility: COMPUTE_STAGE,
-        buffer: { type: BINDING_TYPES[access] as GPUBufferBindingType },
-      }));
-      const bindings = this.device.createBindGroupLayout({ entries });
-      found = { bindings, layout: this.device.createPipelineLayout({ bindGroupLayouts: [bindings] }) };
-      this.layouts.set(key, found);
-    }
+    const found = this.layouts.get(key) ?? makeLayouts(this.device, accesses);
+    this.layouts.set(key, found);
     return found;
   }
 }

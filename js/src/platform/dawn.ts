@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { messageOf, WeftError } from '../errors.js';
 import { SUBGROUP_MATRIX } from '../gpu/capabilities.js';
 import { COPY_SRC } from '../gpu/flags.js';
@@ -7,6 +8,7 @@ import type { Adapter } from './platform.js';
 const FEATURE_TOGGLES = ['allow_unsafe_apis', 'vulkan_enable_f16_on_nvidia', 'use_vulkan_memory_model', 'use_dxc'];
 // A web page cannot set these. skip_validation is not among them: with it, a faulty shader aborts the process.
 const SPEED_TOGGLES = ['disable_robustness', 'disable_workgroup_init', 'disable_polyfills_on_integer_div_and_mod'];
+const MAX_SPARE_DEVICES = 6;
 
 const browserLike = (): boolean => process.env.WEFT_BROWSER_LIKE === '1';
 
@@ -50,7 +52,12 @@ async function request(options: GPURequestAdapterOptions, listing?: Listing): Pr
   const handle = await gpu.requestAdapter(options);
   if (!handle) return undefined;
   const hiddenFeatures = browserLike() ? [SUBGROUP_MATRIX] : [];
-  return { handle, name: adapterName(handle.info), backend: 'dawn', hiddenFeatures, ...listing };
+  const spareDevices = (descriptor: GPUDeviceDescriptor) => ({
+    count: browserLike() ? 0 : Math.min(Math.floor(availableParallelism() / 2) - 1, MAX_SPARE_DEVICES),
+    // An adapter gives only one device.
+    open: async () => ((await gpu.requestAdapter(options)) as GPUAdapter).requestDevice(descriptor),
+  });
+  return { handle, name: adapterName(handle.info), backend: 'dawn', hiddenFeatures, spareDevices, ...listing };
 }
 
 /** Electron forbids ArrayBuffers over outside memory, and Dawn's package has no other way to hand over results. */

@@ -1,4 +1,5 @@
 import type { Source } from '../files/source.js';
+import type { SpareDevices } from '../gpu/helper-devices.js';
 
 /** What differs between Node and browsers. */
 export interface Platform {
@@ -19,6 +20,7 @@ export interface Adapter {
   readonly name: string;
   readonly backend: string;
   readonly hiddenFeatures?: readonly string[];
+  spareDevices?(descriptor: GPUDeviceDescriptor): SpareDevices;
 }
 
 /** Set by the entry point. */

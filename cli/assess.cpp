@@ -56,6 +56,7 @@ assessor::Options core_options(Host& host, const Options& options) {
                          .hints = own.hints,
                          .memory_budget = options.memory_budget,
                          .fuse = options.fuse,
+                         .f16_products = options.f16_products,
                          .seconds = own.seconds,
                          .free_host_memory = host.free_memory()};
   for (const auto& [name, path] : options.inputs) core.inputs[name] = read_npy(path);

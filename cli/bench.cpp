@@ -72,7 +72,7 @@ Task<Benchmark> measure(Host& host, const Options& options) {
   benchmark.run_ms = median(times);
   benchmark.timed_runs = times.size();
   benchmark.stats = session->stats();
-  if (options.profile) benchmark.kernels = co_await profile(*session, feeds, options.seconds);
+  if (options.profile || !options.trace.empty()) benchmark.kernels = co_await profile(*session, feeds, options.seconds);
   co_return benchmark;
 }
 
@@ -85,13 +85,13 @@ std::string abridged(const std::vector<std::string>& nodes) {
 void show_kernels(const std::vector<KernelProfile>& kernels) {
   double total = 0;
   for (const KernelProfile& kernel : kernels) total += kernel.milliseconds;
-  show("\n{:>4} {:>9} {:>6} {:>9} {:>8}  {:<18} {:<28} nodes", "#", "ms", "share", "GFLOP/s", "GB/s", "kernel",
+  show("\n{:>4} {:>9} {:>6} {:>9} {:>8}  {:<18} {:<28} nodes", "#", "ms", "share", "TFLOP/s", "GB/s", "kernel",
        "result");
   for (size_t i = 0; i < kernels.size(); ++i) {
     const KernelProfile& kernel = kernels[i];
     const double per_nanosecond = kernel.milliseconds > 0 ? 1e-6 / kernel.milliseconds : 0;
-    show("{:>4} {:>9.3f} {:>5.1f}% {:>9.1f} {:>8.1f}  {:<18} {:<28} {}", i, kernel.milliseconds,
-         total > 0 ? 100 * kernel.milliseconds / total : 0, kernel.flops * per_nanosecond,
+    show("{:>4} {:>9.3f} {:>5.1f}% {:>9.3f} {:>8.1f}  {:<18} {:<28} {}", i, kernel.milliseconds,
+         total > 0 ? 100 * kernel.milliseconds / total : 0, kernel.flops * per_nanosecond / 1000,
          static_cast<double>(kernel.bytes) * per_nanosecond, kernel.kind, kernel.result, abridged(kernel.nodes));
   }
   show("{:>4} {:>9.3f}", "all", total);
@@ -113,6 +113,10 @@ void show_benchmark(const Benchmark& benchmark) {
 Task<ExitCode> bench_command(Host& host, const Options& options) {
   try {
     const Benchmark benchmark = co_await measure(host, options);
+    if (!options.trace.empty()) {
+      const std::string trace = trace_json(benchmark);
+      write_file(options.trace, {std::as_bytes(std::span(trace))});
+    }
     if (options.json) {
       show("{}", to_json(benchmark));
     } else {

@@ -1,5 +1,6 @@
 #include "cli/json.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "cli/describe.h"
@@ -77,6 +78,28 @@ std::string to_json(const Benchmark& benchmark) {
                {"peak_bytes", benchmark.stats.peak_bytes}};
   if (benchmark.kernels) json["kernels"] = array_of(*benchmark.kernels, kernel_json);
   return dump(json);
+}
+
+std::string trace_json(const Benchmark& benchmark) {
+  Json events = Json::array();
+  events.push_back({{"ph", "M"}, {"pid", 1}, {"name", "process_name"}, {"args", {{"name", benchmark.device.name}}}});
+  double start = 0;
+  for (const runtime::KernelProfile& kernel : benchmark.kernels.value_or(std::vector<runtime::KernelProfile>())) {
+    // Whole nanoseconds, so that rounding does not make neighbours overlap.
+    const double nanoseconds = std::round(kernel.milliseconds * 1e6);
+    Json details = kernel_json(kernel);
+    details["TFLOP/s"] = nanoseconds > 0 ? kernel.flops / nanoseconds / 1000 : 0;
+    details["GB/s"] = nanoseconds > 0 ? static_cast<double>(kernel.bytes) / nanoseconds : 0;
+    events.push_back({{"ph", "X"},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"name", kernel.kind},
+                      {"ts", start / 1000},
+                      {"dur", nanoseconds / 1000},
+                      {"args", details}});
+    start += nanoseconds;
+  }
+  return dump({{"traceEvents", events}});
 }
 
 std::string to_json(const std::vector<runtime::DeviceInfo>& devices) { return dump(array_of(devices, device_json)); }

@@ -25,6 +25,8 @@ std::string to_json(const std::vector<CaseResult>& cases);
 std::string to_json(const Benchmark& benchmark);
 std::string to_json(const std::vector<runtime::DeviceInfo>& devices);
 std::string to_json(const std::vector<ops::OperatorName>& operators);
+// The profiled kernels, end to end, in the Trace Event Format.
+std::string trace_json(const Benchmark& benchmark);
 std::string will_not_run_json(const std::string& cause);
 
 // From a case's data.json.

@@ -62,11 +62,14 @@ Task<std::shared_ptr<onnx::Files>> open_model(Host& host, std::string location) 
 }
 
 runtime::SessionOptions session_options(const Options& options) {
+  const auto tile_table = options.tile_table.empty() ? std::vector<std::byte>() : read_file(options.tile_table);
   return {.dims = options.dims,
           .memory_budget = options.memory_budget,
           .warm_up = false,
           .fuse = options.fuse,
-          .on_warning = [](const std::string& warning) { note("Warning: {}", warning); }};
+          .on_warning = [](const std::string& warning) { note("Warning: {}", warning); },
+          .f16_products = options.f16_products,
+          .tile_table = {reinterpret_cast<const char*>(tile_table.data()), tile_table.size()}};
 }
 
 Task<std::unique_ptr<runtime::Session>> open_session(Host& host, const Options& options) {

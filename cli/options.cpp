@@ -59,6 +59,8 @@ void declare_global_options(CLI::App& app, Options& options, RawOptions& raw) {
   app.add_option("--limits", raw.limits, "Use WebGPU's default limits and no optional feature")
       ->check(CLI::IsMember({"default"}));
   app.add_option("--memory-budget", raw.memory_budget, "The most GPU memory to use, as in 2GiB")->type_name("SIZE");
+  app.add_flag("--f16-products", options.f16_products, "Let tensor cores multiply f32 matrices, rounded to f16");
+  app.add_option("--tile-table", options.tile_table)->group("");  // For tests, and so not listed.
   app.add_flag("--no-fuse", raw.no_fuse, "Compile without fusion, to narrow down a fault");
 }
 
@@ -104,6 +106,7 @@ void declare_commands(CLI::App& app, Options& options, RawOptions& raw) {
   CLI::App* bench = app.add_subcommand("bench", "Time loading, the first run and steady runs");
   add_model(bench);
   bench->add_flag("--profile", options.profile, "Time each kernel too");
+  bench->add_option("--trace", options.trace, "Profile, and write a trace that Perfetto opens")->type_name("FILE.json");
   bench->add_option("--seconds", options.seconds, "How long to repeat the steady run (default: 1)");
   add_json(bench);
 

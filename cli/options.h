@@ -24,6 +24,8 @@ struct Options {
   bool default_limits = false;
   uint64_t memory_budget = 0;
   bool fuse = true;
+  bool f16_products = false;
+  std::string tile_table;
   bool json = false;
 
   std::string model;
@@ -32,6 +34,7 @@ struct Options {
   std::string output_dir;
   std::vector<std::string> case_dirs;
   bool profile = false;
+  std::string trace;
   double seconds = 1;
   std::string stage;
   AssessOptions assess;

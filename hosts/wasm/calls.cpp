@@ -115,6 +115,11 @@ void WEFT_EXPORT(weft_call_set_options)(Call* call, double memory_budget, bool f
 
 void WEFT_EXPORT(weft_call_allow_host)(Call* call) { call->session_options.allows_host = true; }
 
+void WEFT_EXPORT(weft_call_set_tuning)(Call* call, bool f16_products, const char* tile_table) {
+  call->session_options.f16_products = f16_products;
+  call->session_options.tile_table = tile_table;
+}
+
 // Returns the memory to fill, or null if there is none.
 std::byte* WEFT_EXPORT(weft_call_feed_host)(Call* call, const char* name, ir::DType dtype, const int64_t* shape,
                                             size_t rank) {

@@ -133,6 +133,8 @@ struct SessionOptions {
   std::map<std::string, int64_t> dims = {};
   // The most bytes of GPU memory for weights and activations. 0 means no bound.
   uint64_t memory_budget = 0;
+  // Lets subgroup matrices, where the device offers them, multiply an f32 model's matrices rounded to f16.
+  bool f16_products = false;
 };
 
 // An input or output as the model declares it.

@@ -58,6 +58,7 @@ export async function loadModel(model: FileLike, options: SessionOptions): Promi
   for (const [name, size] of overrides) wasm.weft_call_fix_dimension(call.pointer, heap.text(name), size);
   wasm.weft_call_set_options(call.pointer, weft.memoryBudget ?? 0, weft.fuse ?? true, weft.zeroKernel ?? -1);
   if (!options.executionProviders?.length) wasm.weft_call_allow_host(call.pointer);
+  wasm.weft_call_set_tuning(call.pointer, options.f16Products === true, heap.text(weft.tileTable ?? ''));
 
   const session = wasm.weft_session_new();
   const stopDownloads = () => files.close();

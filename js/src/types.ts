@@ -20,8 +20,17 @@ export interface SessionOptions {
   signal?: AbortSignal;
   /** Reports the bytes of weights that have reached the GPU. */
   onProgress?: (progress: { loaded: number; total: number }) => void;
+  /** Lets tensor cores multiply an f32 model's matrices, rounded to f16. Sums and all tensors stay f32. */
+  f16Products?: boolean;
   /** @internal For tests and benchmarks. */
-  weft?: { limits?: 'default'; adapter?: string; memoryBudget?: number; fuse?: boolean; zeroKernel?: number };
+  weft?: {
+    limits?: 'default';
+    adapter?: string;
+    memoryBudget?: number;
+    fuse?: boolean;
+    zeroKernel?: number;
+    tileTable?: string;
+  };
   [ignored: string]: unknown;
 }
 

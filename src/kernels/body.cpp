@@ -1,8 +1,10 @@
 #include "kernels/body.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/error.h"
+#include "base/math.h"
 #include "ir/bounds.h"
 #include "ir/symbols.h"
 
@@ -20,6 +22,35 @@ size_t atom_count(const Expr& e) {
     for (const AtomRef& factor : term.factors) count += 1 + atom_count(factor->dividend);
   }
   return count;
+}
+
+uint64_t outline(const Expr& e);
+
+// A hash of the term that leaves out all sizes.
+uint64_t outline(const Term& term) {
+  uint64_t sum = 0;
+  for (const AtomRef& factor : term.factors) {
+    if (!factor->has_variables) continue;
+    sum += factor->kind == Atom::Kind::variable ? mix_all(0, factor->name)
+                                                : mix(static_cast<uint64_t>(factor->kind), outline(factor->dividend));
+  }
+  return sum;
+}
+
+uint64_t outline(const Expr& e) {
+  uint64_t sum = 0;
+  for (const Term& term : e.terms()) sum += outline(term);
+  return sum;
+}
+
+// An order that does not depend on sizes, so that layers which differ only in those can share a shader.
+std::vector<const Term*> in_printing_order(const Expr& e) {
+  std::vector<std::tuple<uint64_t, int64_t, const Term*>> keyed;
+  for (const Term& term : e.terms()) keyed.emplace_back(outline(term), term.coefficient, &term);
+  std::sort(keyed.begin(), keyed.end());
+  std::vector<const Term*> terms;
+  for (const auto& entry : keyed) terms.push_back(std::get<2>(entry));
+  return terms;
 }
 
 // Sums and products may wrap on the way, but a dividend has to be exact.
@@ -44,6 +75,12 @@ void Body::close() {
 }
 
 void Body::define(const std::string& signature) { shader_.add_code(format("\nfn {} {{\n{}}}\n", signature, text_)); }
+
+size_t Body::count_reads() const {
+  size_t reads = 0;
+  for (size_t at = 0; (at = text_.find(" = read", at)) != std::string::npos; ++at) ++reads;
+  return reads;
+}
 
 const Values* Body::recall(const std::string& key) const {
   for (const auto& scope : scopes_) {
@@ -84,10 +121,10 @@ std::string Body::print(const Expr& index) {
   // Everything that does not vary within a dispatch is worked out by the host.
   std::vector<std::pair<std::string, Expr>> scales;
   Expr offset = index.constant();
-  for (const Term& term : index.terms()) {
-    Expr scale = term.coefficient;
+  for (const Term* term : in_printing_order(index)) {
+    Expr scale = term->coefficient;
     Values variables;
-    for (const AtomRef& factor : term.factors) {
+    for (const AtomRef& factor : term->factors) {
       if (factor->has_variables) variables.push_back(print(*factor));
       if (!factor->has_variables) scale = scale * Expr(factor);
     }

@@ -29,6 +29,8 @@ class Body {
   // Adds the function to the shader.
   void define(const std::string& signature);
 
+  size_t count_reads() const;
+
   std::string fresh_name() { return "v" + std::to_string(names_++); }
   // Names an expression, which must not read a variable that changes later.
   std::string let(const std::string& expression);

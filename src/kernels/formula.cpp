@@ -1,6 +1,7 @@
 #include "kernels/formula.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -30,7 +31,20 @@ bool Formula::is_stored(const Node* node) const {
   return node != job_.group.root && (job_.program.stored.contains(node) || passes::is_stored_leaf(*node));
 }
 
+std::optional<Formula::Addresses> Formula::addresses_of(const Node* node, const Lanes& lanes) const {
+  if (is_stored(node)) {
+    const TensorId tensor = job_.program.tensor_of(node, job_.target.limits);
+    const auto address = [&](const Index& index) { return job_.program.tensors[tensor].address(index); };
+    return Addresses(tensor, each(lanes, address));
+  }
+  const std::optional<passes::Span> span = passes::window_of(*node, job_.target.limits);
+  if (!span) return std::nullopt;
+  const auto address = [&](const Index& index) { return flatten(index_before(*node, index), node->inputs[0]->shape); };
+  return Addresses(job_.program.window(*span, job_.target.limits), each(lanes, address));
+}
+
 Values Formula::values(const Node* node, const Lanes& lanes) {
+  if (moves_words_) return words_holding(*node, lanes);
   if (const auto found = provided_.find(node); found != provided_.end()) {
     return found->second.size() == 1 ? Values(lanes.size(), found->second[0]) : found->second;
   }
@@ -43,15 +57,8 @@ Values Formula::values(const Node* node, const Lanes& lanes) {
   if (const Values* known = body_.recall(key)) return *known;
 
   Values result;
-  if (is_stored(node)) {
-    const TensorId tensor = job_.program.tensor_of(node, job_.target.limits);
-    result = load(body_, tensor,
-                  each(lanes, [&](const Index& index) { return job_.program.tensors[tensor].address(index); }));
-  } else if (const std::optional<passes::Span> span = passes::window_of(*node, job_.target.limits)) {
-    const auto address = [&](const Index& index) {
-      return flatten(index_before(*node, index), node->inputs[0]->shape);
-    };
-    result = load(body_, job_.program.window(*span, job_.target.limits), each(lanes, address));
+  if (const std::optional<Addresses> stored = addresses_of(node, lanes)) {
+    result = load(body_, stored->first, stored->second);
   } else if (range_scalars_ == RangeScalars::read && job_.program.range_scalars.contains(node)) {
     result.assign(lanes.size(), body_.shader().extremes().scalar(node));
   } else {
@@ -59,6 +66,35 @@ Values Formula::values(const Node* node, const Lanes& lanes) {
   }
   body_.remember(key, result);
   return result;
+}
+
+std::optional<Values> Formula::half_words(const Node* node, const Lanes& lanes) {
+  moves_words_ = can_move_words_ = true;
+  const Values words = values(node, lanes);
+  moves_words_ = false;
+  return can_move_words_ ? std::optional(Values{words[0], words[2], words[4], words[6]}) : std::nullopt;
+}
+
+Values Formula::words_holding(const Node& node, const Lanes& lanes) {
+  Values words(lanes.size(), "0u");
+  const std::optional<Addresses> stored = addresses_of(&node, lanes);
+  if (!stored) {
+    if (passes::is_float_cast(&node)) return values(node.inputs[0], lanes);
+    if (is_view(node) || node.op == Op::pad || node.op == Op::concat || node.op == Op::gather)
+      return compute(node, lanes);
+    const std::optional<HostTensor> value = node.op == Op::constant ? uniform_value(&node) : std::nullopt;
+    can_move_words_ &= value && value->real(0) == 0;
+    return words;
+  }
+  const auto& [tensor, addresses] = *stored;
+  const Expr& first = addresses[0];
+  can_move_words_ &= node.dtype == DType::f16 && lanes.size() == 8 && first % 8 == 0;
+  for (int lane = 1; can_move_words_ && lane < 8; ++lane) can_move_words_ = addresses[lane] == first + lane;
+  if (!can_move_words_) return words;
+  const std::string vector =
+      body_.let(format("{}({})", body_.shader().accessor(tensor, Shader::Use::read4), body_.print(first / 8)));
+  for (size_t lane = 0; lane < 8; ++lane) words[lane] = format("{}.{}", vector, "xyzw"[lane / 2]);
+  return words;
 }
 
 void Formula::store_root(Lanes lanes, const Values& conditions) {
@@ -169,7 +205,8 @@ Values Formula::choose(const Node& node, const Lanes& lanes) {
     }
     const size_t branches = options[first].size();
     if (branches > 1) {
-      for (const size_t lane : together) results[lane] = body_.var(format("{}()", register_type(node.dtype)));
+      for (const size_t lane : together)
+        results[lane] = body_.var(format("{}()", register_type(moves_words_ ? DType::u32 : node.dtype)));
     }
     for (size_t branch = 0; branch < branches; ++branch) {
       const Choice& choice = options[first][branch];
@@ -199,6 +236,7 @@ std::optional<Expr> Formula::as_index(const Node* node, const Index& index) cons
 Values Formula::gather(const Node& node, const Lanes& lanes) {
   const Node* data = node.inputs[0];
   Lanes sources(lanes.size());
+  const bool moves_words = std::exchange(moves_words_, false);
   for (int axis = 0; axis < data->rank(); ++axis) {
     const Node* coordinate = node.inputs[axis + 1];
     const Dim& extent = data->shape[axis];
@@ -211,6 +249,7 @@ Values Formula::gather(const Node& node, const Lanes& lanes) {
           is_safe ? *known : body_.clamped(format("u32(max({}, 0))", values(coordinate, lanes)[lane]), extent));
     }
   }
+  moves_words_ = moves_words;
   return values(data, sources);
 }
 

@@ -20,6 +20,9 @@ class Formula {
   // Says that the kernel holds a node's values already: one for each lane, or one for all.
   void provide(const Node* node, Values values);
   Values values(const Node* node, const Lanes& lanes);
+  // The four words that hold eight lanes as f16, if the lanes are only moved, and together, from memory or zeros.
+  // Where they are not, the body is left with useless lines.
+  std::optional<Values> half_words(const Node* node, const Lanes& lanes);
   // Stores the group's root where the anchor's elements at `lanes` lead.
   void store_root(Lanes lanes, const Values& conditions);
 
@@ -32,7 +35,12 @@ class Formula {
     bool operator==(const Choice& other) const { return condition == other.condition && node == other.node; }
   };
 
+  using Addresses = std::pair<TensorId, std::vector<Expr>>;
+
   bool is_stored(const Node* node) const;
+  // Where the lanes are in memory, if they are.
+  std::optional<Addresses> addresses_of(const Node* node, const Lanes& lanes) const;
+  Values words_holding(const Node& node, const Lanes& lanes);
   Values compute(const Node& node, const Lanes& lanes);
   Values elementwise(const Node& node, const Lanes& lanes);
   Values size_elements(const Node& node, const Lanes& lanes);
@@ -46,6 +54,9 @@ class Formula {
   const Job& job_;
   RangeScalars range_scalars_;
   std::unordered_map<const Node*, Values> provided_;
+  // While it is true, a lane's value is the word that holds it.
+  bool moves_words_ = false;
+  bool can_move_words_ = true;
 };
 
 }  // namespace weft::kernels

@@ -23,18 +23,69 @@ Index row_start(const Matrices& matrices, const Expr& row) {
   return start;
 }
 
+Lanes lanes_of_row(const Matrices& matrices, const std::vector<Expr>& columns) {
+  Lanes lanes(columns.size(), row_start(matrices, Expr::variable("row", product(matrices.rows))));
+  for (size_t lane = 0; lane < lanes.size(); ++lane)
+    lanes[lane].insert(matrices.is_transposed ? lanes[lane].end() - 1 : lanes[lane].end(), columns[lane]);
+  return lanes;
+}
+
 Place place_of_arguments(Body& body, const Matrices& matrices) {
-  const Index start = row_start(matrices, Expr::variable("row", product(matrices.rows)));
   const Quad columns = body.quad(Expr::variable("quad", ceil_div(matrices.columns, 4)), matrices.columns);
-  Place place{Lanes(4, start), columns.in_range};
-  for (size_t lane = 0; lane < 4; ++lane) {
-    Index& index = place.lanes[lane];
-    index.insert(matrices.is_transposed ? index.end() - 1 : index.end(), columns.positions[lane]);
-  }
-  return place;
+  return {lanes_of_row(matrices, columns.positions), columns.in_range};
 }
 
 std::string vector_type(const Node* node) { return format("vec4<{}>", register_type(node->dtype)); }
+
+// A hook that is yet to be named.
+struct Load {
+  Body body;
+  std::string parameters, type, value;
+};
+
+std::string quad_of(Body& body, const Node* node, const Matrices& matrices, const Expr& quad) {
+  const Quad columns = body.quad(quad, matrices.columns);
+  Values values = Formula(body).values(node, lanes_of_row(matrices, columns.positions));
+  for (size_t lane = 0; lane < 4; ++lane) {
+    if (columns.in_range[lane] != "true")
+      values[lane] = format("select({}(), {}, ({}))", register_type(node->dtype), values[lane], columns.in_range[lane]);
+  }
+  return format("vec4({})", join(values, ", "));
+}
+
+Load load_quad(Shader& shader, const Node* node, const Matrices& matrices) {
+  Load load{Body(shader), "batch: u32, row: u32, quad: u32", vector_type(node), {}};
+  load.value = quad_of(load.body, node, matrices, Expr::variable("quad", ceil_div(matrices.columns, 4)));
+  return load;
+}
+
+Load load_octet(Shader& shader, const Node* node, const Matrices& matrices) {
+  Load load{Body(shader), "batch: u32, row: u32, octet: u32", "vec4u", {}};
+  if (matrices.columns % 8 != 0) {
+    const Dim quads = ceil_div(matrices.columns, 4);
+    const std::string low = quad_of(load.body, node, matrices, load.body.clamped("octet * 2u", quads));
+    const std::string high = quad_of(load.body, node, matrices, load.body.clamped("octet * 2u + 1u", quads));
+    load.value = format("as_halves({}, select(vec4f(), {}, octet * 2u + 1u < {}))", low, high, shader.size(quads));
+    return load;
+  }
+  std::vector<Expr> columns;
+  for (int lane = 0; lane < 8; ++lane) columns.push_back(Expr::variable("octet", matrices.columns / 8) * 8 + lane);
+  const Lanes lanes = lanes_of_row(matrices, columns);
+  if (Load moving = load; const std::optional<Values> words = Formula(moving.body).half_words(node, lanes)) {
+    moving.value = format("vec4u({})", join(*words, ", "));
+    return moving;
+  }
+  const Values values = Formula(load.body).values(node, lanes);
+  load.value = format("as_halves(vec4({}), vec4({}))", join(std::span(values).first(4), ", "),
+                      join(std::span(values).last(4), ", "));
+  return load;
+}
+
+size_t define(const std::string& name, Load load) {
+  load.body.line(format("return {};", load.value));
+  load.body.define(format("{}({}) -> {}", name, load.parameters, load.type));
+  return load.body.count_reads();
+}
 
 }  // namespace
 
@@ -58,21 +109,18 @@ Matrices Matrices::transposed() const {
 
 DType sum_type(DType type) { return is_float(type) ? DType::f32 : is_signed(type) ? DType::i32 : DType::u32; }
 
-bool is_half(const Node* x) {
+bool is_half(const Node* x, const Target& target) {
+  if (target.f16_products && x->dtype == DType::f32) return true;
   while (x->dtype != DType::f16 && (is_view(*x) || passes::is_float_cast(x))) x = x->inputs[0];
   return x->dtype == DType::f16;
 }
 
-void define_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices) {
-  Body body(shader);
-  const Place place = place_of_arguments(body, matrices);
-  Values values = Formula(body).values(node, place.lanes);
-  for (size_t lane = 0; lane < 4; ++lane) {
-    if (place.in_range[lane] != "true")
-      values[lane] = format("select({}(), {}, ({}))", register_type(node->dtype), values[lane], place.in_range[lane]);
-  }
-  body.line(format("return vec4({});", join(values, ", ")));
-  body.define(format("{}(batch: u32, row: u32, quad: u32) -> {}", name, vector_type(node)));
+size_t define_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices) {
+  return define(name, load_quad(shader, node, matrices));
+}
+
+size_t define_half_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices) {
+  return define(name, load_octet(shader, node, matrices));
 }
 
 void define_transform(Shader& shader, const std::string& name, const Node* node, const Node* source) {

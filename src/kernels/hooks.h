@@ -23,10 +23,12 @@ struct Matrices {
 // The type in which a kernel adds up products of `type`.
 DType sum_type(DType type);
 // Whether rounding an operand to f16 loses nothing that the model asked for.
-bool is_half(const Node* x);
+bool is_half(const Node* x, const Target& target);
 
-// fn name(batch, row, quad) -> vec4
-void define_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices);
+// fn name(batch, row, quad) -> vec4. Like the next, it returns how many reads of memory the hook has.
+size_t define_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices);
+// fn name(batch, row, octet) -> vec4u, which holds eight columns as f16. For kernels on subgroup matrices.
+size_t define_half_load(Shader& shader, const std::string& name, const Node* node, const Matrices& matrices);
 // fn name(batch, row, quad, given: vec4) -> vec4, which computes `node` from the values of `source` at the same place.
 void define_transform(Shader& shader, const std::string& name, const Node* node, const Node* source);
 // Says that the WGSL vector `sums` holds a matmul's sums for four lanes.

@@ -4,7 +4,6 @@
 #include "kernels/memory.h"
 #include "kernels/scalar_code.h"
 #include "kernels/tuning.h"
-#include "kernels/wgsl_files.h"
 #include "passes/fuse_decoding.h"
 #include "passes/trace.h"
 
@@ -45,7 +44,7 @@ class MatmulKernels {
         size_{product(result_.batch), product(result_.rows), result_.columns, a_.shape.back(),
               is_stored_by_column(b_, job)},
         column_quads_(ceil_div(size_.columns, 4)),
-        tiling_(tile_matmul(size_, is_half(&a_) && is_half(&b_), job.target)) {}
+        tiling_(tile_matmul(size_, is_half(&a_, job.target) && is_half(&b_, job.target), job.target)) {}
 
   void add() {
     Shader shader(job_);
@@ -55,19 +54,16 @@ class MatmulKernels {
     const Dim row_tiles = ceil_div(size_.rows, tiling_.rows);
     const Dim column_tiles = ceil_div(size_.columns, tiling_.columns);
     shader.define("BY_COLUMN", size_.is_stored_by_column ? 1 : 0);
-    shader.add_code(std::string(wgsl_file("matmul_blocks")));
     shader.define_size("column_count", size_.columns);
     shader.define_size("depth", depth);
-    shader.define_size("depth_quads", ceil_div(depth, 4));
+    shader.define_size("depth_runs", ceil_div(depth, tiling_.uses_subgroup_matrices ? 8 : 4));
     shader.define_size("row_tiles", row_tiles);
     shader.define_size("column_tiles", column_tiles);
 
     const Matrices right = Matrices::of_right_operand(b_, row_axes_);
     const bool is_split = tiling_.parts > 1;
-    define_load(shader, is_split ? "load_whole_a" : "load_a", &a_, Matrices::of(a_, row_axes_));
-    define_load(shader, is_split ? "load_whole_b" : "load_b", &b_,
-                size_.is_stored_by_column ? right.transposed() : right);
-    is_split ? define_part_hooks(shader) : define_store(shader, result_);
+    define_operands(shader, size_.is_stored_by_column ? right.transposed() : right, depth);
+    is_split ? define_part_store(shader) : define_store(shader, result_);
     shader.finish(tiling_.kernel, tiling_.threads, size_.batch * tiling_.parts * row_tiles * column_tiles,
                   product_.size() * size_.depth * 2);
     if (is_split) add_combination();
@@ -78,7 +74,22 @@ class MatmulKernels {
     shader.add_code(format("alias Quad = vec4<{}>;\n", register_type(product_.dtype)));
     shader.define_size("row_count", size_.rows);
     shader.define_size("column_quads", column_quads_);
-    if (tiling_.parts > 1) shader.define("PARTS", tiling_.parts);
+    shader.define_size("part_count", tiling_.parts);
+  }
+
+  void define_operands(Shader& shader, const Matrices& right, const Dim& depth) const {
+    const Matrices left = Matrices::of(a_, row_axes_);
+    const bool as_halves = tiling_.uses_subgroup_matrices;
+    const auto define_operand = as_halves ? define_half_load : define_load;
+    constexpr size_t kMostReadsAhead = 4;
+    const bool is_a_ahead = define_operand(shader, "load_a", &a_, left) <= kMostReadsAhead;
+    const bool is_b_ahead = define_operand(shader, "load_b", &b_, right) <= kMostReadsAhead;
+    if (tiling_.step == 0) return;
+    const int64_t runs = tiling_.step / (as_halves ? 8 : 4);
+    shader.add_code(as_halves ? "alias Run = vec4u;\n" : "alias Run = Quad;\n");
+    shader.define("WHOLE_STEPS", depth % tiling_.step == 0 ? 1 : 0);
+    shader.define("A_AHEAD", is_a_ahead ? tiling_.rows * runs / tiling_.threads : 0);
+    shader.define("B_AHEAD", is_b_ahead ? tiling_.columns * runs / tiling_.threads : 0);
   }
 
   Dim partial_quads() const { return size_.batch * tiling_.parts * size_.rows * column_quads_; }
@@ -89,16 +100,9 @@ class MatmulKernels {
   }
 
   // To the kernel, each part of the depth is one more matrix of the batch.
-  void define_part_hooks(Shader& shader) {
+  void define_part_store(Shader& shader) {
     partials_ =
         job_.program.add_tensor(nullptr, sum_type(product_.dtype), {partial_quads() * 4}, {}, job_.target.limits);
-    shader.add_code(R"(
-fn load_a(batch: u32, row: u32, quad: u32) -> Quad { return load_whole_a(batch / PARTS, row, batch % PARTS * depth_quads() + quad); }
-fn load_b(batch: u32, row: u32, quad: u32) -> Quad {
-  if (BY_COLUMN != 0u) { return load_whole_b(batch / PARTS, row, batch % PARTS * depth_quads() + quad); }
-  return load_whole_b(batch / PARTS, batch % PARTS * depth() + row, quad);
-}
-)");
     Body body(shader);
     body.line("let place = (batch * row_count() + row) * column_quads() + quad;");
     store(body, partials_, partial_addresses(), {"given.x", "given.y", "given.z", "given.w"});

@@ -3,7 +3,6 @@
 namespace weft::kernels {
 
 void add_staged_matmul(const Job& job) {
-  constexpr int64_t kThreads = 256;
   const Node& anchor = *job.group.anchor;
   const Node *a = anchor.inputs[0], *b = anchor.inputs[1];
   const int row_axes = anchor.rank() - 1;
@@ -11,17 +10,11 @@ void add_staged_matmul(const Job& job) {
   const Matrices right = Matrices::of_right_operand(*b, row_axes);
 
   const Dim rows = product(result.rows), depth = a->shape.back();
-  const int64_t tile_rows = rows == 1 ? 1 : 4;
-  // Wider tiles load the rows fewer times, and narrower ones make more workgroups.
-  const int64_t across = result.columns.hint() >= 1024 ? 16 : 8;
-  const Dim row_tiles = ceil_div(rows, tile_rows), column_quads = ceil_div(result.columns, 4);
+  const Tiling tiling = tile_staged_matmul(rows, result.columns);
+  const Dim row_tiles = ceil_div(rows, tiling.rows), column_quads = ceil_div(result.columns, 4);
 
   Shader shader(job);
-  shader.include("matmul_staged");
-  shader.define("ROWS", tile_rows);
-  shader.define("ACROSS", across);
-  shader.define("SLICES", kThreads / across);
-  shader.define("LANES", 4);
+  shader.include(tiling);
   shader.define_size("row_count", rows);
   shader.define_size("row_tiles", row_tiles);
   shader.define_size("column_quads", column_quads);
@@ -30,7 +23,8 @@ void add_staged_matmul(const Job& job) {
   define_load(shader, "load_a", a, Matrices::of(*a, row_axes));
   define_load(shader, "load_b", b, right);
   define_store(shader, result);
-  shader.finish("matmul_staged", kThreads, row_tiles * ceil_div(column_quads, across), anchor.size() * depth * 2);
+  shader.finish(tiling.kernel, tiling.threads, row_tiles * ceil_div(column_quads, tiling.columns / 4),
+                anchor.size() * depth * 2);
 }
 
 }  // namespace weft::kernels

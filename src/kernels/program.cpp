@@ -8,6 +8,7 @@
 #include "kernels/extremes.h"
 #include "kernels/kernels.h"
 #include "kernels/layout.h"
+#include "kernels/sharing.h"
 #include "passes/caches.h"
 #include "passes/fuse_decoding.h"
 
@@ -171,6 +172,7 @@ Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs,
     const TensorId result = group.stores_cache ? add_cache(program, root, target.limits) : storage.add(group, program);
     if (!passes::is_assembly(*root)) add_kernels({group, result, program, remaining, zeroed_kernel});
   }
+  share_shaders(program);
   return program;
 }
 

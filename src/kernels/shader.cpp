@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/math.h"
 #include "kernels/bindings.h"
+#include "kernels/sharing.h"
 #include "kernels/wgsl_files.h"
 #include "kernels/wgsl_text.h"
 
@@ -22,7 +23,16 @@ diagnostic(off, chromium.subgroup_matrix_uniformity);
 
 }  // namespace
 
+std::string declare_uniforms(size_t count) {
+  return format("var<uniform> sizes: array<vec4u, {}>", divide_up(count + kReservedUniforms, 4));
+}
+
+std::string uniform_at(size_t position) {
+  return format("sizes[{}].{}", (position + kReservedUniforms) / 4, "xyzw"[(position + kReservedUniforms) % 4]);
+}
+
 void Shader::include(const Tiling& tiling) {
+  for (const char* file : tiling.helpers) include(file);
   include(tiling.kernel);
   for (const auto& [name, value] : tiling.constants) define(name, value);
   uses_subgroup_matrices_ = tiling.uses_subgroup_matrices;
@@ -40,7 +50,7 @@ std::string Shader::size(const Dim& size) {
   if (size.is_constant()) return format("{}u", static_cast<uint32_t>(size.constant()));
   const auto position = static_cast<size_t>(std::find(uniforms_.begin(), uniforms_.end(), size) - uniforms_.begin());
   if (position == uniforms_.size()) uniforms_.push_back(size);
-  return format("sizes[{}].{}", (position + kReservedUniforms) / 4, "xyzw"[(position + kReservedUniforms) % 4]);
+  return uniform_at(position);
 }
 
 std::string Shader::accessor(TensorId tensor, Use use) {
@@ -85,11 +95,10 @@ void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flop
                 describe(kernel.root->dtype, kernel.root->shape), kernel.bindings.size(),
                 format_bytes(segment_bytes(target.limits)), target.limits.max_storage_buffers);
   }
-  text += format("@group(0) @binding({}) var<uniform> sizes: array<vec4u, {}>;\n\n", kernel.bindings.size(),
-                 divide_up(uniforms_.size() + kReservedUniforms, 4));
+  text += format("@group(0) @binding({}) {};\n\n", kernel.bindings.size(), declare_uniforms(uniforms_.size()));
   for (const auto& [name, value] : constants_) text += format("const {} = {}u;\n", name, value);
-  text += code_;
-  if (!file_.empty()) text += unroll(wgsl_file(file_), constants_);
+  text += format("{}{}{}", kHooksStart, code_, kHooksEnd);
+  for (const std::string_view file : files_) text += unroll(wgsl_file(file), constants_);
   text += entry_point(threads);
   kernel.wgsl = (uses_subgroup_matrices_ ? kSubgroupMatrixDirectives : "") + with_library(std::move(text));
   job_.program.kernels.push_back(std::move(kernel));

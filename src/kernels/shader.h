@@ -9,6 +9,10 @@
 
 namespace weft::kernels {
 
+// The type of a uniform block with `count` sizes, and one of them.
+std::string declare_uniforms(size_t count);
+std::string uniform_at(size_t position);
+
 // Collects the parts of one kernel. The kernel's own code defines `fn run(group: u32, thread: u32)`; this class prints
 // the entry point that calls it, the bindings, the uniforms, and the library functions that the text uses.
 class Shader {
@@ -25,7 +29,7 @@ class Shader {
 
   // Adds wgsl/NAME.wgsl. Each `for (var i = 0u; i < NAME; i++) {` on a line of its own, where NAME was given to
   // `define`, is unrolled, so that the arrays that it indexes can live in registers under any shader compiler.
-  void include(std::string_view file) { file_ = file; }
+  void include(std::string_view file) { files_.push_back(file); }
   // Also defines its constants. A kernel on subgroup matrices gets the subgroup's number as a third argument to `run`.
   void include(const Tiling& tiling);
   void define(const std::string& name, int64_t value);
@@ -53,7 +57,7 @@ class Shader {
 
   const Job& job_;
   ExtremesHooks extremes_{*this};
-  std::string_view file_;
+  std::vector<std::string_view> files_;
   std::map<std::string, int64_t, std::less<>> constants_;
   std::string code_;
   std::vector<Bound> bound_;

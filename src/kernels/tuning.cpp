@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <map>
 
 #include "base/math.h"
 #include "ir/symbols.h"
+#include "kernels/tile_table.h"
 
 namespace weft::kernels {
 namespace {
@@ -14,6 +16,11 @@ using namespace ir;
 
 // How many workgroups keep a large GPU busy. Smaller GPUs lose little by the smaller tiles that this asks for.
 constexpr int64_t kBusyWorkgroups = 128;
+
+const TileTable& table_of(const Target& target) {
+  static const TileTable default_class = read_tile_table({}, {});
+  return target.tile_table ? *target.tile_table : default_class;
+}
 
 void collect_symbols(const Expr& size, std::map<uint32_t, Expr>& symbols) {
   for (const Term& term : size.terms()) {
@@ -46,27 +53,62 @@ struct Problem {
   int64_t workgroups(int64_t tile_rows, int64_t tile_columns) const {
     return batch * divide_up(rows, tile_rows) * divide_up(columns, tile_columns);
   }
-  // Whether there are `least` such tiles, and they are mostly full.
-  bool suits(int64_t tile_rows, int64_t tile_columns, int64_t least) const {
-    const int64_t count = workgroups(tile_rows, tile_columns);
-    return count >= least && batch * rows * columns * 10 >= count * tile_rows * tile_columns * 7;
+
+  // See tile_table.inc.
+  double microseconds(const Tile& costs, int64_t tile_rows, int64_t tile_columns, int64_t units) const {
+    const auto results =
+        static_cast<double>(divide_up(workgroups(tile_rows, tile_columns), units) * tile_rows * tile_columns);
+    const auto steps = static_cast<double>(round_up(depth, costs.step));
+    return costs.fixed + std::hypot(results * (costs.per_product * steps + costs.per_result), costs.per_depth * steps);
   }
 };
 
-Tiling tiled(int64_t rows, int64_t columns, int64_t rows_each, int64_t quads_each) {
-  const int64_t across = columns / 4 / quads_each;
-  const int64_t threads = across * rows / rows_each;
-  return {"matmul_tiled",
-          rows,
-          columns,
-          static_cast<uint32_t>(threads),
-          {{"ACROSS", across},
-           {"DOWN", rows / rows_each},
-           {"ROWS_EACH", rows_each},
-           {"QUADS_EACH", quads_each},
-           {"STEP_QUADS", 4},
-           {"A_LOADS", rows * 4 / threads},
-           {"B_LOADS", columns * 4 / threads}}};
+// Keeps the quickest of the tilings that it is shown.
+class Choice {
+ public:
+  void consider(const Tiling& tiling, double microseconds) {
+    if (best_ && microseconds >= least_) return;
+    best_ = tiling;
+    least_ = microseconds;
+  }
+  const std::optional<Tiling>& best() const { return best_; }
+
+ private:
+  std::optional<Tiling> best_;
+  double least_ = 0;
+};
+
+bool fits(int64_t threads, int64_t memory, const Target& target) {
+  return threads <= target.limits.max_invocations && memory <= target.limits.max_workgroup_memory;
+}
+
+// What matmul_fetch.wgsl needs. The invocations must share each operand's tile evenly.
+std::optional<Tiling> fetching(Tiling tiling, int64_t run, int64_t step) {
+  if (std::min(tiling.rows, tiling.columns) * step < run * tiling.threads || step < run) return std::nullopt;
+  tiling.helpers.push_back("matmul_fetch");
+  tiling.step = step;
+  tiling.constants.insert(tiling.constants.end(), {{"THREADS", tiling.threads},
+                                                   {"TILE_ROWS", tiling.rows},
+                                                   {"TILE_COLUMNS", tiling.columns},
+                                                   {"RUN", run},
+                                                   {"STEP", step}});
+  return tiling;
+}
+
+std::optional<Tiling> tiled(const Tile& tile, const Target& target) {
+  const int64_t down = tile.rows / tile.rows_each, across = tile.columns / tile.columns_each;
+  if (!fits(down * across, (tile.rows + tile.columns) * tile.step * 4, target)) return std::nullopt;
+  return fetching({.kernel = "matmul_tiled",
+                   .rows = tile.rows,
+                   .columns = tile.columns,
+                   .threads = static_cast<uint32_t>(down * across),
+                   .constants = {{"ACROSS", across},
+                                 {"DOWN", down},
+                                 {"ROWS_EACH", tile.rows_each},
+                                 {"QUADS_EACH", tile.columns_each / 4},
+                                 {"LAYERS", tile.unrolled / 4}},
+                   .helpers = {"matmul_blocks"}},
+                  4, tile.step);
 }
 
 Tiling sliced(int64_t across, int64_t rows_each, int64_t down, int64_t slices) {
@@ -74,7 +116,8 @@ Tiling sliced(int64_t across, int64_t rows_each, int64_t down, int64_t slices) {
           down * rows_each,
           across * 4,
           static_cast<uint32_t>(across * down * slices),
-          {{"ACROSS", across}, {"DOWN", down}, {"ROWS_EACH", rows_each}, {"SLICES", slices}, {"LANES", 4}}};
+          {{"ACROSS", across}, {"DOWN", down}, {"ROWS_EACH", rows_each}, {"SLICES", slices}, {"LANES", 4}},
+          {"matmul_blocks"}};
 }
 
 Tiling choose_sliced(const Problem& problem) {
@@ -89,120 +132,140 @@ Tiling choose_sliced(const Problem& problem) {
 }
 
 const SubgroupMatrix* half_matrix(const Target& target) {
+  constexpr auto is_usable = [](uint32_t side) { return side == 8 || side == 16; };
   const auto found =
-      std::find_if(target.subgroup_matrices.begin(), target.subgroup_matrices.end(), [](const SubgroupMatrix& m) {
-        return m.component == DType::f16 && m.result == DType::f32 && m.m <= 16 && m.n <= 16 && m.k <= 16;
+      std::find_if(target.subgroup_matrices.begin(), target.subgroup_matrices.end(), [&](const SubgroupMatrix& m) {
+        return m.component == DType::f16 && m.result == DType::f32 && is_usable(m.m) && is_usable(m.n) &&
+               is_usable(m.k);
       });
   return found != target.subgroup_matrices.end() && target.shader_f16 ? &*found : nullptr;
 }
 
-struct MatrixShape {
-  int64_t teams_down, teams_across, down, across, step_depth;
-};
-
-std::optional<Tiling> with_matrices(const MatrixShape& shape, const SubgroupMatrix& matrix, const Target& target) {
-  const auto [teams_down, teams_across, down, across, step_depth] = shape;
+std::optional<Tiling> with_matrices(const Tile& tile, const SubgroupMatrix& matrix, const Target& target) {
+  const int64_t teams_down = tile.rows / tile.rows_each, teams_across = tile.columns / tile.columns_each;
   const int64_t threads = teams_down * teams_across * target.max_subgroup_size;
-  const int64_t rows = teams_down * down * matrix.m;
-  const int64_t columns = teams_across * across * matrix.n;
-  const int64_t memory = (rows * (step_depth + 8) + step_depth * (columns + 8)) * 2 + rows / down * columns * 4;
-  const bool shares_evenly =
-      std::min({rows * step_depth, columns * step_depth, rows / down * columns}) >= 4 * threads &&
-      4 * threads >= columns;
-  if (memory > target.limits.max_workgroup_memory || threads > target.limits.max_invocations || !shares_evenly)
-    return std::nullopt;
-  return Tiling{"matmul_matrix",
-                rows,
-                columns,
-                static_cast<uint32_t>(threads),
-                {{"M", matrix.m},
-                 {"N", matrix.n},
-                 {"K", matrix.k},
-                 {"TEAMS_DOWN", teams_down},
-                 {"TEAMS_ACROSS", teams_across},
-                 {"DOWN", down},
-                 {"ACROSS", across},
-                 {"THREADS", threads},
-                 {"STEPS", step_depth / matrix.k},
-                 {"A_LOADS", rows * step_depth / 4 / threads},
-                 {"B_LOADS", columns * step_depth / 4 / threads}},
-                true};
+  const int64_t rows = tile.rows * matrix.m / 16, columns = tile.columns * matrix.n / 16;
+  const int64_t operands = (rows * (tile.step + 8) + columns * tile.step + 8 * std::max(columns, tile.step)) * 2;
+  const int64_t results = teams_down * matrix.m * (columns + 8) * 4;
+  if (!fits(threads, std::max(operands, results), target) || 4 * threads < columns) return std::nullopt;
+  return fetching({.kernel = "matmul_matrix",
+                   .rows = rows,
+                   .columns = columns,
+                   .threads = static_cast<uint32_t>(threads),
+                   .constants = {{"M", matrix.m},
+                                 {"N", matrix.n},
+                                 {"K", matrix.k},
+                                 {"TEAMS_DOWN", teams_down},
+                                 {"TEAMS_ACROSS", teams_across},
+                                 {"DOWN", tile.rows_each / 16},
+                                 {"ACROSS", tile.columns_each / 16},
+                                 {"LAYERS", tile.unrolled / 16}},
+                   .uses_subgroup_matrices = true},
+                  8, tile.step);
 }
 
-// Splits a long depth among more workgroups, for as long as the GPU has room for them.
-Tiling with_parts(Tiling tiling, const Problem& problem, const Dim& depth, int64_t wanted_workgroups) {
-  constexpr int64_t kLeastPartDepth = 512;
-  const int64_t workgroups = problem.workgroups(tiling.rows, tiling.columns);
-  for (int64_t parts = 2; depth.is_constant() && parts <= 16 && workgroups * parts <= wanted_workgroups; ++parts) {
-    if (problem.depth % (parts * 32) == 0 && problem.depth / parts >= kLeastPartDepth) tiling.parts = parts;
+// A long depth can be split among more workgroups, for the price of a kernel that adds up their results.
+void consider_parts(Choice& choice, Tiling tiling, const Tile& costs, const Problem& whole, bool may_split,
+                    int64_t units) {
+  constexpr int64_t kLeastPartDepth = 256;
+  constexpr double kDispatchMicroseconds = 5, kPartialsPerUnitAndMicrosecond = 2000;
+  choice.consider(tiling, whole.microseconds(costs, tiling.rows, tiling.columns, units));
+  for (int64_t parts = 2; may_split && parts <= 16 && whole.depth / parts >= kLeastPartDepth; ++parts) {
+    if (whole.depth % (parts * tiling.step) != 0) continue;
+    const Problem split{whole.batch * parts, whole.rows, whole.columns, whole.depth / parts};
+    const int64_t partials = divide_up(split.batch * split.rows * split.columns, units);
+    tiling.parts = parts;
+    choice.consider(tiling, split.microseconds(costs, tiling.rows, tiling.columns, units) + kDispatchMicroseconds +
+                                static_cast<double>(partials) / kPartialsPerUnitAndMicrosecond);
   }
-  return tiling;
 }
 
-std::optional<Tiling> choose_matrix(const Problem& problem, const Dim& depth, const Target& target) {
-  const SubgroupMatrix* matrix = half_matrix(target);
-  if (matrix == nullptr || problem.depth < 16) return std::nullopt;
-  // The first that gives enough workgroups, if need be by splitting a depth of at least `least_split_depth`.
-  struct Choice {
-    MatrixShape shape;
-    int64_t least_workgroups, least_split_depth;
-  };
-  constexpr Choice kChoices[] = {{{2, 4, 4, 2, 32}, 6 * kBusyWorkgroups, INT64_MAX},
-                                 {{2, 2, 4, 2, 32}, 9 * kBusyWorkgroups / 4, 3072},
-                                 {{2, 2, 2, 2, 32}, 2 * kBusyWorkgroups, INT64_MAX},
-                                 {{2, 2, 2, 2, 32}, 8, 0},
-                                 {{4, 1, 2, 2, 32}, 8, 0}};
-  for (const auto& [shape, least_workgroups, least_split_depth] : kChoices) {
-    std::optional<Tiling> tiling = with_matrices(shape, *matrix, target);
-    if (!tiling) continue;
-    if (problem.depth >= least_split_depth) tiling = with_parts(*tiling, problem, depth, 5 * kBusyWorkgroups);
-    if (problem.suits(tiling->rows, tiling->columns, divide_up(least_workgroups, tiling->parts))) return tiling;
-  }
-  return std::nullopt;
+std::optional<Tiling> attention_with_matrices(const Tile& tile, const AttentionSize& size, const SubgroupMatrix& matrix,
+                                              const Target& target) {
+  const int64_t threads = tile.rows / 16 * target.max_subgroup_size, queries = tile.rows / 16 * matrix.m;
+  const int64_t keys = tile.step;
+  const int64_t parts = divide_up(size.value_size, tile.columns * 5 / 4);
+  const int64_t key_width = round_up(size.key_size, matrix.k);
+  const int64_t value_width = round_up(divide_up(size.value_size, parts), matrix.n);
+  const int64_t memory = keys * (key_width + value_width + 16) * 2 + queries * (keys * 6 + 32) + threads * 4 + 32;
+  if (!fits(threads, memory, target) || threads < queries || keys * queries < 8 * threads) return std::nullopt;
+  return Tiling{.kernel = "attention_matrix",
+                .rows = queries,
+                .columns = value_width,
+                .threads = static_cast<uint32_t>(threads),
+                .constants = {{"M", matrix.m},
+                              {"N", matrix.n},
+                              {"K", matrix.k},
+                              {"THREADS", threads},
+                              {"TILE_QUERIES", queries},
+                              {"TILE_KEYS", keys},
+                              {"PARTS", parts},
+                              {"QUADS_EACH", keys * queries / threads / 4},
+                              {"OCTETS_EACH", keys * queries / threads / 8},
+                              {"CHUNK_MATRICES", keys / matrix.n},
+                              {"KEYS_AT_ONCE", tile.unrolled},
+                              {"COLUMNS_AT_ONCE", tile.unrolled / matrix.n},
+                              {"LAYERS_AT_ONCE", tile.unrolled / matrix.k},
+                              {"KEY_OCTETS", divide_up(size.key_size, 8)},
+                              {"KEY_MATRICES", key_width / matrix.k},
+                              {"KEY_LOADS", divide_up(keys * key_width / 8, threads)},
+                              {"VALUE_OCTETS", divide_up(size.value_size, 8)},
+                              {"VALUE_MATRICES", value_width / matrix.n},
+                              {"VALUE_CHUNKS", divide_up(value_width, keys)},
+                              {"VALUE_LOADS", divide_up(keys * value_width / 8, threads)}},
+                .helpers = {"attention_keys"},
+                .uses_subgroup_matrices = true,
+                .parts = parts};
 }
 
 std::optional<Tiling> choose_matrix_attention(const AttentionSize& size, const Target& target) {
   const SubgroupMatrix* matrix = half_matrix(target);
   if (matrix == nullptr || typical(size.queries) < matrix->m) return std::nullopt;
-  const int64_t threads = 4 * int64_t{target.max_subgroup_size};
-  const int64_t queries = 4 * int64_t{matrix->m};
-  const int64_t key_width = round_up(size.key_size, matrix->k);
-  const int64_t value_width = round_up(size.value_size, matrix->n);
-  const int64_t memory = 32 * (key_width + value_width + 16) * 2 + queries * 40 * 6 + threads * 4 + 16;
-  if (memory > target.limits.max_workgroup_memory || threads > target.limits.max_invocations || threads < queries ||
-      threads > 8 * queries) {
-    return std::nullopt;
+  const TileTable& table = table_of(target);
+  Choice choice;
+  for (const Tile& tile : table.tiles) {
+    if (tile.kernel != "attention_matrix") continue;
+    const std::optional<Tiling> tiling = attention_with_matrices(tile, size, *matrix, target);
+    if (!tiling) continue;
+    // As one column, whose depth is all the products of a query.
+    const int64_t products = round_up(size.keys.hint(), tile.step) * (size.key_size + tiling->columns);
+    const Problem problem{typical(size.batch) * tiling->parts, typical(size.queries), 1, products};
+    choice.consider(*tiling, problem.microseconds(tile, tiling->rows, 1, table.units));
   }
-  return Tiling{"attention_matrix",
-                queries,
-                size.value_size,
-                static_cast<uint32_t>(threads),
-                {{"M", matrix->m},
-                 {"N", matrix->n},
-                 {"K", matrix->k},
-                 {"THREADS", threads},
-                 {"QUADS_EACH", 8 * queries / threads},
-                 {"CHUNK_STEPS", 32 / matrix->k},
-                 {"CHUNK_MATRICES", 32 / matrix->n},
-                 {"KEY_MATRICES", key_width / matrix->k},
-                 {"KEY_CHUNKS", divide_up(key_width, 32)},
-                 {"KEY_LOADS", divide_up(8 * key_width, threads)},
-                 {"VALUE_MATRICES", value_width / matrix->n},
-                 {"VALUE_CHUNKS", divide_up(value_width, 32)},
-                 {"VALUE_LOADS", divide_up(8 * value_width, threads)}},
-                true};
+  return choice.best();
 }
 
 }  // namespace
 
 Tiling tile_matmul(const MatmulSize& size, bool is_half, const Target& target) {
   const Problem problem{typical(size.batch), typical(size.rows), typical(size.columns), typical(size.depth)};
-  if (std::optional<Tiling> matrix = is_half ? choose_matrix(problem, size.depth, target) : std::nullopt)
-    return *matrix;
-  if (problem.suits(128, 128, 2 * kBusyWorkgroups)) return tiled(128, 128, 8, 2);
-  if (problem.suits(64, 64, kBusyWorkgroups * 3 / 2)) return tiled(64, 64, 4, 1);
-  if (problem.suits(64, 32, 3 * kBusyWorkgroups)) return tiled(64, 32, 4, 1);
-  return choose_sliced(problem);
+  const TileTable& table = table_of(target);
+  const SubgroupMatrix* matrix = is_half && problem.depth >= 16 ? half_matrix(target) : nullptr;
+  Choice choice;
+  for (const Tile& tile : table.tiles) {
+    std::optional<Tiling> tiling;
+    if (tile.kernel == "matmul_tiled") tiling = tiled(tile, target);
+    if (tile.kernel == "matmul_matrix" && matrix != nullptr) tiling = with_matrices(tile, *matrix, target);
+    if (tiling) consider_parts(choice, *tiling, tile, problem, size.depth.is_constant(), table.units);
+    if (tile.kernel != "matmul_sliced") continue;
+    // A narrow result has a narrow tile, which has less to spread the loads of its rows over.
+    const Tiling sliced = choose_sliced(problem);
+    choice.consider(sliced,
+                    problem.microseconds(tile, tile.rows, std::min(tile.columns, 2 * sliced.columns), table.units));
+  }
+  return choice.best().value_or(choose_sliced(problem));
+}
+
+Tiling tile_staged_matmul(const Dim& rows, const Dim& columns) {
+  constexpr int64_t kThreads = 256;
+  const int64_t tile_rows = rows == 1 ? 1 : 4;
+  // Wider tiles load the rows fewer times, and narrower ones make more workgroups.
+  const int64_t across = columns.hint() >= 1024 ? 16 : 8;
+  return {"matmul_staged",
+          tile_rows,
+          across * 4,
+          kThreads,
+          {{"ROWS", tile_rows}, {"ACROSS", across}, {"SLICES", kThreads / across}, {"LANES", 4}}};
 }
 
 Tiling tile_attention(const AttentionSize& size, bool is_half, const Target& target) {
@@ -217,7 +280,8 @@ Tiling tile_attention(const AttentionSize& size, bool is_half, const Target& tar
           16 * rows_each,
           size.value_size,
           128,
-          {{"ROWS_EACH", rows_each}, {"VALUE_STEPS", value_steps}, {"ACROSS", 8}, {"LANES", 4}, {"KEY_LOADS", 2}}};
+          {{"ROWS_EACH", rows_each}, {"VALUE_STEPS", value_steps}, {"ACROSS", 8}, {"LANES", 4}, {"KEY_LOADS", 2}},
+          {"attention_keys"}};
 }
 
 RowTiling tile_rows(const Dim& rows, const Dim& quads, bool rows_are_adjacent) {

@@ -5,7 +5,8 @@
 #include "ir/expr.h"
 #include "ir/target.h"
 
-// Every choice of a kernel or tile size. None affects results, beyond the order of sums.
+// Every choice of a kernel or tile size, by the costs in tile_table.inc. None affects results, beyond the order of
+// sums.
 namespace weft::kernels {
 
 using Constants = std::vector<std::pair<const char*, int64_t>>;
@@ -21,15 +22,19 @@ struct Tiling {
   int64_t rows, columns;  // Of the result, for one workgroup.
   uint32_t threads;
   Constants constants;
+  std::vector<const char*> helpers;  // The other WGSL files that it needs.
   bool uses_subgroup_matrices = false;
-  int64_t parts = 1;  // That a matmul's depth is split into, for other workgroups to sum.
+  int64_t parts = 1;  // That a matmul's depth or an attention's values are split into, among workgroups.
+  int64_t step = 0;   // The depth that a matmul stages at a time; 0 if it stages none.
 };
 
 // `is_half` allows the operands to be rounded to f16.
 Tiling tile_matmul(const MatmulSize& size, bool is_half, const ir::Target& target);
 
+Tiling tile_staged_matmul(const ir::Dim& rows, const ir::Dim& columns);
+
 struct AttentionSize {
-  ir::Dim batch, queries;
+  ir::Dim batch, queries, keys;
   int64_t key_size, value_size;
 };
 

@@ -1,7 +1,8 @@
 #include "kernels/wgsl_text.h"
 
 #include <algorithm>
-#include <vector>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "kernels/wgsl_files.h"
@@ -16,19 +17,17 @@ std::string_view between(std::string_view text, std::string_view before, std::st
   return text.substr(0, text.find(after));
 }
 
-struct LibraryFunction {
-  std::string call;  // "name("
-  std::string_view text;
-};
+// The text of each function, by name.
+using Library = std::unordered_map<std::string_view, std::string_view>;
 
 // A function starts with `fn` at the start of a line, and ends at a blank line.
-std::vector<LibraryFunction> read_library() {
-  std::vector<LibraryFunction> functions;
+Library read_library() {
+  Library functions;
   for (const std::string_view name : {"library_float", "library_integer"}) {
     const std::string_view file = wgsl_file(name);
     for (size_t start = file.find("\nfn "); start != std::string_view::npos; start = file.find("\nfn ", start + 1)) {
       const std::string_view text = file.substr(start, file.find("\n\n", start) - start);
-      functions.push_back({std::string(between(text, "fn ", "(")) + "(", text});
+      functions.emplace(between(text, "fn ", "("), text);
     }
   }
   return functions;
@@ -41,6 +40,10 @@ std::string unroll(std::string_view wgsl, const std::map<std::string, int64_t, s
   while (!wgsl.empty()) {
     const std::string_view line = wgsl.substr(0, std::min(wgsl.find('\n'), wgsl.size() - 1) + 1);
     wgsl.remove_prefix(line.size());
+    if (!line.ends_with("++) {\n")) {
+      text += line;
+      continue;
+    }
     const std::string_view counter = between(line, "for (var ", " = 0u; ");
     const auto bound = constants.find(between(line, " < ", ";"));
     const std::string indent(line.substr(0, line.find_first_not_of(' ')));
@@ -61,18 +64,14 @@ std::string unroll(std::string_view wgsl, const std::map<std::string, int64_t, s
 }
 
 std::string with_library(std::string wgsl) {
-  static const std::vector<LibraryFunction> library = read_library();
-  std::vector<bool> added(library.size());
-  // Each round searches only what the last one added.
-  for (size_t searched = 0; searched < wgsl.size();) {
-    const std::string fresh = wgsl.substr(searched);
-    searched = wgsl.size();
-    for (size_t i = 0; i < library.size(); ++i) {
-      if (added[i] || fresh.find(library[i].call) == std::string::npos) continue;
-      added[i] = true;
-      wgsl += library[i].text;
-      wgsl += '\n';
-    }
+  static const Library library = read_library();
+  std::unordered_set<std::string_view> added;
+  // The search goes on into what it adds.
+  for (size_t bracket = wgsl.find('('); bracket != std::string::npos; bracket = wgsl.find('(', bracket + 1)) {
+    size_t start = bracket;
+    while (start > 0 && is_in_word(wgsl[start - 1])) --start;
+    const auto called = library.find(std::string_view(wgsl).substr(start, bracket - start));
+    if (called != library.end() && added.insert(called->first).second) (wgsl += called->second) += '\n';
   }
   return wgsl;
 }

@@ -6,6 +6,10 @@
 
 namespace weft::kernels {
 
+inline bool is_in_word(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
+
 // Unrolls the loops from 0 to one of the constants. A loop ends at the first `}` that is indented like its `for`.
 std::string unroll(std::string_view wgsl, const std::map<std::string, int64_t, std::less<>>& constants);
 

@@ -1,6 +1,7 @@
 #include "runtime/reports.h"
 
 #include "ir/evaluate.h"
+#include "runtime/traffic.h"
 
 namespace weft::runtime {
 namespace {
@@ -55,7 +56,6 @@ std::string shaders_of(const kernels::Program& program) {
 std::vector<KernelProfile> profile_of(const Replay& replay, const std::vector<double>& milliseconds,
                                       const onnx::Model& model) {
   const kernels::Program& program = replay.variant().program;
-  const std::vector<uint64_t> bytes = plan::tensor_bytes(program, replay.symbols());
   std::vector<KernelProfile> profile;
   for (const kernels::Kernel& kernel : program.kernels) {
     KernelProfile& entry = profile.emplace_back();
@@ -65,8 +65,7 @@ std::vector<KernelProfile> profile_of(const Replay& replay, const std::vector<do
     for (const uint32_t origin : kernel.origins) {
       if (origin < model.node_labels.size()) entry.nodes.push_back(model.node_labels[origin]);
     }
-    for (const kernels::Binding& binding : kernel.bindings)
-      entry.bytes += binding.segment == 0 ? bytes[binding.tensor] : 0;
+    entry.bytes = traffic_of(kernel, program, replay.symbols());
   }
   for (size_t i = 0; i < milliseconds.size(); ++i)
     profile[replay.launches().launches[i].kernel].milliseconds += milliseconds[i];

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/math.h"
+#include "kernels/tile_table.h"
 #include "runtime/budget.h"
 
 namespace weft::runtime {
@@ -48,7 +49,10 @@ Variant VariantCache::compile(ops::LoweredStage lowered) {
                 return needed_by(compiled.program, compiled.outputs, symbols->hints());
               }};
   }
-  return {std::move(lowered), resources_.target(), weights_.layouts(), options_, budget};
+  ir::Target target = resources_.target();
+  target.tile_table = kernels::read_tile_table(options_.tile_table, resources_.device().info().vendor);
+  target.f16_products = options_.f16_products;
+  return {std::move(lowered), target, weights_.layouts(), options_, budget};
 }
 
 void VariantCache::add(Replays& replays, Variant variant) {

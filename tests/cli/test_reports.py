@@ -1,5 +1,6 @@
 import json
 
+import onnx
 import pytest
 
 from .files import WEIGHT, linear_model
@@ -17,6 +18,16 @@ def test_bench_gives_counts_and_the_nodes_behind_each_kernel(weft, model):
     assert report["peak_bytes"] >= report["weight_bytes"] >= WEIGHT.nbytes
     assert len(report["kernels"]) == report["dispatches"]
     assert "the_product" in report["kernels"][0]["nodes"]
+
+
+def test_bench_writes_a_trace_that_counts_only_the_rows_gathered(weft, tmp_path):
+    graph = "g(float[1000, 8] table, int32[3] ids) => (y) { rows = Gather(table, ids)  y = Softmax(rows) }"
+    onnx.save(onnx.parser.parse_model(f'<opset_import: ["": 21]> {graph}'), tmp_path / "model.onnx")
+    weft.output_of("bench", tmp_path / "model.onnx", "--seconds", "0", "--trace", tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    [kernel] = [event for event in events if event["ph"] == "X"]
+    assert kernel["name"] == "rows" and kernel["ts"] == 0 and kernel["dur"] >= 0
+    assert kernel["args"]["bytes"] == 4 * (3 + 2 * 3 * 8)
 
 
 def test_bench_prints_a_table_on_default_limits(weft, model):

@@ -1,24 +1,47 @@
 """Each tier of the heavy kernels under Dawn, the one host with subgroup matrices. NumPy is the oracle."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
-from weft_cli import Weft
+from weft_cli import Weft, assert_fails, input_options
 
 NODE = Weft("node")
 MATMUL = "p = MatMul(a, b)  s = Add(p, bias)  y = Relu(s)"
 ATTENTION = "s = MatMul(q, k)  m = Add(s, mask)  p = Softmax(m)  y = MatMul(p, v)"
+SMALL_MATRIX_TILE = "matmul_matrix 32 32 16 16 32 16"
+ATTENTION_TILE = "attention_matrix 32 32 16 32 32 16"
+TYPES = {"float16": "float16", "float32": "float", "uint8": "uint8", "int64": "int64"}
 
 
-def run(tmp_path, body, feeds):
-    """Gives the kinds of the kernels, and the result."""
-    dtype = "float16" if next(iter(feeds.values())).dtype == np.float16 else "float"
-    inputs = ", ".join(f"{dtype}{list(array.shape)} {name}" for name, array in feeds.items())
-    model = tmp_path / "model.onnx"
-    onnx.save(
-        onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> g({inputs}) => (y) {{ {body} }}'), model
-    )
-    return [kernel["kind"] for kernel in NODE.profile(model, feeds)["kernels"]], NODE.run(model, feeds)["y"]
+@pytest.fixture
+def run(tmp_path):
+    def run(body, feeds, tile, *options, costs="0 0 0 0"):
+        """Gives the kinds of the kernels, and the result."""
+        inputs = ", ".join(f"{TYPES[array.dtype.name]}{list(array.shape)} {name}" for name, array in feeds.items())
+        opsets = '["": 24, "com.microsoft": 1]'
+        model, table = tmp_path / "model.onnx", tmp_path / "table.txt"
+        onnx.save(
+            onnx.parser.parse_model(f"<ir_version: 10, opset_import: {opsets}> g({inputs}) => (y) {{ {body} }}"), model
+        )
+        table.write_text(f"class any 100\n{tile} {costs}")
+        arguments = [model, *input_options(feeds, tmp_path), "--tile-table", table, *options]
+        plan = NODE.output_of("inspect", *arguments, "--stage", "plan")
+        NODE.output_of("run", *arguments, "--output-dir", tmp_path)
+        return re.findall(r"^\d+: (\w+)", plan, re.MULTILINE), np.load(tmp_path / "y.npy")
+
+    return run
+
+
+@pytest.fixture
+def emulate(monkeypatch):
+    def emulate(configuration):
+        monkeypatch.setenv("NODE_OPTIONS", f"--import {Path(__file__).with_name('emulate_matrices.mjs').as_uri()}")
+        monkeypatch.setenv("WEFT_EMULATE", configuration)
+
+    return emulate
 
 
 def normals(dtype, **shapes):
@@ -31,57 +54,95 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=precision * np.abs(expected).max())
 
 
-@pytest.mark.parametrize(
-    ("kinds", "dtype", "rows", "depth", "columns"),
-    [
-        (["matmul_matrix"], np.float16, 125, 45, 93),
-        (["matmul_matrix"], np.float16, 1021, 40, 1020),
-        (["matmul_matrix", "combine"], np.float16, 61, 2048, 62),
-        (["matmul_tiled"], np.float32, 1021, 19, 1020),
-        (["matmul_sliced"], np.float32, 125, 45, 93),
-    ],
-)
-def test_matmul(tmp_path, kinds, dtype, rows, depth, columns):
-    feeds = normals(dtype, a=(rows, depth), b=(depth, columns), bias=(columns,))
+def check_matmul(run, tile, rows, depth, columns):
+    kind = tile.split()[0]
+    feeds = normals(np.float16 if "matrix" in kind else np.float32, a=(rows, depth), b=(depth, columns), bias=columns)
     a, b, bias = (array.astype(np.float64) for array in feeds.values())
-    used, y = run(tmp_path, MATMUL, feeds)
-    assert used == kinds
+    used, y = run(MATMUL, feeds, tile)
+    assert used == [kind]
     assert_close(y, np.maximum(a @ b + bias, 0))
 
 
-@pytest.mark.parametrize(
-    ("kinds", "rows", "depth"),
-    [(["matmul_dots"], 2, 96), (["matmul_matrix"], 125, 45), (["matmul_matrix", "combine"], 61, 2048)],
-)
-def test_matmul_with_columns_stored_whole(tmp_path, kinds, rows, depth):
-    feeds = normals(np.float16, a=(rows, depth), b=(93, depth))
-    used, y = run(tmp_path, "y = Gemm<transB = 1>(a, b)", feeds)
-    assert used == kinds
-    assert_close(y, feeds["a"].astype(np.float64) @ feeds["b"].T)
-
-
-def test_half_precision_sums_are_made_in_f32(tmp_path):
-    feeds = {"a": np.ones((128, 4100), np.float16), "b": np.ones((4100, 128), np.float16)}
-    used, y = run(tmp_path, "y = MatMul(a, b)", feeds)
-    assert used == ["matmul_matrix"]
-    assert (y == 4100).all()
-
-
-@pytest.mark.parametrize(
-    ("kind", "dtype", "key_size", "value_size"),
-    [
-        ("attention_matrix", np.float16, 32, 32),
-        ("attention_matrix", np.float16, 42, 37),
-        ("attention", np.float32, 42, 37),
-    ],
-)
-def test_attention(tmp_path, kind, dtype, key_size, value_size):
-    feeds = normals(dtype, q=(2, 45, key_size), k=(2, key_size, 107), v=(2, 107, value_size), mask=(45, 107))
+def check_attention(run, kind, tile, key_size, value_size):
+    shapes = {"q": (2, 45, key_size), "k": (2, key_size, 107), "v": (2, 107, value_size), "mask": (45, 107)}
+    feeds = normals(np.float16 if "matrix" in kind else np.float32, **shapes)
     # Some rows see nothing in the first keys, and some meet far higher scores late.
     feeds["mask"][::3, :40] = -np.inf
     feeds["mask"][::5, 70:] += 30
     q, k, v, mask = (array.astype(np.float64) for array in feeds.values())
     weights = np.exp(q @ k + mask)
-    used, y = run(tmp_path, ATTENTION, feeds)
+    used, y = run(ATTENTION, feeds, tile)
     assert used == [kind]
     assert_close(y, weights / weights.sum(-1, keepdims=True) @ v)
+
+
+@pytest.mark.parametrize("tile", ["matmul_tiled 64 32 4 4 16 16", "matmul_sliced 4 32 4 4 4 4"])
+def test_plain_matmul(run, tile):
+    check_matmul(run, tile, 131, 77, 133)
+
+
+@pytest.mark.parametrize("configuration", ["16,16,16,32", "8,16,16,16"])
+def test_other_matrices_and_subgroup_sizes(run, emulate, configuration):
+    emulate(configuration)
+    check_matmul(run, "matmul_matrix 32 64 16 32 32 16", 40, 56, 72)
+    check_attention(run, "attention_matrix", ATTENTION_TILE, 24, 20)
+
+
+def test_matmul_on_the_devices_own_matrices(run):
+    check_matmul(run, SMALL_MATRIX_TILE, 35, 45, 93)
+
+
+@pytest.mark.parametrize(("kind", "value_size"), [("attention_matrix", 8), ("attention_matrix", 45), ("attention", 37)])
+def test_attention(run, kind, value_size):
+    check_attention(run, kind, ATTENTION_TILE, 18, value_size)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "rows", "depth"), [(["matmul_dots"], 2, 96), (["matmul_matrix", "combine"], 19, 1024)]
+)
+def test_matmul_with_columns_stored_whole(run, kinds, rows, depth):
+    feeds = normals(np.float16, a=(rows, depth), b=(93, depth))
+    used, y = run("y = Gemm<transB = 1>(a, b)", feeds, SMALL_MATRIX_TILE, costs="0 0 0 1")
+    assert used == kinds
+    assert_close(y, feeds["a"].astype(np.float64) @ feeds["b"].T)
+
+
+def test_padded_windows_on_matrices(run):
+    feeds = normals(np.float16, x=(1, 5, 6, 8), w=(16, 8, 3, 3))
+    body = "t = Transpose<perm = [0, 3, 1, 2]>(x)  y = Conv<pads = [1, 1, 1, 1]>(t, w)"
+    used, y = run(body, feeds, SMALL_MATRIX_TILE)
+    padded = np.pad(feeds["x"].astype(np.float64), [(0, 0), (1, 1), (1, 1), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+    assert used == ["matmul_matrix"]
+    assert_close(y, np.einsum("nhwcij,ocij->nohw", windows, feeds["w"]))
+
+
+def test_causal_attention_on_matrices(run):
+    feeds = normals(np.float16, q=(1, 2, 75, 8), k=(1, 2, 75, 8), v=(1, 2, 75, 8))
+    q, k, v = (array.astype(np.float64) for array in feeds.values())
+    weights = np.tril(np.exp(q @ k.swapaxes(2, 3) / 8**0.5))
+    used, y = run("y = Attention<is_causal = 1>(q, k, v)", feeds, ATTENTION_TILE)
+    assert used == ["attention_matrix"]
+    assert_close(y, weights / weights.sum(-1, keepdims=True) @ v)
+
+
+def test_half_precision_sums_are_made_in_f32(run):
+    feeds = {"a": np.ones((16, 4100), np.float16), "b": np.ones((4100, 16), np.float16)}
+    used, y = run("y = MatMul(a, b)", feeds, SMALL_MATRIX_TILE)
+    assert used == ["matmul_matrix"]
+    assert (y == 4100).all()
+
+
+def test_f32_is_multiplied_as_f16_only_on_request(run):
+    feeds = {"a": np.full((16, 32), 1 + 2**-13, np.float32), "b": np.full((32, 16), 4096, np.float32)}
+    for options, kind, expected in ([], "matmul_sliced", 2**17 + 16), (["--f16-products"], "matmul_matrix", 2**17):
+        used, y = run("y = MatMul(a, b)", feeds, SMALL_MATRIX_TILE, *options)
+        assert used == [kind]
+        assert y.dtype == np.float32 and (y == expected).all()
+
+
+def test_a_faulty_tile_table_is_refused(tmp_path):
+    model, table = tmp_path / "model.onnx", tmp_path / "table.txt"
+    onnx.save(onnx.parser.parse_model('<opset_import: ["": 21]> g(float[2] x) => (y) { y = Neg(x) }'), model)
+    table.write_text("class any 1\nmatmul_tiled 64 48 4 4 16 4 0 0 0 0")
+    assert_fails(NODE.call("run", model, "--tile-table", table), 2, "matmul_tiled 64 48", "powers of two")

@@ -23,6 +23,7 @@ export interface Exports extends AssessExports {
   weft_call_fix_dimension(call: Pointer, name: Pointer, size: number): void;
   weft_call_set_options(call: Pointer, memoryBudget: number, fuse: boolean, zeroKernel: number): void;
   weft_call_allow_host(call: Pointer): void;
+  weft_call_set_tuning(call: Pointer, f16Products: boolean, tileTable: Pointer): void;
   weft_call_feed_host(call: Pointer, name: Pointer, dtype: number, shape: Pointer, rank: number): Pointer;
   weft_call_feed_tensor(
     call: Pointer,

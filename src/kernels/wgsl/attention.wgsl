@@ -1,7 +1,7 @@
 // softmax(score(Q K^T)) V without storing the scores. A workgroup takes a tile of queries through the keys, 32 at a
 // time, and rescales its sums whenever a row's largest score grows. ACROSS invocations share ROWS_EACH queries: each
 // has four of the keys, and every ACROSS-th quad of the result.
-// Hooks: load_q, load_k, load_v, score, store (see hooks.h).
+// Hooks: load_q, load_k, load_v, score, store (see hooks.h), and those of attention_keys.wgsl.
 
 const DOWN = 16u;
 const THREADS = ACROSS * DOWN;
@@ -10,7 +10,6 @@ const TILE_KEYS = ACROSS * 4u;
 // Padded against bank conflicts.
 const QUERY_STRIDE = ACROSS + 1u;
 const KEY_STRIDE = TILE_KEYS + 1u;
-const LOWEST = -0x1.fffffep+127f;
 
 // ACROSS quads of each query, and later its weights for the keys.
 var<workgroup> query_tile: array<vec4f, TILE_QUERIES * QUERY_STRIDE>;
@@ -19,8 +18,9 @@ var<workgroup> key_tile: array<vec4f, ACROSS * KEY_STRIDE>;
 var<workgroup> row_parts: array<f32, TILE_QUERIES * ACROSS>;
 
 fn run(group: u32, thread: u32) {
-  let batch = group / query_tiles();
-  let first_query = group % query_tiles() * TILE_QUERIES;
+  var work = work_of(group, thread);
+  let batch = work.batch;
+  let first_query = work.first_query;
   let x = thread % ACROSS;
   let y = thread / ACROSS;
 
@@ -34,7 +34,8 @@ fn run(group: u32, thread: u32) {
     largest[r] = LOWEST;
   }
 
-  for (var first_key = 0u; first_key < key_count(); first_key += TILE_KEYS) {
+  for (var turn = 0u; turn < work.turns; turn++) {
+    let first_key = first_key_of(work, turn);
     var scores = array<vec4f, ROWS_EACH>();
     for (var first_quad = 0u; first_quad < KEY_QUADS; first_quad += ACROSS) {
       let quad = min(first_quad + x, KEY_QUADS - 1u);
@@ -97,6 +98,12 @@ fn run(group: u32, thread: u32) {
       }
       workgroupBarrier();
     }
+
+    var least = largest[0];
+    for (var r = 0u; r < ROWS_EACH; r++) {
+      least = min(least, largest[r]);
+    }
+    work.turns = turns_needed(work, turn, least);
   }
 
   for (var r = 0u; r < ROWS_EACH; r++) {

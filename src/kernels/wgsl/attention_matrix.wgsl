@@ -1,180 +1,203 @@
 // Attention as in attention.wgsl, with both products on subgroup matrices of M x N x K (f16 operands, f32 sums). Each
-// of four subgroups has M queries. The scores pass through workgroup memory, where TEAM invocations share a query.
+// subgroup has M queries. The scores pass through workgroup memory, where TEAM invocations share a query. Values too
+// wide for registers are cut into PARTS, each with workgroups of its own.
 //
 // A matrix's rows cannot be scaled in place, so the sums are rescaled lazily: weights are taken relative to a
 // reference score that is only raised when some score exceeds it by more than f16 weights could bear.
-// Hooks: load_q, load_k, load_v, score, store (see hooks.h).
+// Hooks: load_q, load_k, load_v (by octet), score, store (see hooks.h), and those of attention_keys.wgsl.
 
-const TILE_QUERIES = 4u * M;
-const TILE_KEYS = 32u;
 const TEAM = THREADS / TILE_QUERIES;
 const HEADROOM = 8.0;
-const LOWEST = -0x1.fffffep+127f;
-// In quads. A chunk is 32 columns; rows are padded against bank conflicts.
-const CHUNK = 8u;
-const SCORE_STRIDE = CHUNK + 2u;
-const KEY_WIDTH = KEY_MATRICES * K / 4u;
-const VALUE_WIDTH = VALUE_MATRICES * N / 4u;
+// In elements of `tiles`. Rows are padded against bank conflicts.
+const KEY_WIDTH = KEY_MATRICES * K / 8u;
+const VALUE_WIDTH = VALUE_MATRICES * N / 8u;
+const SCORE_STRIDE = TILE_KEYS / 4u + 1u;
+const WEIGHT_STRIDE = TILE_KEYS / 8u + 1u;
+// The keys come first. The scores' place also takes chunks of the sums, and at first the queries take all of it.
+const VALUES = TILE_KEYS * (KEY_WIDTH + 1u);
+const SCORES = VALUES + TILE_KEYS * (VALUE_WIDTH + 1u);
+const WEIGHTS = SCORES + TILE_QUERIES * SCORE_STRIDE;
+const END = WEIGHTS + TILE_QUERIES * WEIGHT_STRIDE;
+const QUERIES_AT_ONCE = min(TILE_QUERIES, END / (KEY_WIDTH + 1u) / M * M);
 
 alias Left = subgroup_matrix_left<f16, K, M>;
 alias Right = subgroup_matrix_right<f16, N, K>;
 alias Sums = subgroup_matrix_result<f32, N, M>;
+alias Scores = array<vec4f, QUADS_EACH>;
 
-// One variable, so that every tile is as well aligned as matrix loads need.
-struct Tiles {
-  // The scores, and at other times a chunk of the sums.
-  scores: array<vec4f, TILE_QUERIES * SCORE_STRIDE>,
-  // The weights, and at first a chunk of the queries.
-  weights: array<vec4h, TILE_QUERIES * SCORE_STRIDE>,
-  keys: array<vec4h, TILE_KEYS * (KEY_WIDTH + 2u)>,
-  values: array<vec4h, TILE_KEYS * (VALUE_WIDTH + 2u)>,
-  team_parts: array<f32, THREADS>,
-  // The first key of the latest tile that needs a higher reference.
-  raised_at: u32,
-}
-
-var<workgroup> tiles: Tiles;
+var<workgroup> tiles: array<vec4u, END>;
+var<workgroup> team_parts: array<f32, THREADS>;
+// The latest turn that needs a higher reference.
+var<workgroup> raised_at: u32;
 
 // Keys past the end repeat the last, and get no weight.
-fn fetch_key(batch: u32, first_key: u32, slot: u32) -> vec4h {
-  let key = load_k(batch, min(first_key + slot / KEY_WIDTH, key_count() - 1u), min(slot % KEY_WIDTH, KEY_QUADS - 1u));
-  return select(vec4h(), vec4h(key), slot % KEY_WIDTH < KEY_QUADS);
+fn fetch_key(batch: u32, first_key: u32, slot: u32) -> vec4u {
+  let key = load_k(batch, min(first_key + slot / KEY_WIDTH, key_count() - 1u), min(slot % KEY_WIDTH, KEY_OCTETS - 1u));
+  return select(vec4u(), key, slot % KEY_WIDTH < KEY_OCTETS);
 }
 
-fn fetch_value(batch: u32, first_key: u32, slot: u32) -> vec4h {
-  return vec4h(load_v(batch, min(first_key + slot / VALUE_WIDTH, key_count() - 1u), min(slot % VALUE_WIDTH, VALUE_QUADS - 1u)));
+fn put(start: u32, width: u32, slot: u32, octet: vec4u) {
+  if (TILE_KEYS * width % THREADS == 0u || slot < TILE_KEYS * width) { tiles[start + slot + slot / width] = octet; }
+}
+
+// Returns their sum.
+fn put_weights(place: u32, scores: Scores, reference: f32) -> f32 {
+  var sum = vec4f();
+  for (var i = 0u; i < OCTETS_EACH; i++) {
+    let low = exp(scores[2u * i] - reference);
+    let high = exp(scores[2u * i + 1u] - reference);
+    sum += low + high;
+    tiles[place + i] = as_halves(low, high);
+  }
+  return sum.x + sum.y + sum.z + sum.w;
 }
 
 fn run(group: u32, thread: u32, subgroup: u32) {
-  let batch = group / query_tiles();
+  var work = work_of(group / PARTS, thread);
+  let batch = work.batch;
+  let first_octet = group % PARTS * VALUE_WIDTH;
   let row = thread / TEAM;
-  let member = thread % TEAM;
-  let query = min(group % query_tiles() * TILE_QUERIES + row, query_count() - 1u);
-  // This invocation's quads of a chunk are mine, mine + TEAM, ...
-  let mine = row * SCORE_STRIDE + member;
-  // Where subgroups are smaller than the device's largest, the spare ones repeat the work of the first four.
-  let strip = subgroup % 4u * M * SCORE_STRIDE;
+  let query = min(work.first_query + row, query_count() - 1u);
+  let first_quad = thread % TEAM * QUADS_EACH;
+  let my_scores = SCORES + row * SCORE_STRIDE + first_quad;
+  let my_weights = WEIGHTS + row * WEIGHT_STRIDE + first_quad / 2u;
+  // Where subgroups are smaller than the device's largest, the spare ones repeat the work of the first.
+  let strip = subgroup * M % TILE_QUERIES;
+  let score_strip = SCORES + strip * SCORE_STRIDE;
 
-  var next_keys: array<vec4h, KEY_LOADS>;
-  var next_values: array<vec4h, VALUE_LOADS>;
+  var keys: array<vec4u, KEY_LOADS>;
   for (var i = 0u; i < KEY_LOADS; i++) {
-    next_keys[i] = fetch_key(batch, 0u, thread + i * THREADS);
+    keys[i] = fetch_key(batch, first_key_of(work, 0u), thread + i * THREADS);
   }
-  for (var i = 0u; i < VALUE_LOADS; i++) {
-    next_values[i] = fetch_value(batch, 0u, thread + i * THREADS);
-  }
-
-  if (thread == 0u) { tiles.raised_at = 0u; }
-  var queries: array<Left, KEY_CHUNKS * CHUNK_STEPS>;
-  for (var chunk = 0u; chunk < KEY_CHUNKS; chunk++) {
-    for (var i = 0u; i < QUADS_EACH; i++) {
-      let quad = chunk * CHUNK + member + i * TEAM;
-      tiles.weights[mine + i * TEAM] = select(vec4h(), vec4h(load_q(batch, query, min(quad, KEY_QUADS - 1u))), quad < KEY_QUADS);
+  var queries: array<Left, KEY_MATRICES>;
+  for (var first = 0u; first < TILE_QUERIES; first += QUERIES_AT_ONCE) {
+    for (var slot = thread; slot < QUERIES_AT_ONCE * KEY_WIDTH; slot += THREADS) {
+      let octet = load_q(batch, min(work.first_query + first + slot / KEY_WIDTH, query_count() - 1u), min(slot % KEY_WIDTH, KEY_OCTETS - 1u));
+      tiles[slot + slot / KEY_WIDTH] = select(vec4u(), octet, slot % KEY_WIDTH < KEY_OCTETS);
     }
     workgroupBarrier();
-    for (var step = 0u; step < CHUNK_STEPS; step++) {
-      queries[chunk * CHUNK_STEPS + step] = subgroupMatrixLoad<Left, row_major>(&tiles.weights, strip + step * K / 4u, SCORE_STRIDE);
+    if (strip - first < QUERIES_AT_ONCE) {
+      for (var layer = 0u; layer < KEY_MATRICES; layer++) {
+        queries[layer] = subgroupMatrixLoad<Left, row_major>(&tiles, (strip - first) * (KEY_WIDTH + 1u) + layer * K / 8u, KEY_WIDTH + 1u);
+      }
     }
     workgroupBarrier();
   }
+  for (var i = 0u; i < KEY_LOADS; i++) {
+    put(0u, KEY_WIDTH, thread + i * THREADS, keys[i]);
+  }
+  if (thread == 0u) { raised_at = 0u; }
+  workgroupBarrier();
 
   var sums: array<Sums, VALUE_CHUNKS * CHUNK_MATRICES>;
   var reference = LOWEST;
   var total = 0.0;
-  for (var first_key = 0u; first_key < key_count(); first_key += TILE_KEYS) {
-    for (var i = 0u; i < KEY_LOADS; i++) {
-      let slot = thread + i * THREADS;
-      if (slot < TILE_KEYS * KEY_WIDTH) { tiles.keys[slot + slot / KEY_WIDTH * 2u] = next_keys[i]; }
-    }
+  for (var turn = 0u; turn < work.turns; turn++) {
+    // These values and the next keys are in flight while the weights are worked out.
+    let first_key = first_key_of(work, turn);
+    let key_span = select(min(TILE_KEYS, key_count() - first_key), TILE_KEYS, KEYS_AT_ONCE == TILE_KEYS);
+    var values: array<vec4u, VALUE_LOADS>;
     for (var i = 0u; i < VALUE_LOADS; i++) {
       let slot = thread + i * THREADS;
-      if (slot < TILE_KEYS * VALUE_WIDTH) { tiles.values[slot + slot / VALUE_WIDTH * 2u] = next_values[i]; }
+      values[i] = load_v(batch, min(first_key + slot / VALUE_WIDTH, key_count() - 1u), min(first_octet + slot % VALUE_WIDTH, VALUE_OCTETS - 1u));
     }
-    workgroupBarrier();
     for (var i = 0u; i < KEY_LOADS; i++) {
-      next_keys[i] = fetch_key(batch, first_key + TILE_KEYS, thread + i * THREADS);
-    }
-    for (var i = 0u; i < VALUE_LOADS; i++) {
-      next_values[i] = fetch_value(batch, first_key + TILE_KEYS, thread + i * THREADS);
+      keys[i] = fetch_key(batch, first_key_of(work, turn + 1u), thread + i * THREADS);
     }
 
-    for (var c = 0u; c < CHUNK_MATRICES; c++) {
-      var products = Sums();
-      for (var step = 0u; step < KEY_MATRICES; step++) {
-        let keys = subgroupMatrixLoad<Right, col_major>(&tiles.keys, c * N * (KEY_WIDTH + 2u) + step * K / 4u, KEY_WIDTH + 2u);
-        products = subgroupMatrixMultiplyAccumulate(queries[step], keys, products);
+    for (var first = 0u; first < key_span; first += KEYS_AT_ONCE) {
+      for (var c = 0u; c < COLUMNS_AT_ONCE; c++) {
+        var products = Sums();
+        for (var layer = 0u; layer < KEY_MATRICES; layer++) {
+          let key = subgroupMatrixLoad<Right, col_major>(&tiles, (first + c * N) * (KEY_WIDTH + 1u) + layer * K / 8u, KEY_WIDTH + 1u);
+          products = subgroupMatrixMultiplyAccumulate(queries[layer], key, products);
+        }
+        subgroupMatrixStore<row_major>(&tiles, score_strip + (first + c * N) / 4u, products, SCORE_STRIDE);
       }
-      subgroupMatrixStore<row_major>(&tiles.scores, strip + c * N / 4u, products, SCORE_STRIDE);
     }
     workgroupBarrier();
 
-    var scores: array<vec4f, QUADS_EACH>;
-    var tops = vec4(LOWEST);
+    var scores: Scores;
     for (var i = 0u; i < QUADS_EACH; i++) {
-      scores[i] = score(batch, query, min(first_key / 4u + member + i * TEAM, (key_count() - 1u) / 4u), tiles.scores[mine + i * TEAM]);
-      if (first_key + TILE_KEYS > key_count()) {
-        let is_key = vec4(first_key + (member + i * TEAM) * 4u) + vec4(0u, 1u, 2u, 3u) < vec4(key_count());
+      scores[i] = score(batch, query, min(first_key / 4u + first_quad + i, (key_count() - 1u) / 4u), bitcast<vec4f>(tiles[my_scores + i]));
+    }
+    if (first_key + TILE_KEYS > key_count()) {
+      for (var i = 0u; i < QUADS_EACH; i++) {
+        let is_key = vec4(first_key + (first_quad + i) * 4u) + vec4(0u, 1u, 2u, 3u) < vec4(key_count());
         scores[i] = select(vec4(float_from_bits(0xff800000u)), scores[i], is_key);
       }
+    }
+    var tops = vec4(LOWEST);
+    for (var i = 0u; i < QUADS_EACH; i++) {
       tops = max(tops, scores[i]);
     }
     let top = max(max(tops.x, tops.y), max(tops.z, tops.w));
-    if (top - reference > HEADROOM) { tiles.raised_at = first_key; }
-    tiles.team_parts[thread] = top;
+    if (top - reference > HEADROOM) { raised_at = turn; }
+    team_parts[thread] = top;
+    var added = put_weights(my_weights, scores, reference);
+    for (var i = 0u; i < VALUE_LOADS; i++) {
+      put(VALUES, VALUE_WIDTH, thread + i * THREADS, values[i]);
+    }
+    for (var i = 0u; i < KEY_LOADS; i++) {
+      put(0u, KEY_WIDTH, thread + i * THREADS, keys[i]);
+    }
 
-    if (workgroupUniformLoad(&tiles.raised_at) == first_key) {
+    if (workgroupUniformLoad(&raised_at) == turn) {
       var raised = reference;
-      for (var i = 0u; i != TEAM; i++) { raised = max(raised, tiles.team_parts[row * TEAM + i]); }
+      for (var i = 0u; i != TEAM; i++) { raised = max(raised, team_parts[row * TEAM + i]); }
       let decay = exp(reference - raised);
       reference = raised;
       total *= decay;
-      if (first_key > 0u) {
+      added = put_weights(my_weights, scores, reference);
+      if (turn > 0u) {
         for (var chunk = 0u; chunk < VALUE_CHUNKS; chunk++) {
           for (var c = 0u; c < CHUNK_MATRICES; c++) {
-            subgroupMatrixStore<row_major>(&tiles.scores, strip + c * N / 4u, sums[chunk * CHUNK_MATRICES + c], SCORE_STRIDE);
+            if (chunk * CHUNK_MATRICES + c < VALUE_MATRICES) { subgroupMatrixStore<row_major>(&tiles, score_strip + c * N / 4u, sums[chunk * CHUNK_MATRICES + c], SCORE_STRIDE); }
           }
           workgroupBarrier();
-          for (var i = 0u; i < QUADS_EACH; i++) {
-            tiles.scores[mine + i * TEAM] *= decay;
-          }
+          for (var i = 0u; i != QUADS_EACH; i++) { tiles[my_scores + i] = bitcast<vec4u>(bitcast<vec4f>(tiles[my_scores + i]) * decay); }
           workgroupBarrier();
           for (var c = 0u; c < CHUNK_MATRICES; c++) {
-            sums[chunk * CHUNK_MATRICES + c] = subgroupMatrixLoad<Sums, row_major>(&tiles.scores, strip + c * N / 4u, SCORE_STRIDE);
+            if (chunk * CHUNK_MATRICES + c < VALUE_MATRICES) { sums[chunk * CHUNK_MATRICES + c] = subgroupMatrixLoad<Sums, row_major>(&tiles, score_strip + c * N / 4u, SCORE_STRIDE); }
           }
           workgroupBarrier();
         }
       }
+      workgroupBarrier();
     }
+    total += added;
 
-    for (var i = 0u; i < QUADS_EACH; i++) {
-      let weights = exp(scores[i] - reference);
-      total += weights.x + weights.y + weights.z + weights.w;
-      tiles.weights[mine + i * TEAM] = vec4h(weights);
+    for (var first = 0u; first < key_span; first += KEYS_AT_ONCE) {
+      for (var layer = 0u; layer < LAYERS_AT_ONCE; layer++) {
+        let key = first + layer * K;
+        let weights = subgroupMatrixLoad<Left, row_major>(&tiles, WEIGHTS + strip * WEIGHT_STRIDE + key / 8u, WEIGHT_STRIDE);
+        for (var c = 0u; c < VALUE_MATRICES; c++) {
+          let value = subgroupMatrixLoad<Right, row_major>(&tiles, VALUES + key * (VALUE_WIDTH + 1u) + c * N / 8u, VALUE_WIDTH + 1u);
+          sums[c] = subgroupMatrixMultiplyAccumulate(weights, value, sums[c]);
+        }
+      }
     }
-    workgroupBarrier();
-    for (var step = 0u; step < CHUNK_STEPS; step++) {
-      let weights = subgroupMatrixLoad<Left, row_major>(&tiles.weights, strip + step * K / 4u, SCORE_STRIDE);
-      for (var c = 0u; c < VALUE_MATRICES; c++) {
-        let values = subgroupMatrixLoad<Right, row_major>(&tiles.values, step * K * (VALUE_WIDTH + 2u) + c * N / 4u, VALUE_WIDTH + 2u);
-        sums[c] = subgroupMatrixMultiplyAccumulate(weights, values, sums[c]);
+    work.turns = turns_needed(work, turn, reference);
+  }
+
+  team_parts[thread] = total;
+  workgroupBarrier();
+  total = 0.0;
+  for (var i = 0u; i != TEAM; i++) { total += team_parts[row * TEAM + i]; }
+  let scale = select(1.0 / total, 0.0, MASKED_ROWS_ARE_ZERO != 0u && total == 0.0);
+  // The loop stays rolled, for one copy of the epilogue.
+  for (var round = 0u; round != VALUE_CHUNKS; round++) {
+    for (var chunk = 0u; chunk < VALUE_CHUNKS; chunk++) {
+      for (var c = 0u; c < CHUNK_MATRICES; c++) {
+        if (chunk * CHUNK_MATRICES + c < VALUE_MATRICES && round == chunk) { subgroupMatrixStore<row_major>(&tiles, score_strip + c * N / 4u, sums[chunk * CHUNK_MATRICES + c], SCORE_STRIDE); }
       }
     }
     workgroupBarrier();
-  }
-
-  tiles.team_parts[thread] = total;
-  workgroupBarrier();
-  total = 0.0;
-  for (var i = 0u; i != TEAM; i++) { total += tiles.team_parts[row * TEAM + i]; }
-  let scale = select(1.0 / total, 0.0, MASKED_ROWS_ARE_ZERO != 0u && total == 0.0);
-  for (var chunk = 0u; chunk < VALUE_CHUNKS; chunk++) {
-    for (var c = 0u; c < CHUNK_MATRICES; c++) {
-      subgroupMatrixStore<row_major>(&tiles.scores, strip + c * N / 4u, sums[chunk * CHUNK_MATRICES + c], SCORE_STRIDE);
-    }
-    workgroupBarrier();
-    for (var i = 0u; i != QUADS_EACH; i++) {
-      let quad = chunk * CHUNK + member + i * TEAM;
-      if (group % query_tiles() * TILE_QUERIES + row < query_count() && quad < VALUE_QUADS) { store(batch, query, quad, tiles.scores[mine + i * TEAM] * scale); }
+    for (var i = thread % TEAM; i < TILE_KEYS / 4u; i += TEAM) {
+      let quad = round * TILE_KEYS / 4u + i;
+      if (work.first_query + row < query_count() && quad < VALUE_WIDTH * 2u && first_octet * 2u + quad < VALUE_QUADS) {
+        store(batch, query, first_octet * 2u + quad, bitcast<vec4f>(tiles[SCORES + row * SCORE_STRIDE + i]) * scale);
+      }
     }
     workgroupBarrier();
   }

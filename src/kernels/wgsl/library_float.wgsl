@@ -156,3 +156,6 @@ fn f32_to_f64(x: f32) -> vec2u {
   let widened = select(exponent + 896u, 0x7ffu, exponent == 0xffu);
   return vec2u(bits << 29u, (bits & 0x80000000u) | (widened << 20u) | ((bits & 0x7fffffu) >> 3u));
 }
+
+// Needs the f16 extension.
+fn as_halves(low: vec4f, high: vec4f) -> vec4u { return vec4u(bitcast<vec2u>(vec4h(low)), bitcast<vec2u>(vec4h(high))); }

@@ -1,4 +1,4 @@
-// Adds up the PARTS partial results of a matmul whose depth was split, and runs the epilogue.
+// Adds up the partial results of a matmul whose depth was split, and runs the epilogue.
 // Hooks: load_part, store (see hooks.h).
 
 fn run(group: u32, thread: u32) {
@@ -7,8 +7,8 @@ fn run(group: u32, thread: u32) {
   let batch = place / quads;
   if (batch >= batch_count()) { return; }
   var sum = Quad();
-  for (var part = 0u; part < PARTS; part++) {
-    sum += load_part((batch * PARTS + part) * quads + place % quads);
+  for (var part = 0u; part < part_count(); part++) {
+    sum += load_part((batch * part_count() + part) * quads + place % quads);
   }
   store(batch, place % quads / column_quads(), place % column_quads(), sum);
 }

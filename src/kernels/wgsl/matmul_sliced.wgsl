@@ -20,7 +20,7 @@ fn run(group: u32, thread: u32) {
   let quad = min(first_quad + x, column_quads() - 1u);
 
   var sums: array<Quad, ROWS_EACH>;
-  for (var k_quad = slice; k_quad < depth_quads(); k_quad += SLICES) {
+  for (var k_quad = slice; k_quad < depth_runs(); k_quad += SLICES) {
     var loaded: Block;
     for (var i = 0u; i < LANES; i++) {
       let k = k_quad * 4u + i;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/tile_table.h"
 #include "support/compiled_formula.h"
 #include "support/gpu.h"
 
@@ -32,8 +33,6 @@ TEST(Matmul, MatchesTheEvaluator) {
       {"broadcast batch", "matmul_sliced", {2, 1, 5, 8}, {3, 8, 4}},
       {"f16 rows that share words", "matmul_sliced", {9, 70}, {70, 7}, DType::f16},
       {"integers", "matmul_sliced", {6, 21}, {21, 10}, DType::i32},
-      {"small tiles, ragged", "matmul_tiled", {50, 125, 19}, {50, 19, 122}},
-      {"large tiles, ragged", "matmul_tiled", {2047, 5}, {5, 2046}},
   };
   for (const Case& c : cases) {
     check(c.why, c.kind, [&](Leaves& in) { return matmul(in.input(c.a, c.type), in.input(c.b, c.type)); });
@@ -41,6 +40,22 @@ TEST(Matmul, MatchesTheEvaluator) {
     std::swap(by_column.back(), by_column[by_column.size() - 2]);
     check(c.why, c.kind,
           [&](Leaves& in) { return matmul(in.input(c.a, c.type), transpose(in.input(by_column, c.type))); });
+  }
+}
+
+TEST(Matmul, EachPlainTileMatchesTheEvaluator) {
+  const TileTable table = kernels::read_tile_table({}, {});
+  for (const Tile& tile : table.tiles) {
+    if (tile.kernel != "matmul_tiled") continue;
+    Target target = default_limits_gpu()->info().target;
+    target.tile_table = {100, {tile}};
+    CompiledFormula compiled(with_target(default_limits_gpu(), target), [](Leaves& in) {
+      return std::vector{matmul(in.input({3, 131, 19}), in.input({3, 19, 70})),
+                         matmul(in.input({131, 21}), transpose(in.input({70, 21}))),
+                         matmul(in.input({9, 2048}), in.input({2048, 12}))};
+    });
+    EXPECT_EQ(compiled.kinds(), "matmul_tiled matmul_tiled matmul_tiled combine") << tile.rows;
+    EXPECT_EQ(compiled.difference(), "") << tile.rows;
   }
 }
 
@@ -117,6 +132,23 @@ TEST(Attention, RowsThatAreMaskedWholeFollowTheFormula) {
       const Value weights = softmax(select(is_visible, scores, -INFINITY));
       return matmul(is_guarded ? select(is_nan(weights), 0, weights) : weights, in.input({40, 8}));
     });
+  }
+}
+
+TEST(Attention, SkipsTheKeysThatAMaskOfPositionsHides) {
+  // With a lag, the first queries see nothing, and then weigh all keys alike.
+  for (const int lag : {0, 3}) {
+    CompiledFormula compiled(default_limits_gpu(), [&](Leaves& in) {
+      const Dim length = in.symbol(150);
+      const Value scores = matmul(in.input({2, length, 8}), in.input({2, 8, length}));
+      const Value age = coordinate(in.graph(), scores.shape(), 1) - coordinate(in.graph(), scores.shape(), 2);
+      const Value masked = select(age < 40, select(age >= lag, scores, -1e30), -1e30);
+      return std::vector{matmul(softmax(masked), in.input({2, length, 8}))};
+    });
+    ASSERT_EQ(compiled.kinds(), "attention");
+    EXPECT_NE(compiled.program().kernels[0].wgsl.find("const SKIPS = 1u"), std::string::npos);
+    EXPECT_EQ(compiled.difference(), "") << lag;
+    EXPECT_EQ(compiled.difference({{97}}), "") << lag;
   }
 }
 

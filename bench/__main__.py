@@ -2,36 +2,52 @@
 
 import argparse
 import sys
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from . import check, installation, prepare, report
+from .document import Results
 from .process import RunFailed
 from .runners import RUNNERS, Json, Runner
 from .sabotage import sabotage
-from .workload import SUITE, Workload, expand
+from .workload import GROUPS, SUITE, Workload, expand
+
+# The runners whose loading times are compared, and which therefore always load alone.
+COMPARED = ("ort", "weft-node")
+Measure = Callable[[], Json]
 
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("bench/run", epilog=f"The suite: {' '.join(SUITE)}", allow_abbrev=False)
     add = parser.add_argument
-    add("workloads", nargs="*", default=["suite"], help="suite (the default), tiny, a family, or FAMILY-f16|f32-bBATCH")
-    add("--runners", default="ort,weft-node,weft-native", help=f"any of {','.join(RUNNERS)} (default: %(default)s)")
+    add("workloads", nargs="*", default=["suite"], help=f"{', '.join(GROUPS)}, a family, or FAMILY-f16|f32-bBATCH")
+    add(
+        "--runners",
+        default="ort,weft-node,weft-native",
+        help=f"all, or any of {','.join(RUNNERS)} (default: %(default)s)",
+    )
     add("--profile", action="store_true", help="add the time of each of Weft's kernels")
     add(
         "--sabotage", action="store_true", help="zero each heavy kernel in turn (in Node), and expect the check to fail"
     )
+    add("--cold", action="store_true", help=f"give {' and '.join(COMPARED)} an empty shader cache for each workload")
+    add("--preload", action="store_true", help="load the other runners during the exports; takes much GPU memory")
+    add("--chart", type=Path, help="write the chart of docs/performance.md here, and print its tables")
     add("--pack", type=Path, help="take the programs from this folder, made by bench/pack")
     add("--work", type=Path, default=installation.CHECKOUT / "build/bench", help="keeps exports between calls")
     add("--json", type=Path, help="where to write the results (default: WORK/results.json)")
     add("--seconds", type=float, default=1, help="how long each runner is timed (default: %(default)s)")
-    add("--timeout", type=float, default=300, help="seconds until a runner's process is stopped (default: %(default)s)")
+    add("--timeout", type=float, default=600, help="seconds until a runner's process is stopped (default: %(default)s)")
     return parser
 
 
-def evaluate(runner: Runner, workload: Workload, options: argparse.Namespace) -> Json:
+def evaluate(
+    runner: Runner, workload: Workload, preloaded: Future[Measure] | None, options: argparse.Namespace
+) -> Json:
     result: Json = {}
     try:
-        result |= runner.measure(workload)
+        result |= (preloaded.result() if preloaded else runner.load(workload))()
         result["status"] = "ok" if check.passes(workload, result["error"]) else "WRONG"
         if options.profile and runner.is_weft:
             profile = runner.profile(workload)
@@ -57,7 +73,7 @@ def main() -> int:
     parser = make_parser()
     options = parser.parse_args()
     work = options.work.resolve()
-    names = options.runners.split(",")
+    names = list(RUNNERS) if options.runners == "all" else options.runners.split(",")
     if unknown := set(names) - set(RUNNERS):
         parser.error(f"unknown runner '{min(unknown)}'; choose from {', '.join(RUNNERS)}")
     try:
@@ -69,20 +85,39 @@ def main() -> int:
     except ValueError as problem:
         parser.error(str(problem))
 
+    def runners_for(workload: Workload) -> list[Runner]:
+        runners = (
+            Runner(n, installed, options.seconds, options.timeout, options.cold and n in COMPARED) for n in names
+        )
+        return [runner for runner in runners if runner.can_change_shapes or not workload.family.endswith("_dynamic")]
+
     # Exports take every core, so they all end before the first timing starts.
-    export_failures = prepare.export_all(workloads, work, installed.python_packages)
+    preloaded: dict[tuple[str, str], Future[Measure]] = {}
+    with ThreadPoolExecutor(12) as pool:
+
+        def preload(workload: Workload) -> None:
+            for runner in runners_for(workload) if options.preload else []:
+                if runner.name not in COMPARED:
+                    preloaded[workload.name, runner.name] = pool.submit(runner.load, workload)
+
+        export_failures = prepare.export_all(workloads, work, installed.python_packages, preload)
     results: list[Json] = []
     for workload, failure in zip(workloads, export_failures, strict=True):
-        for name in names:
-            runner = Runner(name, installed, options.seconds, options.timeout)
-            outcome = {"status": "FAILED", "failure": failure} if failure else evaluate(runner, workload, options)
+        for runner in runners_for(workload):
+            name, loaded = runner.name, preloaded.get((workload.name, runner.name))
+            outcome = (
+                {"status": "FAILED", "failure": failure} if failure else evaluate(runner, workload, loaded, options)
+            )
             results.append(outcome | {"workload": workload.name, "runner": name})
             print(report.details(results[-1]), file=sys.stderr)
             add_speedups(results)
             report.write_json(results, options.json or work / "results.json")  # An interrupted call keeps these.
 
     print(report.table(results), *report.mean_speedups(results), sep="\n")
-    return int(any(result["status"] != "ok" for result in results if result["runner"] != "ort"))
+    if options.chart:
+        options.chart.write_text(Results(results).chart())
+        print("", Results(results).tables(), sep="\n")
+    return int(any(result["status"] != "ok" for result in results if result["runner"].startswith("weft")))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unittest import mock
 
@@ -15,7 +15,8 @@ class Architecture:
     model: nn.Module
     inputs: list[torch.Tensor]
     call: Callable[..., torch.Tensor] = lambda model, *inputs: model(*inputs)[0]
-    dynamic: bool = False
+    free_axes: tuple[int, ...] = ()  # Of every input.
+    after_randomising: Callable[[], object] = lambda: None
 
 
 def bert(batch: int, tokens: int, dynamic: bool, **sizes: Any) -> Architecture:
@@ -25,7 +26,9 @@ def bert(batch: int, tokens: int, dynamic: bool, **sizes: Any) -> Architecture:
     ids = torch.randint(0, config.vocab_size, (batch, tokens))
     mask = torch.ones_like(ids)
     mask[-1, -tokens // 4 :] = 0
-    return Architecture(transformers.BertModel(config, add_pooling_layer=False), [ids, mask], dynamic=dynamic)
+    return Architecture(
+        transformers.BertModel(config, add_pooling_layer=False), [ids, mask], free_axes=(0, 1) * dynamic
+    )
 
 
 def minilm(batch: int, dynamic: bool = False) -> Architecture:
@@ -38,11 +41,11 @@ def tiny_bert(batch: int) -> Architecture:
     return bert(batch, 24, True, vocab_size=100, **sizes)
 
 
-def vision(name: str, batch: int, side: int, **options: Any) -> Architecture:
+def vision(name: str, batch: int, side: int, free_axes: tuple[int, ...] = (), **options: Any) -> Architecture:
     import timm
 
     image = torch.randn(batch, 3, side, side)
-    return Architecture(timm.create_model(name, **options), [image], lambda model, x: model(x))
+    return Architecture(timm.create_model(name, **options), [image], lambda model, x: model(x), free_axes)
 
 
 def whisper_base_encoder(batch: int) -> Architecture:
@@ -53,6 +56,37 @@ def whisper_base_encoder(batch: int) -> Architecture:
         **sizes, encoder_ffn_dim=2048, decoder_layers=1, decoder_attention_heads=8, attn_implementation="eager"
     )
     return Architecture(transformers.WhisperModel(config).encoder, [torch.randn(batch, 80, 3000)])
+
+
+def whisper_of_any_length(batch: int) -> Architecture:
+    def encode(model: Any, features: torch.Tensor) -> Any:
+        """The library's own forward() insists on 30 seconds."""
+        x = nn.functional.gelu(model.conv2(nn.functional.gelu(model.conv1(features)))).transpose(1, 2)
+        x = x + model.embed_positions.weight[: x.shape[1]]
+        for layer in model.layers:
+            x = layer(x, None)
+            x = x[0] if isinstance(x, tuple) else x
+        return model.layer_norm(x)
+
+    return replace(whisper_base_encoder(batch), call=encode, free_axes=(0, 2))
+
+
+def t5_small(batch: int) -> Architecture:
+    import transformers
+
+    model: Any = transformers.T5Model(transformers.T5Config(use_cache=False, attn_implementation="eager"))
+
+    def scale_queries() -> None:
+        """T5 leaves the scaling of its scores to these weights."""
+        for name, parameter in model.named_parameters():
+            if name.endswith(".q.weight"):
+                parameter.data /= 8
+
+    def translate(model: Any, source: torch.Tensor, target: torch.Tensor) -> Any:
+        return model(input_ids=source, decoder_input_ids=target)[0]
+
+    ids = [torch.randint(0, 32000, (batch, tokens)) for tokens in (128, 64)]
+    return Architecture(model, ids, translate, after_randomising=scale_queries)
 
 
 def depthpro(batch: int) -> Architecture:
@@ -146,6 +180,12 @@ FAMILIES: dict[str, Callable[[int], Architecture]] = {
     "birefnet_large": lambda batch: birefnet(batch, 1024, 192, (2, 2, 18, 2), 12),
     "tiny_birefnet": lambda batch: birefnet(batch, 128, 32, (2, 2, 1, 1), 7, 8),
     "tiny_depthpro": tiny_depthpro,
+    "vit_b16_dynamic": lambda batch: vision("vit_base_patch16_224", batch, 224, free_axes=(0,)),
+    "whisper_base_encoder_dynamic": whisper_of_any_length,
+    "convnext_t": lambda batch: vision("convnext_tiny", batch, 224),
+    "mobilenet_v3": lambda batch: vision("mobilenetv3_large_100", batch, 224),
+    "dinov2_s": lambda batch: vision("vit_small_patch14_dinov2", batch, 518),
+    "t5_small": t5_small,
     "tiny_bert": tiny_bert,
     "tiny_resnet": lambda batch: vision("resnet10t", batch, 32, channels=(16, 24, 32, 48), num_classes=50),
 }

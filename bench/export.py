@@ -1,5 +1,6 @@
 """Writes one workload's model, inputs and f32 reference output: python -m bench.export NAME WORK_DIR"""
 
+import json
 import sys
 from pathlib import Path
 
@@ -35,8 +36,9 @@ def write_model_and_inputs(workload: Workload) -> None:
     real = torch.float16 if workload.precision == "f16" else torch.float32
     model = Positional(architecture).eval().to(device)
     randomise(model)
+    architecture.after_randomising()
     inputs = {f"in{i}": x.to(real) if x.is_floating_point() else x for i, x in enumerate(architecture.inputs)}
-    axes = {name: {0: "batch", 1: "tokens"} for name in [*inputs, OUTPUT]}
+    axes = {name: {axis: "length" if axis else "batch" for axis in architecture.free_axes} for name in inputs}
     with torch.no_grad():
         torch.onnx.export(
             model.to(real),
@@ -44,10 +46,11 @@ def write_model_and_inputs(workload: Workload) -> None:
             str(workload.model),
             input_names=list(inputs),
             output_names=[OUTPUT],
-            dynamic_axes=axes if architecture.dynamic else None,
+            dynamic_axes=axes,
             opset_version=17,
             dynamo=False,
         )
+    workload.free_axes_file.write_text(json.dumps(architecture.free_axes or None))
     for name, tensor in inputs.items():
         np.save(workload.folder / f"{name}.npy", tensor.cpu().numpy())
 

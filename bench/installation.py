@@ -22,6 +22,10 @@ class Installation:
         return self.root / "bench/node_modules/onnxruntime-node"
 
     @property
+    def ort_webgpu(self) -> Path:
+        return self.root / "build/bench/ort-webgpu"
+
+    @property
     def weft_package(self) -> Path:
         return self.root / "js/dist/index.cjs"
 
@@ -38,7 +42,7 @@ class Installation:
         return self.root / "build/bench/python"
 
 
-def build_checkout(runners: list[str], needs_diffusers: bool) -> Installation:
+def build_checkout(runners: list[str], needs_diffusers: bool = False) -> Installation:
     parts = [*runners, *["diffusers"] * needs_diffusers]
     subprocess.run([CHECKOUT / "bench/install", *parts], check=True)
     return Installation(CHECKOUT)

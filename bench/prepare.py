@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -40,6 +41,13 @@ def export(workload: Workload, work: Path, packages: Path) -> str | None:
     return None
 
 
-def export_all(workloads: list[Workload], work: Path, packages: Path) -> list[str | None]:
+def export_all(
+    workloads: list[Workload], work: Path, packages: Path, when_done: Callable[[Workload], None] = lambda _: None
+) -> list[str | None]:
+    def task(workload: Workload) -> str | None:
+        if (failure := export(workload, work, packages)) is None:
+            when_done(workload)
+        return failure
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(lambda workload: export(workload, work, packages), workloads))
+        return list(pool.map(task, workloads))

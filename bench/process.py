@@ -1,14 +1,13 @@
 """Runs a program under test, and watches its memory."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+
+from . import gpu_memory
 
 
 class RunFailed(Exception):
@@ -19,40 +18,55 @@ class RunFailed(Exception):
 class Finished:
     stdout: str
     host_mib: int
+    gpu_mib: int | None
 
 
-def run(command: Sequence[str | Path], environment: dict[str, str], timeout: float) -> Finished:
-    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+", errors="replace") as stderr:
+class Paused:
+    """A program that loads, prints "ready", and goes on once its input is closed. Others just run to their end."""
+
+    def __init__(self, command: Sequence[object], environment: dict[str, str], timeout: float) -> None:
+        self._stderr = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         try:
-            child = subprocess.Popen(command, env=os.environ | environment, stdout=stdout, stderr=stderr)
+            self._child = subprocess.Popen(
+                list(map(str, command)),
+                env=os.environ | environment | {"ORT_DISABLE_TELEMETRY": "1"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._stderr,
+                text=True,
+            )
         except OSError as cause:
             raise RunFailed(str(cause)) from cause
-        watchdog = threading.Timer(timeout, child.kill)
-        watchdog.daemon = True
-        watchdog.start()
-        _, status, usage = os.wait4(child.pid, 0)  # Unlike wait(), this tells the child's own peak memory.
-        child.returncode = os.waitstatus_to_exitcode(status)
-        timed_out = watchdog.finished.is_set()
-        watchdog.cancel()
-        stdout.seek(0)
-        stderr.seek(0)
-        if child.returncode != 0:
-            ending = f"stopped after {timeout:g} s" if timed_out else f"exit status {child.returncode}"
-            raise RunFailed(f"{ending}: {(stderr.read().strip() or stdout.read().strip())[-1500:]}")
-        return Finished(stdout.read(), usage.ru_maxrss // 1024)
+        self._timeout = timeout
+        self._watchdog = threading.Timer(timeout, self._child.kill)
+        self._watchdog.daemon = True
+        self._watchdog.start()
+        self._printed: list[str] = []
+        gpu_memory.watch(self._child.pid)
+
+    def wait(self) -> None:
+        assert self._child.stdout
+        while (line := self._child.stdout.readline()) not in ("ready\n", ""):
+            self._printed.append(line)
+
+    def finish(self) -> Finished:
+        child = self._child
+        assert child.stdin
+        assert child.stdout
+        child.stdin.close()
+        with child.stdout, self._stderr:
+            stdout = "".join(self._printed) + child.stdout.read()
+            _, status, usage = os.wait4(child.pid, 0)  # Unlike wait(), this tells the child's own peak memory.
+            child.returncode = os.waitstatus_to_exitcode(status)
+            timed_out = self._watchdog.finished.is_set()
+            self._watchdog.cancel()
+            gpu_mib = gpu_memory.peak_mib(child.pid)
+            if child.returncode != 0:
+                self._stderr.seek(0)
+                ending = f"stopped after {self._timeout:g} s" if timed_out else f"exit status {child.returncode}"
+                raise RunFailed(f"{ending}: {(self._stderr.read().strip() or stdout.strip())[-1500:]}")
+        return Finished(stdout, usage.ru_maxrss // 1024, gpu_mib)
 
 
-@contextmanager
-def gpu_memory_samples() -> Iterator[list[int]]:
-    """Yields a list that afterwards holds the MiB in use on the first NVIDIA GPU meanwhile. Empty without one."""
-    samples: list[int] = []
-    if not shutil.which("nvidia-smi"):
-        yield samples
-        return
-    query = ["--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--loop-ms=50"]
-    with subprocess.Popen(["nvidia-smi", *query], stdout=subprocess.PIPE, text=True) as watcher:
-        try:
-            yield samples
-        finally:
-            watcher.terminate()
-            samples += [int(line) for line in watcher.communicate()[0].splitlines() if line.isdigit()]
+def run(command: Sequence[object], environment: dict[str, str], timeout: float) -> Finished:
+    return Paused(command, environment, timeout).finish()

@@ -1,7 +1,9 @@
 """The ways to run a workload. Each use starts a process of its own."""
 
 import json
+import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,8 @@ from .installation import Installation
 from .workload import OUTPUT, Workload
 
 Json = dict[str, Any]
-RUNNERS = ("ort", "weft-node", "weft-browser-like", "weft-native")
+RUNNERS = ("ort", "ort-capture", "weft-node", "weft-browser-like", "weft-native")
+HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -22,55 +25,84 @@ class Runner:
     installation: Installation
     seconds: float
     timeout: float
+    cold: bool = False
 
     @property
     def is_weft(self) -> bool:
-        return self.name != "ort"
+        return self.name.startswith("weft")
 
     @property
     def is_native(self) -> bool:
         return self.name == "weft-native"
 
-    def measure(self, workload: Workload) -> Json:
-        """Gives the times, the memory, and the largest error among the outputs seen."""
-        with process.gpu_memory_samples() as samples:
-            result = self._measure_native(workload) if self.is_native else self._measure_in_node(workload)
-        return result | {"gpu_mib": max(samples, default=None)}
+    @property
+    def can_change_shapes(self) -> bool:
+        return self.name not in ("ort-capture", "weft-native")
+
+    def load(self, workload: Workload) -> Callable[[], Json]:
+        """Loads the model and runs it once. What it returns then gives the times, the memory and the largest error."""
+        if self.is_native:
+            return self._load_native(workload)
+        free_axes = json.loads(workload.free_axes_file.read_text())
+        finish = self._session(workload, {"seconds": self.seconds, "freeAxes": free_axes})
+
+        def measure() -> Json:
+            result = finish()
+            result["error"] = max(result.pop("errors"))
+            return result
+
+        return measure
 
     def profile(self, workload: Workload) -> Json:
         report: Json = json.loads(self._bench(workload, "--profile").stdout)
         return report
 
     def errors_with_zeroed(self, workload: Workload, kernels: list[int]) -> list[float]:
-        errors: list[float] = self._session(workload, {"zeroKernels": kernels})["errors"]
+        errors: list[float] = self._session(workload, {"zeroKernels": kernels})()["errors"]
         return errors
 
-    def _measure_native(self, workload: Workload) -> Json:
+    def _load_native(self, workload: Workload) -> Callable[[], Json]:
         with tempfile.TemporaryDirectory() as folder:
             self._cli("run", workload, "--output-dir", folder)
-            error = check.error(workload, np.load(Path(folder, f"{OUTPUT}.npy")))
-        finished = self._bench(workload)
-        report: Json = json.loads(finished.stdout)
-        return report | {"error": error, "host_mib": finished.host_mib}
+            output = np.load(Path(folder, f"{OUTPUT}.npy"))
 
-    def _measure_in_node(self, workload: Workload) -> Json:
-        result = self._session(workload, {"seconds": self.seconds})
-        result["error"] = max(result.pop("errors"))
-        return result
+        def measure() -> Json:
+            finished = self._bench(workload)
+            report: Json = json.loads(finished.stdout)
+            memory = {"host_mib": finished.host_mib, "gpu_mib": finished.gpu_mib}
+            return report | memory | {"error": check.error(workload, output)}
 
-    def _session(self, workload: Workload, task: Json) -> Json:
-        package = self.installation.weft_package if self.is_weft else self.installation.ort
-        inputs = [describe_input(path) for path in workload.inputs]
-        with tempfile.TemporaryDirectory() as folder:
-            request = {"package": package, "model": workload.model, "inputs": inputs, "output": OUTPUT}
-            argument = json.dumps(request | task | {"folder": folder}, default=str)
-            finished = self._run([self.installation.node, Path(__file__).with_name("session.mjs"), argument])
-            result: Json = json.loads(finished.stdout.splitlines()[-1])
-            outputs = (
-                np.fromfile(saved["file"], saved["type"]).reshape(saved["dims"]) for saved in result.pop("outputs")
-            )
-            errors = [check.error(workload, output) for output in outputs]
-        return result | {"errors": errors, "host_mib": finished.host_mib}
+        return measure
+
+    def _session(self, workload: Workload, task: Json) -> Callable[[], Json]:
+        found = self.installation
+        folder = tempfile.TemporaryDirectory()
+        request = task | {
+            "package": found.weft_package if self.is_weft else found.ort,
+            "model": workload.model,
+            "inputs": [describe_input(path) for path in workload.inputs],
+            "output": OUTPUT,
+            "folder": folder.name,
+        }
+        program = [found.node, HERE / "session.mjs"]
+        environment = self._environment()
+        if self.name == "ort-capture":
+            program = [sys.executable, HERE / "capture.py"]
+            environment |= {"PYTHONPATH": str(found.ort_webgpu)}
+        if self.cold:
+            environment |= dict.fromkeys(("__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR"), folder.name)
+        paused = process.Paused([*program, json.dumps(request, default=str)], environment, self.timeout)
+        paused.wait()
+
+        def finish() -> Json:
+            with folder:
+                finished = paused.finish()
+                result: Json = json.loads(finished.stdout.splitlines()[-1])
+                outputs = (np.fromfile(y["file"], y["type"]).reshape(y["dims"]) for y in result.pop("outputs"))
+                errors = [check.error(workload, output) for output in outputs]
+            return result | {"errors": errors, "host_mib": finished.host_mib, "gpu_mib": finished.gpu_mib}
+
+        return finish
 
     def _bench(self, workload: Workload, *options: str) -> process.Finished:
         return self._cli("bench", workload, "--json", "--seconds", str(self.seconds), *options)
@@ -79,13 +111,11 @@ class Runner:
         found = self.installation
         program: list[str | Path] = [found.weft_native_cli] if self.is_native else [found.node, found.weft_node_cli]
         inputs = [word for path in workload.inputs for word in ("--input", f"{path.stem}={path}")]
-        return self._run([*program, command, workload.model, *inputs, *options])
+        return process.run([*program, command, workload.model, *inputs, *options], self._environment(), self.timeout)
 
-    def _run(self, command: list[str | Path]) -> process.Finished:
+    def _environment(self) -> dict[str, str]:
         environment = self.installation.native_environment if self.is_native else self.installation.node_environment
-        if self.name == "weft-browser-like":
-            environment = environment | {"WEFT_BROWSER_LIKE": "1"}
-        return process.run(command, environment, self.timeout)
+        return environment | ({"WEFT_BROWSER_LIKE": "1"} if self.name == "weft-browser-like" else {})
 
 
 def describe_input(path: Path) -> Json:

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 const request = JSON.parse(process.argv[2]);
 const runtime = createRequire(import.meta.url)(request.package);
 const options = { executionProviders: ['webgpu'], logSeverityLevel: 3 };
+const STORAGE_AND_COPY = 0x8c;
 const arrayTypes = { float32: Float32Array, float16: Uint16Array, int64: BigInt64Array };
 
 function readFeeds(edit = (data) => data) {
@@ -29,15 +30,36 @@ async function timed(action) {
   return { ms: performance.now() - start, value };
 }
 
-async function repeat(action, count, seconds) {
+/** `between` runs before each timed action. */
+async function repeat(action, count, seconds, between) {
   const times = [];
   const end = performance.now() + seconds * 1000;
   let last;
   while (times.length < count || performance.now() < end) {
+    await between?.(times.length);
     last = await timed(action);
     times.push(last.ms);
   }
   return { times: times.sort((a, b) => a - b), value: last.value };
+}
+
+/** Other processes load at the same time, and only one is timed at once. */
+async function waitForTurn() {
+  console.log('ready');
+  for await (const _ of process.stdin);
+}
+
+/** The start of each input, with its free axes up to four steps shorter. */
+function shortened(feeds, turn) {
+  const entries = Object.entries(feeds).map(([name, { type, dims, data }]) => {
+    const shorter = dims.map((size, axis) => {
+      const steps = request.freeAxes.includes(axis) ? 1 + (turn % 4) : 0;
+      return Math.max(size - steps * Math.ceil(size / 32), 1);
+    });
+    const count = shorter.reduce((a, b) => a * b);
+    return [name, new runtime.Tensor(type, data.subarray(0, count), shorter)];
+  });
+  return Object.fromEntries(entries);
 }
 
 async function time() {
@@ -48,8 +70,11 @@ async function time() {
   const outputs = [save('first', first.value)];
   // Other data goes through the buffers, so that a replay which skips work cannot pass on leftovers.
   await session.run(readFeeds((data) => data.reverse()));
-  await repeat(run, 2, request.seconds / 4);
-  const { times, value } = await repeat(run, 5, request.seconds);
+  const reshape = request.freeAxes && ((turn) => session.run(shortened(feeds, turn)));
+  if (reshape) await repeat(run, 4, 0, reshape);
+  await waitForTurn();
+  await repeat(run, 1, request.seconds / 4, reshape);
+  const { times, value } = await repeat(run, 3, request.seconds, reshape);
   outputs.push(save('last', value));
   const runMs = times[times.length >> 1];
   return { load_ms: loadMs, first_run_ms: first.ms, run_ms: runMs, fastest_ms: times[0], outputs };
@@ -66,6 +91,37 @@ async function sabotage() {
   return { outputs };
 }
 
-console.log(JSON.stringify(await (request.zeroKernels ? sabotage() : time())));
+function halfToNumber(bits) {
+  const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
+  return (bits >> 15 ? -1 : 1) * (exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction * 2 ** -14);
+}
+
+async function sweep() {
+  const feeds = readFeeds();
+  const weft = { tileTable: request.tileTable };
+  const { ms: loadMs, value: session } = await timed(() => runtime.InferenceSession.create(request.model, { weft }));
+  const samples = Object.entries(await session.run(feeds)).map(([name, { data }]) => {
+    const picked = Array.from({ length: request.samples }, (_, i) => data[(i * 1_000_003) % data.length]);
+    return [name, data instanceof Uint16Array ? picked.map(halfToNumber) : picked];
+  });
+  // A GPU that waits for uploads lowers its clock.
+  const device = await runtime.env.webgpu.device;
+  for (const [name, { type, dims, data }] of Object.entries(feeds)) {
+    const buffer = device.createBuffer({ size: Math.ceil(data.byteLength / 16) * 16, usage: STORAGE_AND_COPY });
+    device.queue.writeBuffer(buffer, 0, data);
+    feeds[name] = runtime.Tensor.fromGpuBuffer(buffer, { dataType: type, dims });
+  }
+  await waitForTurn();
+  const kernels = await session.profile(feeds);
+  const keepLeast = async () => {
+    for (const [i, { milliseconds }] of (await session.profile(feeds)).entries()) {
+      kernels[i].milliseconds = Math.min(kernels[i].milliseconds, milliseconds);
+    }
+  };
+  await repeat(keepLeast, 3, 0.3);
+  return { load_ms: loadMs, kernels, samples: Object.fromEntries(samples) };
+}
+
+console.log(JSON.stringify(await (request.zeroKernels ? sabotage : request.tileTable ? sweep : time)()));
 // ONNX Runtime's WebGPU provider can crash while it shuts down.
 process.stdout.write('', () => process.exit(0));

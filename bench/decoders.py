@@ -44,7 +44,8 @@ class PackedLinear(nn.Module):
         self.scales = nn.Buffer(scales.flatten())
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        y: torch.Tensor = PackedProduct.apply(x, self.packed, self.scales, self.in_features, self.out_features)
+        sizes = self.in_features, self.out_features
+        y: torch.Tensor = PackedProduct.apply(x, self.packed, self.scales, *sizes)  # type: ignore[no-untyped-call]
         return y if self.bias is None else y + self.bias
 
 

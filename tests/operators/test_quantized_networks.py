@@ -60,6 +60,8 @@ def test_sibling_projections_are_one_kernel_that_also_quantizes(weft, tmp_path, 
 def test_convolution_takes_a_pass_to_measure_and_one_to_quantize(weft, tmp_path):
     shapes = [(1, 12, 7, 9), (2, 12, 50, 9)]
     write_case(tmp_path, CONVOLUTION, {"w": (40, 12, 3, 3), "b": (40,)}, shapes, weight_type=QuantType.QUInt8)
-    assert check_and_count(weft, tmp_path) == {"extremes": 1, "map": 1, "matmul_sliced": 1}
+    # The tile table chooses the product's tier, by the host's features.
+    tiers = [{"extremes": 1, "map": 1, product: 1} for product in ("matmul_sliced", "matmul_matrix")]
+    assert check_and_count(weft, tmp_path) in tiers
     listing = weft.output_of("inspect", tmp_path / "model.onnx", "--stage", "ir")
     assert "uint8[3, 3, 12, 40] = weight" in listing, "the filters are stored in the order that they are read"

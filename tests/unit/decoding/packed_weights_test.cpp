@@ -25,7 +25,7 @@ constexpr int64_t kDepth = 256;
 void add_product(ModelBuilder& model, const std::string& x, const std::string& y, int64_t columns, Packing packing) {
   const auto [bits, block, zeros] = packing;
   const int64_t blocks = kDepth / block;
-  const auto seed = static_cast<uint32_t>(y[0]);
+  const auto seed = static_cast<uint32_t>(mix_all(0, y));
   model.initializer(y + ".codes", random_bytes({columns, blocks, block * bits / 8}, seed))
       .initializer(y + ".scales", random_tensor(DType::f32, {columns, blocks}, seed))
       .initializer(y + ".zeros", zeros == Zeros::real ? random_tensor(DType::f32, {columns, blocks}, seed + 1)

@@ -122,8 +122,8 @@ Tiling sliced(int64_t across, int64_t rows_each, int64_t down, int64_t slices) {
 
 Tiling choose_sliced(const Problem& problem) {
   const int64_t across = power_of_two_within(divide_up(problem.columns, 4), 1, 8);
-  // Such a depth is loaded lane by lane, each behind a branch if it is padded. SwiftShader's compiler runs out of memory
-  // on many rows of those.
+  // Such a depth is loaded lane by lane, each behind a branch if it is padded. SwiftShader's compiler runs out of
+  // memory on many rows of those.
   int64_t rows_each = power_of_two_within(problem.rows, 1, problem.depth % 4 == 0 ? 8 : 2);
   if (rows_each == 8 && problem.workgroups(8, across * 4) < 2 * kBusyWorkgroups) rows_each = 4;
   const int64_t teams = (rows_each == 8 ? 128 : 256) / across;

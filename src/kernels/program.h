@@ -45,6 +45,9 @@ struct Binding {
   bool is_written;
 };
 
+// The words of a uniform block that hold the range of workgroups.
+constexpr size_t kReservedUniforms = 2;
+
 // A shader and what it needs. Its storage buffers come first, then a uniform block: the first workgroup of the
 // dispatch, the one past its last, and `uniforms`. So any range of the workgroups can be dispatched on its own.
 struct Kernel {

@@ -12,9 +12,6 @@
 namespace weft::kernels {
 namespace {
 
-// The uniform block starts with the range of workgroups.
-constexpr size_t kReservedUniforms = 2;
-
 constexpr const char* kSubgroupMatrixDirectives = R"(enable f16;
 enable subgroups;
 enable chromium_experimental_subgroup_matrix;

@@ -6,9 +6,6 @@
 
 namespace weft::plan {
 
-// A launch's uniforms start with its range of workgroups.
-constexpr size_t kLaunchUniforms = 2;
-
 // One dispatch: all of a kernel's workgroups, or a range of them.
 struct Launch {
   uint32_t kernel;

@@ -18,7 +18,7 @@ Leeway::Leeway(const kernels::Program& program, const MemoryLayout& layout, cons
     bound(kernel.flops, 0, kernel.flops.evaluate(symbols) * 2);
   }
   for (const Launch& launch : launches.launches) {
-    size_t word = launch.uniform_offset / 4 + kLaunchUniforms;
+    size_t word = launch.uniform_offset / 4 + kernels::kReservedUniforms;
     for (const ir::Expr& value : program.kernels[launch.kernel].uniforms) {
       if (!value.is_constant()) size_for(value).uniforms.push_back(word);
       ++word;

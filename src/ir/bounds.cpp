@@ -3,29 +3,42 @@
 #include <algorithm>
 
 namespace weft::ir {
+namespace {
 
-std::optional<Expr> upper_bound(const Expr& a) {
+// The most, or else the least, that an expression can be for any values of its variables.
+std::optional<Expr> extreme(const Expr& a, bool is_most) {
   if (!a.has_variables()) return a;
   Expr bound = a.constant();
   for (const Term& term : a.terms()) {
     const bool varies = std::any_of(term.factors.begin(), term.factors.end(), [](auto& f) { return f->has_variables; });
+    const bool takes_maxima = (term.coefficient > 0) == is_most;
     Expr value = term.coefficient;
     for (const AtomRef& factor : term.factors) {
       if (varies && factor->minimum.value_or(-1) < 0) return std::nullopt;
-      if (factor->has_variables && term.coefficient > 0 && !factor->maximum) return std::nullopt;
-      value = value * (!factor->has_variables ? Expr(factor) : term.coefficient > 0 ? *factor->maximum : Expr(0));
+      if (varies && !takes_maxima) {
+        value = 0;
+      } else if (!factor->has_variables) {
+        value = value * Expr(factor);
+      } else if (factor->maximum) {
+        value = value * *factor->maximum;
+      } else {
+        return std::nullopt;
+      }
     }
     bound = bound + value;
   }
   return bound;
 }
 
+}  // namespace
+
+std::optional<Expr> upper_bound(const Expr& a) { return extreme(a, true); }
+
 std::optional<int64_t> lower_bound(const Expr& a) {
-  const std::optional<Expr> negated = upper_bound(-a);
-  if (!negated) return std::nullopt;
-  const Expr least = -*negated;
-  int64_t bound = least.constant();
-  for (const Term& term : least.terms()) {
+  const std::optional<Expr> least = extreme(a, false);
+  if (!least) return std::nullopt;
+  int64_t bound = least->constant();
+  for (const Term& term : least->terms()) {
     int64_t value = term.coefficient;
     for (const AtomRef& factor : term.factors) {
       const int64_t minimum = factor->minimum.value_or(-1);

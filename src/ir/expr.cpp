@@ -138,13 +138,16 @@ Expr operator+(const Expr& a, const Expr& b) {
   if (b == 0) return a;
   if (a == 0) return b;
   std::vector<Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size());
   append_scaled(terms, a, 1);
   append_scaled(terms, b, 1);
   return {wrapping_add(a.constant(), b.constant()), std::move(terms)};
 }
 
 Expr operator-(const Expr& a, const Expr& b) {
+  if (b == 0) return a;
   std::vector<Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size());
   append_scaled(terms, a, 1);
   append_scaled(terms, b, -1);
   return {wrapping_add(a.constant(), wrapping_multiply(b.constant(), -1)), std::move(terms)};
@@ -155,6 +158,7 @@ Expr operator-(const Expr& a) { return Expr(0) - a; }
 Expr operator*(const Expr& a, const Expr& b) {
   if (b == 1) return a;
   if (a == 1) return b;
+  if (a.is_constant() && b.is_constant()) return wrapping_multiply(a.constant(), b.constant());
   constexpr size_t kMaxTerms = 4096;
   if (a.terms().size() * b.terms().size() > kMaxTerms) unsupported("a size is too complex; fix the free dimensions");
   std::vector<Term> terms;

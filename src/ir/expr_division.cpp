@@ -63,7 +63,12 @@ Expr common_factor(const Term& term, const Expr& b) {
   return monomial(coefficient, positive ? std::move(factors) : std::vector<AtomRef>());
 }
 
-bool surely_within(const Expr& a, const Expr& extent) { return surely_nonnegative(a) && surely_less(a, extent); }
+bool surely_within(const Expr& a, const Expr& extent) {
+  if (!surely_nonnegative(a)) return false;
+  // Taking the bound first leaves far fewer terms to subtract.
+  const std::optional<Expr> most = extent.has_variables() ? a : upper_bound(a);
+  return most && surely_less(*most, extent);
+}
 
 Symbols* owner_of(const Expr& a) {
   for (const Term& term : a.terms()) {

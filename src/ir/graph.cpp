@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_set>
+#include <queue>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -88,16 +88,18 @@ const Node* Graph::intern(Node node) {
 }
 
 Nodes reachable(const Nodes& roots) {
-  std::unordered_set<const Node*> seen;
+  // A node's readers all come after it, so taking the latest first brings its repeats out together.
+  std::priority_queue<std::pair<uint32_t, const Node*>> waiting;
+  for (const Node* root : roots) waiting.emplace(root->id, root);
   Nodes found;
-  const auto visit = [&](const Nodes& nodes) {
-    for (const Node* node : nodes) {
-      if (seen.insert(node).second) found.push_back(node);
-    }
-  };
-  visit(roots);
-  for (size_t next = 0; next < found.size(); ++next) visit(found[next]->inputs);
-  std::sort(found.begin(), found.end(), [](const Node* a, const Node* b) { return a->id < b->id; });
+  while (!waiting.empty()) {
+    const Node* node = waiting.top().second;
+    waiting.pop();
+    if (!found.empty() && found.back() == node) continue;
+    found.push_back(node);
+    for (const Node* input : node->inputs) waiting.emplace(input->id, input);
+  }
+  std::reverse(found.begin(), found.end());
   return found;
 }
 

@@ -16,6 +16,8 @@ class Handler(BaseHTTPRequestHandler):
         path = server.root / unquote(self.path.partition("?")[0]).lstrip("/")
         if path.name == "moved.onnx":
             return self.reply(302, {"Location": "/m.onnx"}, b"Look elsewhere.")
+        if server.refusals:
+            return self.reply(server.refusals.pop(), {}, b"Try later.")
         if not path.is_file():
             return self.reply(404, {}, b"No such file.")
         data = path.read_bytes()
@@ -50,6 +52,7 @@ def server(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.root, server.starts, server.break_after = tmp_path / "served", [], None
         server.ignores_if_range, server.longest_range, server.stalls = False, 1 << 30, False
+        server.refusals = []
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("WEFT_DOWNLOADS", str(tmp_path / "cache"))
         monkeypatch.setenv("HF_ENDPOINT", server.url)
@@ -116,6 +119,13 @@ def test_starts_again_if_the_file_has_changed(weft, server, tmp_path, ignores_if
     server.break_after = None
     weft.output_of("inspect", f"{server.url}/m.onnx")
     assert cached(tmp_path) == [changed.read_bytes()]
+
+
+def test_a_busy_server_is_asked_again(weft, server, tmp_path):
+    model = linear_model(server.root / "m.onnx")
+    server.refusals = [429, 503]
+    weft.output_of("inspect", f"{server.url}/m.onnx")
+    assert cached(tmp_path) == [model.read_bytes()]
 
 
 def test_a_missing_file_is_reported_and_not_cached(weft, server, tmp_path):

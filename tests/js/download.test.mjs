@@ -86,10 +86,10 @@ test('a download that cannot go on gets an error that says why', async (t) => {
   const tagged = (ETag) => upTo(5e6, breakOff, { ETag });
   const misplaced = upTo(9e6, breakOff, { 'Content-Range': `bytes 8000000-8999999/${bytes.length}` });
   const cases = [
-    [[tagged('"1"'), ...Array(3).fill(status(502))], /broke off after \d+ bytes: the server answered 502/],
+    [[tagged('"1"'), ...Array(3).fill(status(502))], /broke off after \d+ bytes: the server answered HTTP 502/],
     [[tagged('"1"'), tagged('"2"')], /changed on the server/],
     [[tagged('"1"'), misplaced], /range that was not asked for/],
-    [[tagged('"1"'), status(403)], /answered 403/],
+    [[tagged('"1"'), status(403)], /answered HTTP 403/],
   ];
   for (const [replies, message] of cases) {
     await assert.rejects(load(t, inTurn(...replies)), { kind: 'bad-model', message });

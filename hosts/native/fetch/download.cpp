@@ -1,31 +1,23 @@
 #include "native/fetch/download.h"
 
-#include <curl/curl.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <memory>
 #include <stdexcept>
 
 #include "native/fetch/content_range.h"
+#include "native/fetch/exchange.h"
 
 namespace weft::fetch {
 namespace {
 
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
-
-constexpr int kMaxAttempts = 4;
-constexpr long kStallSeconds = 30;
-constexpr long kOk = 200;
-constexpr long kPartialContent = 206;
-constexpr long kRequestTimeout = 408;
-constexpr long kRangeNotSatisfiable = 416;
 
 fs::path with_suffix(fs::path path, const char* suffix) { return path += suffix; }
 
@@ -66,15 +58,18 @@ class Attempt {
       : request_(request),
         partial_(with_suffix(request.destination, ".part")),
         version_file_(with_suffix(request.destination, ".version")),
-        progress_(request.destination.filename().string()) {
-    if (!curl_) throw std::runtime_error("libcurl did not start");
-    configure();
+        progress_(request.destination.filename().string()),
+        http_(request.url, request.bearer_token) {
+    http_.set(CURLOPT_FAILONERROR, 1L);
+    http_.set(CURLOPT_ERRORBUFFER, message_);
+    http_.set(CURLOPT_WRITEFUNCTION, &Attempt::on_data);
+    http_.set(CURLOPT_WRITEDATA, this);
     ask_for_the_rest();
   }
 
   // Returns whether the file is complete. Otherwise another attempt may help, and error() says what went wrong.
   bool perform() {
-    const CURLcode code = curl_easy_perform(curl_.get());
+    const CURLcode code = curl_easy_perform(http_.handle());
     if (code == CURLE_OK && !file_) begin_body();  // An empty file has no body.
     if (file_ && std::fclose(file_.release()) != 0) write_errno_ = errno;
     if (write_errno_ != 0) {
@@ -83,7 +78,7 @@ class Attempt {
     if (is_web_page_) {
       throw std::runtime_error("the server sent an HTML page; check that the address leads to the file itself");
     }
-    if (wrong_range_ || status() == kRangeNotSatisfiable) {
+    if (wrong_range_ || http_.status() == kRangeNotSatisfiable) {
       fs::remove(partial_);
       error_ = "the server sent the wrong part of the file";
       return false;
@@ -95,88 +90,47 @@ class Attempt {
       fs::remove(version_file_);
       return true;
     }
-    error_ = status() != 0 && !has_content() ? "the server answered HTTP " + std::to_string(status())
-                                             : std::string(message_);
-    if (!is_transient(code)) throw std::runtime_error(error_);
+    error_ = http_.status() != 0 && !has_content() ? "the server answered HTTP " + std::to_string(http_.status())
+                                                   : std::string(message_);
+    if (!http_.may_succeed_later(code)) throw std::runtime_error(error_);
     return false;
   }
 
   const std::string& error() const { return error_; }
 
  private:
-  template <typename T>
-  void set(CURLoption option, T value) {
-    curl_easy_setopt(curl_.get(), option, value);
-  }
-
-  void configure() {
-    set(CURLOPT_URL, request_.url.c_str());
-    set(CURLOPT_PROTOCOLS_STR, "http,https");
-    set(CURLOPT_FOLLOWLOCATION, 1L);
-    set(CURLOPT_FAILONERROR, 1L);
-    set(CURLOPT_USERAGENT, "weft");
-    set(CURLOPT_ACCEPT_ENCODING, "identity");  // Ranges count the bytes as they are sent.
-    set(CURLOPT_CONNECTTIMEOUT, kStallSeconds);
-    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    set(CURLOPT_LOW_SPEED_TIME, kStallSeconds);
-    set(CURLOPT_ERRORBUFFER, message_);
-    set(CURLOPT_WRITEFUNCTION, &Attempt::on_data);
-    set(CURLOPT_WRITEDATA, this);
-    if (const char* certificates = std::getenv("SSL_CERT_FILE")) set(CURLOPT_CAINFO, certificates);
-    if (!request_.bearer_token.empty()) {
-      set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-      set(CURLOPT_XOAUTH2_BEARER, request_.bearer_token.c_str());
-    }
-  }
-
   void ask_for_the_rest() {
     std::getline(std::ifstream(version_file_), version_);
     if (version_.empty() || !fs::exists(partial_)) return;
     size_ = static_cast<curl_off_t>(fs::file_size(partial_));
-    set(CURLOPT_RANGE, (std::to_string(size_) + "-").c_str());
+    http_.set(CURLOPT_RANGE, (std::to_string(size_) + "-").c_str());
     headers_.reset(curl_slist_append(nullptr, ("If-Range: " + version_).c_str()));
-    set(CURLOPT_HTTPHEADER, headers_.get());
+    http_.set(CURLOPT_HTTPHEADER, headers_.get());
   }
 
-  long status() const {
-    long code = 0;
-    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &code);
-    return code;
-  }
-
-  std::string header(const char* name) const {
-    curl_header* found = nullptr;
-    return curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value : "";
-  }
-
-  bool is_transient(CURLcode code) const {
-    return code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR || code == CURLE_OPERATION_TIMEDOUT ||
-           code == CURLE_HTTP2_STREAM || code == CURLE_GOT_NOTHING || status() == kRequestTimeout || status() >= 500;
-  }
-
-  bool has_content() const { return status() == kOk || status() == kPartialContent; }
+  bool has_content() const { return http_.status() == kOk || http_.status() == kPartialContent; }
 
   // If-Range does not allow a weak tag.
   std::string served_version() const {
-    const std::string tag = header("ETag");
-    return tag.empty() || tag.starts_with("W/") ? header("Last-Modified") : tag;
+    const std::string tag = http_.header("ETag");
+    return tag.empty() || tag.starts_with("W/") ? http_.header("Last-Modified") : tag;
   }
 
   // Some servers ignore If-Range, and any may send less than was asked for.
   bool continues_partial_file() {
-    const std::optional<ContentRange> range = parse_content_range(header("Content-Range"));
+    const std::optional<ContentRange> range = parse_content_range(http_.header("Content-Range"));
     if (!range) return false;
     total_ = range->total;
     return range->first == size_ && (size_ == 0 || served_version().empty() || served_version() == version_);
   }
 
   void begin_body() {
-    is_web_page_ = has_content() && header("Content-Type").starts_with("text/html");
-    wrong_range_ = status() == kPartialContent && !continues_partial_file();
+    is_web_page_ = has_content() && http_.header("Content-Type").starts_with("text/html");
+    wrong_range_ = http_.status() == kPartialContent && !continues_partial_file();
     if (!has_content() || is_web_page_ || wrong_range_) return;
-    if (status() == kOk) {
+    if (http_.status() == kOk) {
       size_ = 0;
-      curl_easy_getinfo(curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total_);
+      total_ = http_.info<curl_off_t>(CURLINFO_CONTENT_LENGTH_DOWNLOAD_T);
     }
     file_.reset(std::fopen(partial_.string().c_str(), size_ > 0 ? "ab" : "wb"));
     if (!file_) write_errno_ = errno;
@@ -203,7 +157,7 @@ class Attempt {
   Progress progress_;
   char message_[CURL_ERROR_SIZE] = {};
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
-  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
+  Exchange http_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
   curl_off_t size_ = 0;
   curl_off_t total_ = -1;
@@ -220,6 +174,7 @@ void download(const Request& request) {
     Attempt attempt(request);
     if (attempt.perform()) return;
     if (number == kMaxAttempts) throw std::runtime_error(attempt.error() + "; run the command again to resume");
+    pause_after(number);
   }
 }
 

@@ -1,26 +1,19 @@
 #include "native/fetch/ranges.h"
 
-#include <curl/curl.h>
-
 #include <algorithm>
-#include <chrono>
-#include <cstdlib>
 #include <iostream>
 #include <list>
 #include <map>
 #include <memory>
-#include <thread>
 #include <vector>
 
 #include "native/fetch/content_range.h"
+#include "native/fetch/exchange.h"
 
 namespace weft::fetch {
 namespace {
 
-constexpr int kMaxAttempts = 4;
-constexpr long kStallSeconds = 20, kMaxConnections = 8;
-constexpr std::chrono::milliseconds kFirstPause{200};
-constexpr long kWhole = 200, kPartial = 206, kTooManyRequests = 429, kBeyondTheEnd = 416;
+constexpr long kMaxConnections = 8;
 
 std::string origin_of(const std::string& url) { return url.substr(0, url.find('/', url.find("://") + 3)); }
 
@@ -30,67 +23,39 @@ struct Part {
   std::string bytes;
   bool is_too_large = false;
   CURLcode code = CURLE_OK;
-  std::unique_ptr<CURL, void (*)(CURL*)> curl{nullptr, curl_easy_cleanup};
+  std::optional<Exchange> http;
 
   void prepare(const std::string& url, const std::string& token) {
-    curl.reset(curl_easy_init());
-    if (!curl) throw std::runtime_error("libcurl did not start");
     bytes.clear();
-    const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };
-    set(CURLOPT_URL, url.c_str());
-    set(CURLOPT_RANGE, (std::to_string(offset) + "-" + std::to_string(offset + length - 1)).c_str());
-    set(CURLOPT_PROTOCOLS_STR, "http,https");
-    set(CURLOPT_FOLLOWLOCATION, 1L);
-    set(CURLOPT_MAXREDIRS, 20L);
-    set(CURLOPT_USERAGENT, "weft");
-    set(CURLOPT_CONNECTTIMEOUT, kStallSeconds);
-    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    set(CURLOPT_LOW_SPEED_TIME, kStallSeconds);
-    set(CURLOPT_WRITEFUNCTION, &Part::on_data);
-    set(CURLOPT_WRITEDATA, this);
-    set(CURLOPT_PRIVATE, this);
-    if (const char* certificates = std::getenv("SSL_CERT_FILE")) set(CURLOPT_CAINFO, certificates);
-    if (token.empty()) return;
-    set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-    set(CURLOPT_XOAUTH2_BEARER, token.c_str());
+    http.emplace(url, token);
+    http->set(CURLOPT_RANGE, (std::to_string(offset) + "-" + std::to_string(offset + length - 1)).c_str());
+    http->set(CURLOPT_WRITEFUNCTION, &Part::on_data);
+    http->set(CURLOPT_WRITEDATA, this);
+    http->set(CURLOPT_PRIVATE, this);
   }
 
-  template <class T>
-  T info(CURLINFO what) const {
-    T value{};
-    curl_easy_getinfo(curl.get(), what, &value);
-    return value;
-  }
-  long status() const { return info<long>(CURLINFO_RESPONSE_CODE); }
+  long status() const { return http->status(); }
 
-  // Of the file.
   uint64_t file_size() const {
-    if (status() == kWhole) return bytes.size();
-    curl_header* header = nullptr;
-    const bool has_range = curl_easy_header(curl.get(), "Content-Range", 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
-    if (status() == kBeyondTheEnd && offset == 0) return 0;
-    const std::optional<ContentRange> range = parse_content_range(has_range ? header->value : "");
+    if (status() == kOk) return bytes.size();
+    if (status() == kRangeNotSatisfiable && offset == 0) return 0;
+    const std::optional<ContentRange> range = parse_content_range(http->header("Content-Range"));
     if (range && static_cast<uint64_t>(range->first) == offset) return static_cast<uint64_t>(range->total);
     throw std::runtime_error("the server sent the wrong part of the file");
   }
 
   // Empty after a success.
   std::string error() const {
-    if (is_too_large && status() == kWhole) return "";
-    if (status() >= 300 && status() != kBeyondTheEnd) return "the server answered HTTP " + std::to_string(status());
+    if (is_too_large && status() == kOk) return "";
+    if (status() >= 300 && status() != kRangeNotSatisfiable)
+      return "the server answered HTTP " + std::to_string(status());
     return code == CURLE_OK ? "" : curl_easy_strerror(code);
-  }
-
-  bool may_succeed_later() const {
-    return status() >= 500 || status() == kTooManyRequests || code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR ||
-           code == CURLE_SEND_ERROR || code == CURLE_OPERATION_TIMEDOUT || code == CURLE_HTTP2_STREAM ||
-           code == CURLE_GOT_NOTHING;
   }
 
   static size_t on_data(char* data, size_t /*one*/, size_t count, void* context) {
     Part& self = *static_cast<Part*>(context);
     const auto announced =
-        static_cast<uint64_t>(std::max<curl_off_t>(self.info<curl_off_t>(CURLINFO_CONTENT_LENGTH_DOWNLOAD_T), 0));
+        static_cast<uint64_t>(std::max<curl_off_t>(self.http->info<curl_off_t>(CURLINFO_CONTENT_LENGTH_DOWNLOAD_T), 0));
     self.is_too_large =
         std::max<uint64_t>(announced, self.bytes.size() + count) > std::max(self.most_bytes, self.length);
     if (self.is_too_large) return CURL_WRITEFUNC_ERROR;
@@ -115,17 +80,17 @@ class Client {
       perform(pending);
       std::erase_if(pending, [](const Part* part) { return part->error().empty(); });
       for (const Part* part : pending) {
-        if (attempt == kMaxAttempts || !(part->may_succeed_later() || url != request.url))
+        if (attempt == kMaxAttempts || !(part->http->may_succeed_later(part->code) || url != request.url))
           throw std::runtime_error(part->error());
       }
-      if (!pending.empty()) std::this_thread::sleep_for(kFirstPause * (1 << (attempt - 1)));
+      if (!pending.empty()) pause_after(attempt);
     }
-    targets_[request.url] = parts.front().info<char*>(CURLINFO_EFFECTIVE_URL);
+    targets_[request.url] = parts.front().http->info<char*>(CURLINFO_EFFECTIVE_URL);
   }
 
  private:
   void perform(const std::vector<Part*>& parts) {
-    for (const Part* part : parts) curl_multi_add_handle(multi_.get(), part->curl.get());
+    for (const Part* part : parts) curl_multi_add_handle(multi_.get(), part->http->handle());
     for (int running = 1; running > 0;) {
       if (curl_multi_perform(multi_.get(), &running) != CURLM_OK) throw std::runtime_error("libcurl failed");
       if (running > 0) curl_multi_poll(multi_.get(), nullptr, 0, 1000, nullptr);
@@ -135,7 +100,7 @@ class Client {
       curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &part);
       part->code = message->data.result;
     }
-    for (const Part* part : parts) curl_multi_remove_handle(multi_.get(), part->curl.get());
+    for (const Part* part : parts) curl_multi_remove_handle(multi_.get(), part->http->handle());
   }
 
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{curl_multi_init(), curl_multi_cleanup};
@@ -145,7 +110,7 @@ class Client {
 void send(const std::string& bytes) { std::cout << bytes.size() << '\n' << bytes; }
 
 void reply_with(const std::list<Part>& parts) {
-  const auto whole = std::ranges::find(parts, kWhole, &Part::status);
+  const auto whole = std::ranges::find(parts, kOk, &Part::status);
   if (whole != parts.end()) {
     // A server may answer so if the range covers the file.
     const bool was_wanted =
@@ -157,7 +122,7 @@ void reply_with(const std::list<Part>& parts) {
   uint64_t size = 0;
   for (const Part& part : parts) size = part.file_size();
   std::cout << size << " 0 " << parts.size() << '\n';
-  for (const Part& part : parts) send(part.status() == kPartial ? part.bytes : "");
+  for (const Part& part : parts) send(part.status() == kPartialContent ? part.bytes : "");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
+import { rangeOf } from './http.js';
 import { blobBytes, type Source } from './source.js';
-import { rangeOf, Transfer } from './transfer.js';
+import { Transfer } from './transfer.js';
 
 const PART_BYTES = 4 << 20;
 const MAX_PEEK_BYTES = 256 << 10;

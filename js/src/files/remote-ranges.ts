@@ -1,4 +1,5 @@
 import { messageOf, WeftError } from '../errors.js';
+import { failureOf, pause, Refusal, rangeOf, STALL_MS } from './http.js';
 
 export interface Range {
   readonly offset: number;
@@ -14,10 +15,6 @@ export interface RangeReply {
 
 const MAX_ATTEMPTS = 4;
 const FIRST_PAUSE_MS = 200;
-const STALL_MS = 20_000;
-
-/** An answer that another attempt would not change. */
-class Refusal extends Error {}
 
 const variables = () => globalThis.process?.env ?? {};
 const encodePath = (path: string) => path.split('/').map(encodeURIComponent).join('/');
@@ -80,7 +77,7 @@ export class RemoteRanges {
         const isFinal = error instanceof Refusal && target === url;
         if (isFinal || attempt === MAX_ATTEMPTS || this.closed.signal.aborted) throw error;
       }
-      await new Promise((resolve) => setTimeout(resolve, FIRST_PAUSE_MS * 2 ** (attempt - 1)));
+      await pause(FIRST_PAUSE_MS * 2 ** (attempt - 1));
     }
   }
 
@@ -103,8 +100,7 @@ export class RemoteRanges {
       const response = await fetch(target, { ...common, headers: wanted });
       const { status } = response;
       if (status === 416 && offset === 0) return { fileSize: 0, pieces: [new Uint8Array(0)], ignoresRanges: false };
-      if (!response.ok)
-        throw new (status >= 500 || status === 429 ? Error : Refusal)(`the server answered HTTP ${status}`);
+      if (!response.ok) throw failureOf(response);
       this.targets.set(url, response.url || target);
 
       const bytes = await readBody(response, Math.max(mostBytes, length), watch);
@@ -113,12 +109,11 @@ export class RemoteRanges {
         const wasWanted = offset === 0 && bytes !== undefined && bytes.length <= length;
         return { fileSize: bytes?.length ?? 0, pieces: bytes ? [bytes] : [], ignoresRanges: !wasWanted };
       }
-      const told = response.headers.get('Content-Range');
-      if (told === null)
+      if (!response.headers.has('Content-Range'))
         throw new Refusal('the server hides Content-Range, which it must name in Access-Control-Expose-Headers');
-      const [, first, size] = /^bytes (\d+)-\d+\/(\d+)$/.exec(told) ?? [];
-      if (!bytes || Number(first) !== offset) throw new Refusal('the server sent the wrong part of the file');
-      return { fileSize: Number(size), pieces: [bytes], ignoresRanges: false };
+      const [first, , fileSize = 0] = rangeOf(response) ?? [];
+      if (!bytes || first !== offset) throw new Refusal('the server sent the wrong part of the file');
+      return { fileSize, pieces: [bytes], ignoresRanges: false };
     } finally {
       clearTimeout(timer);
       ended.abort();

@@ -1,21 +1,12 @@
 import { env } from '../env.js';
 import { messageOf } from '../errors.js';
+import { failureOf, pause, Refusal, rangeOf, STALL_MS } from './http.js';
 
-const STALL_MS = 30_000;
 /** Attempts in a row that may bring no new byte. */
 const MAX_FRUITLESS = 3;
 const RETRY_PAUSE_MS = 250;
 
 type Chunk = Uint8Array<ArrayBuffer>;
-
-/** A failure that another attempt would only repeat. */
-class Refusal extends Error {}
-
-/** The start, end and total of a reply that holds a plain range of the file. */
-export function rangeOf({ status, headers }: Response): number[] | undefined {
-  const numbers = /^bytes (\d+)-(\d+)\/(\d+)$/.exec(headers.get('Content-Range') ?? '')?.slice(1);
-  return status === 206 && !headers.has('Content-Encoding') ? numbers?.map(Number) : undefined;
-}
 
 /** A file's bytes from start to end. A connection that breaks or stalls is replaced, and goes on where it stopped. */
 export class Transfer {
@@ -50,7 +41,7 @@ export class Transfer {
         if (fruitless === MAX_FRUITLESS) {
           throw this.received > 0 ? new Error(`it broke off after ${this.received} bytes: ${messageOf(error)}`) : error;
         }
-        await new Promise((resolve) => setTimeout(resolve, RETRY_PAUSE_MS * fruitless));
+        await pause(RETRY_PAUSE_MS * fruitless);
       }
     }
   }
@@ -88,10 +79,9 @@ export class Transfer {
 
   /** Where the reply starts in the file, and the file's size if it says. */
   private accept(response: Response): [start: number, total?: number | undefined] {
-    const { ok, status, statusText } = response;
-    if (!ok) throw new (status >= 500 ? Error : Refusal)(`the server answered ${status} ${statusText}`);
+    if (!response.ok) throw failureOf(response);
     if (!this.agreesWith(response)) throw new Refusal('it changed on the server during the download');
-    if (status !== 206) return [0];
+    if (response.status !== 206) return [0];
     // A page of another origin sees Content-Range only if the server exposes it. The range is then the one asked for.
     const [start, , total] = response.headers.has('Content-Range') ? (rangeOf(response) ?? []) : [this.received];
     if (start === undefined || start > this.received)

@@ -17,7 +17,7 @@ Task<ExitCode> compare_command(Host& host, const Options& options) {
        fault.kernel.kind, audit.right_tensors);
   show("  nodes: {}", join(fault.kernel.nodes, ", ", quote));
   show("  {} of {} elements differ; at [{}] the GPU has {} and the CPU {}", fault.wrong_elements, fault.elements,
-       join(fault.first_index, ", ", [](int64_t at) { return std::to_string(at); }), fault.got, fault.expected);
+       join(fault.first_index, ", "), fault.got, fault.expected);
   co_return kMismatchOrWillNotRun;
 }
 

@@ -4,6 +4,7 @@
 #include "cli/io.h"
 #include "cli/open.h"
 #include "onnx/tensors.h"
+#include "ops/table.h"
 
 namespace weft::cli {
 namespace {
@@ -36,6 +37,11 @@ Task<> show_model(Host& host, const Options& options) {
   show_values("inputs", model.graph.inputs);
   show_values("outputs", model.graph.outputs);
   show_contents(model);
+  try {
+    ops::check_operators(model);
+  } catch (const Error& error) {
+    show("{}", error.what());
+  }
 }
 
 Task<> show_stage(Host& host, const Options& options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <memory>
 
 namespace weft::cli {
@@ -42,7 +43,9 @@ void write_file(const std::string& path, std::initializer_list<std::span<const s
       pieces, [&](auto piece) { return std::fwrite(piece.data(), 1, piece.size(), file) == piece.size(); });
   if (std::fclose(file) == 0 && written) return;
   const int cause = errno;
-  std::remove(path.c_str());
+  std::error_code ignored;
+  // The path may be that of a device or a pipe, which must stay.
+  if (!std::filesystem::is_other(std::filesystem::symlink_status(path, ignored))) std::remove(path.c_str());
   bad_usage("cannot write {}: {}", quote(path), std::strerror(cause));
 }
 

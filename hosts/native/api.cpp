@@ -49,11 +49,13 @@ ir::DType internal_type(DataType type) {
 }
 
 ir::HostTensor zeros(DataType type, const Shape& shape) {
-  try {
-    return {internal_type(type), shape};
-  } catch (const Error& error) {
-    refuse(error.what());
-  }
+  return translating_errors([&]() -> ir::HostTensor {
+    try {
+      return {internal_type(type), shape};
+    } catch (const Error& error) {
+      refuse(error.what());
+    }
+  });
 }
 
 std::vector<ValueInfo> public_infos(const std::vector<onnx::ValueInfo>& values) {

@@ -118,4 +118,5 @@ def test_unsupported_operators_are_all_listed(weft, tmp_path):
     model = save_model(tmp_path / "m.onnx", nodes, [value("x", [1])], [value("y", [1])])
     assert_fails(weft.call("run", model), 1, "Spin", "Knit")
     assert json.loads(weft.call("bench", model, "--json").stdout)["runs"] is False
-    assert "com.example.Knit: 1" in weft.output_of("inspect", model)
+    listing = weft.output_of("inspect", model)
+    assert "com.example.Knit: 1" in listing and "Spin" in listing.partition("unsupported operators")[2]

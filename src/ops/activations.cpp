@@ -41,13 +41,13 @@ Value bias_split_gelu(Node& n, Value x) {
   return halves[0] * gelu(halves[1]);
 }
 
-Value hard_sigmoid(Node& n, Value x) {
-  return clamp(x * n.float_attr("alpha", 0.2F) + n.float_attr("beta", 0.5F), 0, 1);
+Value hard_sigmoid_op(Node& n, Value x) {
+  return hard_sigmoid(x, n.float_attr("alpha", 0.2F), n.float_attr("beta", 0.5F));
 }
 
-Value hard_swish(Node&, Value x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }
+Value hard_swish_op(Node&, Value x) { return hard_swish(x); }
 
-Value leaky_relu(Node& n, Value x) { return select(x < 0, n.float_attr("alpha", 0.01F) * x, x); }
+Value leaky_relu_op(Node& n, Value x) { return leaky_relu(x, n.float_attr("alpha", 0.01F)); }
 
 Value mish(Node&, Value x) { return x * tanh(softplus(x)); }
 
@@ -94,10 +94,10 @@ constexpr Operator kOperators[] = {
     {"FastGelu", 1, activation<fast_gelu>, kMicrosoft},
     {"Gelu", 20, activation<gelu_op>},
     {"Gelu", 1, activation<gelu_op>, kMicrosoft},
-    {"HardSigmoid", 1, activation<hard_sigmoid>},
-    {"HardSwish", 14, activation<hard_swish>},
+    {"HardSigmoid", 1, activation<hard_sigmoid_op>},
+    {"HardSwish", 14, activation<hard_swish_op>},
     {"Hardmax", 1, hardmax},
-    {"LeakyRelu", 1, activation<leaky_relu>},
+    {"LeakyRelu", 1, activation<leaky_relu_op>},
     {"LogSoftmax", 1, [](Node& n) { return log_softmax(n.input(0), softmax_axes(n)); }},
     {"Mish", 18, activation<mish>},
     {"PRelu", 1, prelu},

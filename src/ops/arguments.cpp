@@ -18,6 +18,8 @@ int64_t positive_attr(Node& n, std::string_view name, std::optional<int64_t> fal
   return value;
 }
 
+Value optional_input(Node& n, size_t index) { return n.has_input(index) ? n.input(index) : Value(); }
+
 Value input_of_rank(Node& n, size_t index, int rank) {
   const Value x = n.input(index);
   if (x.rank() != rank) invalid("input {} has rank {}; it must have rank {}", index, x.rank(), rank);

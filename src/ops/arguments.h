@@ -11,6 +11,8 @@ namespace weft::ops {
 std::string choice_attr(Node& n, std::string_view name, std::initializer_list<const char*> options);
 int64_t positive_attr(Node& n, std::string_view name, std::optional<int64_t> fallback = {});
 
+// Empty if the input is left out.
+Value optional_input(Node& n, size_t index);
 Value input_of_rank(Node& n, size_t index, int rank);
 Value input_of_rank_at_least(Node& n, size_t index, int rank);
 // An input with one element, as a scalar.

@@ -102,6 +102,7 @@ constexpr Operator kOperators[] = {
     {"Div", 1, binary<Fn::div>},
     {"Equal", 1, binary<Fn::equal>},
     {"Floor", 1, unary<Fn::floor>},
+    {"GatedAdd", 1, [](Node& n) { return n.input(0) + n.input(1) * n.input(2); }, kMicrosoft},
     {"Greater", 1, [](Node& n) { return n.input(0) > second(n); }},
     {"GreaterOrEqual", 12, [](Node& n) { return n.input(0) >= n.input(1); }},
     {"IsInf", 10, is_inf},

@@ -70,21 +70,42 @@ Value rotary_embedding(Node& n) {
   return rotated(n, heads_input(n, 0, "num_heads"), table(1), table(2));
 }
 
-// Here a single position is that of the first token, and the tables' width can stand in for the number of heads.
-Value microsoft_rotary_embedding(Node& n) {
+// In com.microsoft, the tables' width can stand in for the number of heads.
+Value microsoft_rotary_input(Node& n) {
   if (n.flag_attr("is_packed_batching") || n.float_attr("scale", 1) != 1)
     unsupported("packed batches and scales are not implemented; export without them");
   const Value cosines = input_of_rank(n, 2, 2), input = n.input(0);
   const bool infers_heads = n.int_attr("num_heads", 0) == 0 && input.rank() == 3;
-  const Value x =
-      infers_heads ? split_heads(input, input.dim(2) / larger(2 * cosines.dim(1), 1)) : heads_input(n, 0, "num_heads");
+  return infers_heads ? split_heads(input, input.dim(2) / larger(2 * cosines.dim(1), 1))
+                      : heads_input(n, 0, "num_heads");
+}
+
+// A single position is that of the first token.
+Value microsoft_rotary_embedding(Node& n) {
+  const Value x = microsoft_rotary_input(n);
   Value position = n.input(1);
   if (position.rank() < 2) position = as_int32(scalar_input(n, 1)) + positions(n.graph(), x.dim(2), 1, 2);
-  return rotated(n, x, take(cosines, 0, position), take(input_of_rank(n, 3, 2), 0, position));
+  return rotated(n, x, take(n.input(2), 0, position), take(input_of_rank(n, 3, 2), 0, position));
+}
+
+// A token has a position in time, height and width, and each column of the tables follows one of the three.
+Value multimodal_rotary_embedding(Node& n) {
+  const Value x = microsoft_rotary_input(n), column = iota(n.graph(), n.input(2).dim(1));
+  const std::vector<int64_t> sections = n.ints_attr("mrope_section");
+  check_count("mrope_section", sections.size(), 3);
+  const auto section = [&](size_t index) { return as_index(n.graph(), sections[index]); };
+  const Value turn = column % 3;
+  const Value stream =
+      n.flag_attr("mrope_layout")
+          ? select(column / 3 < select(equal(turn, 1), section(1), section(2)), turn, 0)
+          : cast(column >= section(0), DType::i32) + cast(column >= section(0) + section(1), DType::i32);
+  const Value position = move_axis(take(input_of_rank(n, 1, 3), 0, stream), 0, 2);
+  return rotated(n, x, gather(n.input(2), {position, column}), gather(input_of_rank(n, 3, 2), {position, column}));
 }
 
 constexpr Operator kOperators[] = {
     {"Attention", 23, attention},
+    {"MRotaryEmbedding", 1, multimodal_rotary_embedding, kMicrosoft},
     {"RotaryEmbedding", 23, rotary_embedding},
     {"RotaryEmbedding", 1, microsoft_rotary_embedding, kMicrosoft},
 };

@@ -1,6 +1,7 @@
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/formulas.h"
 #include "ops/quantized.h"
 #include "ops/window.h"
 
@@ -18,12 +19,17 @@ Value with_bias(Node& n, size_t index, Value y) {
   return n.has_input(index) ? y + per_channel("the bias", n.input(index), y.dim(1), 1, y.rank()) : y;
 }
 
-Value convolve(Node& n, Value x, Value w) {
-  const int64_t groups = positive_attr(n, "group", 1);
-  if (!is_equal(x.dim(1), w.dim(1) * groups) || !is_equal(w.dim(0) % groups, 0)) {
+// `channels` is how many the weights expect of x.
+void check_groups(Value x, Value w, const Dim& channels, int64_t groups) {
+  if (!is_equal(x.dim(1), channels) || !is_equal(w.dim(0) % groups, 0)) {
     invalid("a weight of {} does not fit {} channels in {} groups", describe(w.dtype(), w.shape()), x.dim(1).hint(),
             groups);
   }
+}
+
+Value convolve(Node& n, Value x, Value w) {
+  const int64_t groups = positive_attr(n, "group", 1);
+  check_groups(x, w, w.dim(1) * groups, groups);
   Convolution parameters;
   for (const WindowAxis& axis : read_window(n, kernel_of(n, w), spatial_shape(x))) {
     parameters.strides.push_back(axis.stride);
@@ -37,6 +43,10 @@ Value convolve(Node& n, Value x, Value w) {
 Value conv_op(Node& n) {
   const Value x = input_of_rank_at_least(n, 0, 3);
   return with_bias(n, 2, convolve(n, x, input_of_rank(n, 1, x.rank())));
+}
+
+Value fused_conv(Node& n) {
+  return fused_activation(n, plus_input(n, 3, conv_op(n)), n.floats_attr("activation_params"));
 }
 
 Value nhwc_conv(Node& n) {
@@ -109,10 +119,7 @@ Value conv_transpose(Node& n) {
   Value w = input_of_rank(n, 1, x.rank());
   const int rank = x.rank() - 2;
   const int64_t groups = positive_attr(n, "group", 1);
-  if (!is_equal(x.dim(1), w.dim(0)) || !is_equal(w.dim(0) % groups, 0)) {
-    invalid("a weight of {} does not fit {} channels in {} groups", describe(w.dtype(), w.shape()), x.dim(1).hint(),
-            groups);
-  }
+  check_groups(x, w, w.dim(0), groups);
   Window window = read_window(n, kernel_of(n, w));
   const Shape extents = transposed_extents(n, window, spatial_shape(x));
   const Dim channels = w.dim(1) * groups;
@@ -174,6 +181,7 @@ constexpr Operator kOperators[] = {
     {"Conv", 1, conv_op},
     {"ConvInteger", 10, conv_integer},
     {"ConvTranspose", 1, conv_transpose},
+    {"FusedConv", 1, fused_conv, kMicrosoft},
     {"NhwcConv", 1, nhwc_conv, kMicrosoft},
     {"QLinearConv", 10, qlinear_conv},
 };

@@ -69,7 +69,7 @@ Value activate(Node& n, Value x, Value linear) {
   const float limit = n.float_attr("swiglu_limit", 3e38F);
   const bool is_interleaved = n.int_attr("swiglu_fusion", 0) != 2;
   if (type != "swiglu") {
-    const Value y = type == "relu" ? max(x, 0) : type == "gelu" ? tanh_gelu(x) : type == "silu" ? x * sigmoid(x) : x;
+    const Value y = type == "relu" ? max(x, 0) : type == "gelu" ? tanh_gelu(x) : type == "silu" ? silu(x) : x;
     return linear ? y * linear : y;
   }
   if (!linear) {

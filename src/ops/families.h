@@ -15,13 +15,16 @@
   X(experts) \
   X(fused_attention) \
   X(generators) \
+  X(grouped_attention) \
   X(indexing) \
+  X(linear_attention) \
   X(losses) \
   X(matrices) \
   X(ngrams) \
   X(norms) \
   X(packed_weights) \
   X(pools) \
+  X(qlinear) \
   X(quantization) \
   X(random) \
   X(recurrent) \

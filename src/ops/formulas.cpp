@@ -47,11 +47,36 @@ Value expm1(Value x) {
 
 Value sigmoid(Value x) { return 1 / (1 + exp(-x)); }
 
+Value silu(Value x) { return x * sigmoid(x); }
+
 Value softplus(Value x) { return max(x, 0) + log1p(exp(-abs(x))); }
+
+Value leaky_relu(Value x, double slope) { return select(x < 0, slope * x, x); }
+
+Value hard_sigmoid(Value x, double slope, double offset) { return clamp(x * slope + offset, 0, 1); }
+
+Value hard_swish(Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
 
 Value gelu(Value x) { return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2))); }
 
 Value tanh_gelu(Value x) { return 0.5 * x * (1 + tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))); }
+
+Value fused_activation(Node& n, Value x, const std::vector<float>& parameters) {
+  const std::string kind = n.string_attr("activation", "");
+  const auto parameter = [&](size_t index) {
+    if (index >= parameters.size()) invalid("{} needs more than {} parameters", kind, parameters.size());
+    return parameters[index];
+  };
+  if (kind.empty()) return x;
+  if (kind == "Relu") return max(x, 0);
+  if (kind == "Tanh") return tanh(x);
+  if (kind == "Sigmoid") return sigmoid(x);
+  if (kind == "HardSwish") return hard_swish(x);
+  if (kind == "LeakyRelu") return leaky_relu(x, parameter(0));
+  if (kind == "Clip") return clamp(x, parameter(0), parameter(1));
+  if (kind == "HardSigmoid") return hard_sigmoid(x, parameter(0), parameter(1));
+  unsupported("the activation {} is not implemented here; use the model from before ORT optimized it", quote(kind));
+}
 
 Value softmax(Value x, const Axes& axes) {
   const Value wide = widened(x);

@@ -24,9 +24,15 @@ Value is_infinite(Value x);
 Value log1p(Value x);
 Value expm1(Value x);
 Value sigmoid(Value x);
+Value silu(Value x);
 Value softplus(Value x);
+Value leaky_relu(Value x, double slope);
+Value hard_sigmoid(Value x, double slope, double offset);
+Value hard_swish(Value x);
 Value gelu(Value x);
 Value tanh_gelu(Value x);
+// The `activation` that ORT's optimizer has merged into the node, given its parameters.
+Value fused_activation(Node& n, Value x, const std::vector<float>& parameters);
 
 // The one spelling that the compiler turns into flash attention.
 Value softmax(Value x, const Axes& axes);

@@ -24,6 +24,7 @@ Value float_range(Node& n, Value start, Value limit, Value delta) {
 Value range(Node& n) {
   const Value start = scalar_input(n, 0), limit = scalar_input(n, 1), delta = scalar_input(n, 2);
   const DType type = start.dtype();
+  n.ignore_attr("stash_type");  // Floats are always computed in float32.
   if (is_float(type)) return float_range(n, start, limit, delta);
   const int64_t step = n.int_of(delta);
   if (step == 0 || step == INT64_MIN) invalid("delta is {}; use a positive or negative step", step);

@@ -5,7 +5,6 @@
 #include "ops/formulas.h"
 
 namespace weft::ops {
-namespace {
 
 Value repeat_heads(Value x, const Dim& heads) {
   if (is_equal(x.dim(1), heads)) return x;
@@ -14,8 +13,6 @@ Value repeat_heads(Value x, const Dim& heads) {
   }
   return merge_axes(broadcast(unsqueeze(x, 2), {x.dim(0), x.dim(1), heads / x.dim(1), x.dim(2), x.dim(3)}), 1, 2);
 }
-
-}  // namespace
 
 Value split_heads(Value x, const Dim& heads) {
   if (x.rank() != 3 || is_less(heads, 1) || !is_equal(x.dim(2) % heads, 0)) {
@@ -30,11 +27,15 @@ Value after_past(Node& n, size_t past, Value fresh) {
   return n.has_input(past) ? concat({n.input(past), fresh}, 2) : fresh;
 }
 
+Value score_scale(Node& n, Value query) {
+  const DType type = widened(query).dtype();
+  const float scale = n.float_attr("scale", 0);
+  return scale != 0 ? scalar(n.graph(), type, scale) : 1 / sqrt(cast(as_index(n.graph(), query.dim(3)), type));
+}
+
 Value attention_scores(Node& n, Value query, Value key) {
   const Value products = matmul(widened(query), transpose(repeat_heads(widened(key), query.dim(1))));
-  const float scale = n.float_attr("scale", 0);
-  return scale != 0 ? products * scale
-                    : products * (1 / sqrt(cast(as_index(n.graph(), query.dim(3)), products.dtype())));
+  return products * score_scale(n, query);
 }
 
 Value soft_capped(Node& n, Value scores) {

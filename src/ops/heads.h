@@ -11,10 +11,14 @@ constexpr double kMaskedScore = -1e30;
 // From and to [batch, sequence, heads * head size].
 Value split_heads(Value x, const Dim& heads);
 Value merge_heads(Value x);
+// Gives each head to a group of neighbours, so that there are `heads`.
+Value repeat_heads(Value x, const Dim& heads);
 // `fresh` after the node's input `past`, if it has one.
 Value after_past(Node& n, size_t past, Value fresh);
 
-// [batch, heads, queries, keys], in float32, by the node's `scale`. Groups of query heads may share a key head.
+// The node's `scale`, or else one over the root of the head size.
+Value score_scale(Node& n, Value query);
+// [batch, heads, queries, keys], in float32 and scaled. Groups of query heads may share a key head.
 Value attention_scores(Node& n, Value query, Value key);
 // Bounds the scores smoothly by the node's `softcap`, if it has one.
 Value soft_capped(Node& n, Value scores);

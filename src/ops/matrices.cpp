@@ -15,6 +15,11 @@ Value gemm(Node& n) {
   return n.has_input(2) && beta != 0 ? y + broadcast(scaled(n.input(2), beta), y.shape()) : y;
 }
 
+Value fused_gemm(Node& n) {
+  const float alpha = n.float_attr("activation_alpha", n.string_attr("activation", "") == "LeakyRelu" ? 0.01F : 0.2F);
+  return fused_activation(n, gemm(n), {alpha, n.float_attr("activation_beta", 0.5F)});
+}
+
 Value fused_matmul(Node& n) {
   const auto operand = [&](size_t index, std::string_view batch_flag, std::string_view flag) {
     const Value x = n.flag_attr(batch_flag) ? move_axis(n.input(index), 0, -2) : n.input(index);
@@ -48,6 +53,7 @@ Value det(Node& n) {
 
 constexpr Operator kOperators[] = {
     {"Det", 11, det},
+    {"FusedGemm", 1, fused_gemm, kMicrosoft},
     {"FusedMatMul", 1, fused_matmul, kMicrosoft},
     {"Gemm", 1, gemm},
     {"MatMul", 1, [](Node& n) { return matrix_product(n.input(0), n.input(1)); }},

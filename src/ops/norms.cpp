@@ -2,6 +2,7 @@
 #include "ops/arrange.h"
 #include "ops/families.h"
 #include "ops/formulas.h"
+#include "ops/quantized.h"
 
 namespace weft::ops {
 namespace {
@@ -51,16 +52,29 @@ Results skip_norm(Node& n) {
   return {cast(kHasBeta ? plus_input(n, 3, y) : y, type), norm.mean, norm.inverse_deviation, cast(sum, type)};
 }
 
+Value gated_rms_norm(Node& n) {
+  const Value x = n.input(0), scale = widened(input_of_rank(n, 1, 1));
+  const Value groups = split_axis(x, x.axis(-1), {x.dim(-1) / larger(scale.dim(0), 1), scale.dim(0)});
+  const Value y = reshape(rms_normalize(groups, {-1}, epsilon(n)).values * scale, x.shape());
+  return cast(y * silu(widened(n.input(2))), x.dtype());
+}
+
+// If inputs 2 to 6 are quantized, their scales are inputs 8 to 12, and their zero points follow.
+template <bool kIsQuantized>
 Results embed_layer_norm(Node& n) {
+  const auto real = [&](size_t index, Value x) {
+    return kIsQuantized ? dequantize(x, scalar_input(n, index + 6), scalar_input(n, index + 11)) : widened(x);
+  };
   const Value ids = input_of_rank(n, 0, 2);
-  const auto look_up = [&](size_t table, Value rows) { return widened(take(input_of_rank(n, table, 2), 0, rows)); };
-  Value sum = look_up(2, ids) + look_up(3, n.has_input(8) ? n.input(8) : iota(n.graph(), ids.dim(1)));
+  const auto look_up = [&](size_t table, Value rows) { return real(table, take(input_of_rank(n, table, 2), 0, rows)); };
+  Value sum = look_up(2, ids) + look_up(3, !kIsQuantized && n.has_input(8) ? n.input(8) : iota(n.graph(), ids.dim(1)));
   if (n.has_input(1)) sum = sum + look_up(4, n.input(1));
-  const Value y = plus_input(n, 6, standardize(sum, {-1}, epsilon(n, 1e-12F)).values * parameter(n, 5, sum));
+  const Value y = standardize(sum, {-1}, epsilon(n, 1e-12F)).values * real(5, n.input(5)) + real(6, n.input(6));
   n.ignore_attr("mask_index_type");
   const Value lengths =
       n.has_input(7) ? squeeze(reduce_sum(input_of_rank(n, 7, 2), {1}), 1) : zeros(n.graph(), DType::i32, {ids.dim(0)});
-  return {cast(y, n.input(2).dtype()), lengths, cast(sum, n.input(2).dtype())};
+  const DType type = kIsQuantized ? DType::f32 : n.input(2).dtype();
+  return {cast(y, type), lengths, cast(sum, type)};
 }
 
 Results batch_norm(Node& n) {
@@ -68,10 +82,9 @@ Results batch_norm(Node& n) {
   const Value scale = channel_parameter(n, 1, x), bias = channel_parameter(n, 2, x);
   const Value mean = channel_parameter(n, 3, x), variance = channel_parameter(n, 4, x);
   const float momentum = n.float_attr("momentum", 0.9F);
-  // The parameters' rank and the number of outputs say the same.
-  n.ignore_attr("spatial");
-  n.ignore_attr("is_test");
-  if (!n.flag_attr("training_mode", n.opset() < 14 && n.wants_output(1))) {
+  n.ignore_attr("spatial");  // The parameters' rank says the same.
+  const bool updates_statistics = !n.flag_attr("is_test") && n.opset() < 14 && n.wants_output(1);
+  if (!n.flag_attr("training_mode", updates_statistics)) {
     const Value factor = scale / sqrt(variance + epsilon(n));
     return {cast(widened(x) * factor + (bias - mean * factor), x.dtype())};
   }
@@ -117,7 +130,7 @@ Results fused_group_norm(Node& n) {
   }
   if (n.has_input(4)) sum = sum + channel_parameter(n, 4, sum);
   Value y = normalize_groups(n, sum, positive_attr(n, "groups"), true);
-  if (n.flag_attr("activation")) y = y * sigmoid(y);
+  if (n.flag_attr("activation")) y = silu(y);
   return {move_axis(cast(y, x.dtype()), 1, channels), move_axis(cast(sum, x.dtype()), 1, channels)};
 }
 
@@ -138,7 +151,8 @@ Value mean_variance_norm(Node& n) {
 
 constexpr Operator kOperators[] = {
     {"BatchNormalization", 1, batch_norm},
-    {"EmbedLayerNormalization", 1, embed_layer_norm, kMicrosoft},
+    {"EmbedLayerNormalization", 1, embed_layer_norm<false>, kMicrosoft},
+    {"GatedRMSNorm", 1, gated_rms_norm, kMicrosoft},
     {"GroupNorm", 1, fused_group_norm, kMicrosoft},
     {"GroupNormalization", 18, group_norm},
     {"InstanceNormalization", 1, instance_norm},
@@ -147,6 +161,7 @@ constexpr Operator kOperators[] = {
     {"SimplifiedLayerNormalization", 1, rms_norm},
     {"LpNormalization", 1, lp_norm},
     {"MeanVarianceNormalization", 9, mean_variance_norm},
+    {"QEmbedLayerNormalization", 1, embed_layer_norm<true>, kMicrosoft},
     {"RMSNormalization", 23, rms_norm},
     {"SkipGroupNorm", 1, fused_group_norm, kMicrosoft},
     {"SkipLayerNormalization", 1, skip_norm<standardize, true>, kMicrosoft},

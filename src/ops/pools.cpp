@@ -4,16 +4,18 @@
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/quantized.h"
 #include "ops/window.h"
 
 namespace weft::ops {
 namespace {
 
-// The windows of a pooling node over its first input.
+// The windows of a pooling node over its first input, or over a rearrangement of it.
 class Pool {
  public:
-  explicit Pool(Node& n)
-      : input_(input_of_rank_at_least(n, 0, 3)),
+  explicit Pool(Node& n) : Pool(n, input_of_rank_at_least(n, 0, 3)) {}
+  Pool(Node& n, Value x)
+      : input_(x),
         window_(read_window(n, read_kernel_shape(n, input_.rank() - 2), spatial_shape(input_))),
         round_up_(n.flag_attr("ceil_mode")) {
     for (size_t i = 0; i < window_.size(); ++i) counts_.push_back(window_[i].count(input_.dim(2 + i), round_up_));
@@ -96,10 +98,17 @@ Results max_pool(Node& n) {
   return {largest, cast(by_columns ? column_major(first, x.shape()) : first, DType::i64)};
 }
 
-Value average_pool(Node& n) {
-  const Pool pool(n);
-  const Value x = n.input(0), sums = pool.fold(pool.unfold(cast(x, DType::f32), 0), Reduction::sum);
+Value averages(Node& n, Value x) {
+  const Pool pool(n, x);
+  const Value sums = pool.fold(pool.unfold(cast(x, DType::f32), 0), Reduction::sum);
   return cast(sums / max(pool.coverage(n.flag_attr("count_include_pad")), 1), x.dtype());
+}
+
+Value average_pool(Node& n) { return averages(n, input_of_rank_at_least(n, 0, 3)); }
+
+Value qlinear_average_pool(Node& n) {
+  const int rank = input_of_rank_at_least(n, 0, 3).rank(), channels = n.flag_attr("channels_last") ? rank - 1 : 1;
+  return quantized_output(n, 3, move_axis(averages(n, move_axis(real_input(n, 0), channels, 1)), 1, channels));
 }
 
 // The p-norm of input 0, given a function that sums over the pooled elements.
@@ -161,6 +170,7 @@ constexpr Operator kOperators[] = {
     {"LpPool", 1, lp_pool},
     {"MaxPool", 1, max_pool},
     {"MaxUnpool", 9, max_unpool},
+    {"QLinearAveragePool", 1, qlinear_average_pool, kMicrosoft},
 };
 
 }  // namespace

@@ -12,6 +12,14 @@ namespace {
 
 Value real(Value x) { return convert(x, DType::f32); }
 
+Value per_column(Value values) { return values && values.size() == 1 ? reshape(values, {}) : values; }
+
+Value per_row(Value values) {
+  return values && per_column(values).rank() == 1 ? unsqueeze(values, 1) : per_column(values);
+}
+
+Value centered(Value x, Value zero) { return zero ? as_int32(x) - as_int32(zero) : as_int32(x); }
+
 }  // namespace
 
 Value dequantize(Value x, Value scale, Value zero) { return (zero ? real(x) - real(zero) : real(x)) * real(scale); }
@@ -28,7 +36,19 @@ Value saturate_to(Value steps, Value zero, DType type) {
   return cast(clamp(zero ? round(steps) + real(zero) : round(steps), lowest, lowest + levels - 1), type);
 }
 
-Value centered(Value x, Value zero) { return zero ? as_int32(x) - as_int32(zero) : as_int32(x); }
+Value integer_product(Value a, Value a_zero, Value b, Value b_zero) {
+  return matrix_product(centered(a, per_row(a_zero)), centered(b, per_column(b_zero)));
+}
+
+Value product_scale(Value a_scale, Value b_scale) { return per_row(real(a_scale)) * per_column(real(b_scale)); }
+
+Value real_input(Node& n, size_t index) {
+  return dequantize(n.input(index), scalar_input(n, index + 1), per_column(optional_input(n, index + 2)));
+}
+
+Value quantized_output(Node& n, size_t scale, Value y, size_t type_source) {
+  return quantize(y, scalar_input(n, scale), per_column(optional_input(n, scale + 1)), n.input(type_source).dtype());
+}
 
 Quantized quantize_dynamically(Value x) {
   const auto [least, greatest] = extremes(real(x));
@@ -61,11 +81,12 @@ Value unpack(Value bytes, int64_t bits) {
   return merge_axes((unsqueeze(words, -1) >> shifts) & ((1 << bits) - 1), bytes.rank() - 1, 2);
 }
 
-Value dequantize_blocks(Value bytes, Value scales, Value zeros, int64_t bits, int64_t block_size) {
+Value dequantize_blocks(Value bytes, Value scales, Value zeros, int64_t bits, int64_t block_size, Value blocks) {
   const Value codes = unpack(bytes, bits);
   const auto spread = [&](Value values) {
     if (values.rank() != codes.rank())
       invalid("scales and zero points must have the rank of the data, {}", codes.rank());
+    if (blocks) return take(values, codes.rank() - 1, pad_axis(blocks, 0, 0, codes.dim(-1) - blocks.dim(0), 0));
     return broadcast(per_block(values, codes.rank() - 1, block_size, codes.dim(-1)), codes.shape());
   };
   if (!zeros) return dequantize(codes, spread(scales), scalar(bytes.graph(), DType::f32, 1 << (bits - 1)));

@@ -11,8 +11,16 @@ Value dequantize(Value x, Value scale, Value zero);
 Value quantize(Value x, Value scale, Value zero, DType type, bool saturate = true);
 // Like `quantize` to an integer type, for a value that is already divided by its scale.
 Value saturate_to(Value steps, Value zero, DType type);
-// x - zero, in int32.
-Value centered(Value x, Value zero);
+
+// The int32 product of two matrices, each less its zero point, and its scale. A parameter of `a` has one value, or
+// one for each row; a parameter of `b`, for each column.
+Value integer_product(Value a, Value a_zero, Value b, Value b_zero);
+Value product_scale(Value a_scale, Value b_scale);
+
+// The QLinear operators of com.microsoft list each tensor with its scale and zero point. The arguments are positions
+// of inputs.
+Value real_input(Node& n, size_t index);
+Value quantized_output(Node& n, size_t scale, Value y, size_t type_source = 0);
 
 struct Quantized {
   Value values, scale, zero;
@@ -25,7 +33,7 @@ Value per_block(Value values, int axis, int64_t size, const Dim& extent);
 // Splits each uint8 on the last axis into numbers of `bits` bits, lowest first.
 Value unpack(Value bytes, int64_t bits);
 // Dequantizes [..., extent] numbers packed in bytes, with [..., blocks] scales. Zero points are packed likewise, or
-// floats, or else the middle of the range.
-Value dequantize_blocks(Value bytes, Value scales, Value zeros, int64_t bits, int64_t block_size);
+// floats, or else the middle of the range. `blocks` may give each number's block, if they are not in order.
+Value dequantize_blocks(Value bytes, Value scales, Value zeros, int64_t bits, int64_t block_size, Value blocks = {});
 
 }  // namespace weft::ops

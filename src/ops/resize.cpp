@@ -36,6 +36,7 @@ struct Method {
   Filter filter = Filter::linear();
   bool antialias = false, exclude_outside = false;
   double extrapolation = 0;
+  bool aligns_before_rounding = false;
 };
 
 // The simplest fraction that rounds to `scale`, so that 0.3333333 means a third. Found by continued fractions.
@@ -116,7 +117,8 @@ Source cropped_source(Graph& graph, const AxisPlan& plan, const Dim& extent) {
   return {cast(whole, DType::i32), point - whole, scalar(graph, DType::f32, 1), (point < 0) | (point > last)};
 }
 
-Source locate(Graph& graph, const AxisPlan& plan, const Dim& extent, std::string_view transform) {
+Source locate(Graph& graph, const AxisPlan& plan, const Dim& extent, const Method& method) {
+  const std::string& transform = method.transform;
   const auto& [out, in] = plan.scale;
   const Dim& length = plan.length;
   if (transform == "tf_crop_and_resize") return cropped_source(graph, plan, extent);
@@ -127,8 +129,8 @@ Source locate(Graph& graph, const AxisPlan& plan, const Dim& extent, std::string
   }
   if (transform != "half_pixel" && is_equal(length, 1)) return exact_source(graph, length, 0, 0, 1);
   if (transform != "align_corners") return exact_source(graph, length, 2 * in, in - out, 2 * out);
-  if (extent * out == length * in) return exact_source(graph, length, extent - 1, 0, length - 1);
-  // ONNX aligns the last input with the end of the scaled axis before its length is rounded.
+  if (!method.aligns_before_rounding || extent * out == length * in)
+    return exact_source(graph, length, extent - 1, 0, length - 1);
   return exact_source(graph, length, (extent - 1) * in, 0, extent * out - in);
 }
 
@@ -191,7 +193,7 @@ Value resample(Value x, const std::vector<AxisPlan>& plans, const Method& method
       continue;
     }
     if (is_equal(extent, 0)) invalid("axis {} is empty, so it cannot be resized to {}", axis, plan.length.hint());
-    const Source source = locate(x.graph(), plan, extent, method.transform);
+    const Source source = locate(x.graph(), plan, extent, method);
     if (source.outside) outside = outside ? outside | on_axis(source.outside) : on_axis(source.outside);
     if (method.mode == "nearest") {
       const std::string rounding = !method.rounding.empty() ? method.rounding : shrinks() ? "ceil" : "floor";
@@ -236,6 +238,8 @@ Method read_method(Node& n) {
   method.antialias = n.flag_attr("antialias");
   method.exclude_outside = n.flag_attr("exclude_outside");
   method.extrapolation = n.float_attr("extrapolation_value", 0);
+  // Opset 19 brought in the fractional length of a scaled axis, to whose end align_corners then maps the last input.
+  method.aligns_before_rounding = n.opset() >= 19;
   return method;
 }
 

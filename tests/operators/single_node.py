@@ -36,7 +36,11 @@ class Fixed:
 
 
 def node(op_type, *inputs, outputs="y", opset=21, **attributes):
-    """Returns a function that writes the case. `None` leaves an input out, and "_" in `outputs` an output."""
+    """Returns a function that writes the case. `None` leaves an input out, and "_" in `outputs` an output.
+
+    An attribute that is named like one of these parameters takes an underscore at its end.
+    """
+    attributes = {name.removesuffix("_"): value for name, value in attributes.items()}
     domain, _, op_type = op_type.rpartition(".")
     names = ["" if value is None else f"x{index}" for index, value in enumerate(inputs)]
     results = ["" if name == "_" else name for name in outputs.split()]

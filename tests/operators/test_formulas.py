@@ -29,9 +29,22 @@ def grouped_attention(lengths, fresh, past, total, *more, packed=False, outputs=
     return microsoft("GroupQueryAttention", *inputs, outputs=outputs, num_heads=4, kv_num_heads=2, **attributes)
 
 
-def nbits(bits, zeros):
-    packed = [Fixed(integers(5, 3, 2 * bits)), Fixed(scales(15)), zeros and Fixed(zeros[0]), None, reals(5)]
+def nbits(bits, zeros, blocks=None):
+    packed = [Fixed(integers(5, 3, 2 * bits)), Fixed(scales(15)), zeros and Fixed(zeros[0]), blocks, reals(5)]
     return microsoft("MatMulNBits", reals(2, 3, 40), *packed, K=40, N=5, bits=bits, block_size=16)
+
+
+def linear_attention(tokens, heads=(2, 2, 2), decay_size=1, past=True, dtype=np.float32, **attributes):
+    """`heads` are those of the query, the key and the value."""
+    query, key, value = (reals(2, tokens, count * size) / 2 for count, size in zip(heads, (8, 8, 6), strict=True))
+    rule = attributes.get("update_rule", "gated_delta")
+    decay = reals(2, tokens, heads[2] * decay_size, low=-0.3, high=0) if "gated" in rule else None
+    beta = reals(2, tokens, heads[2], low=0) if "delta" in rule else None
+    inputs = [query, key, value, reals(2, heads[2], 8, 6) if past else None, decay, beta]
+    inputs = [None if x is None else x.astype(dtype) for x in inputs]
+    return microsoft(
+        "LinearAttention", *inputs, outputs="y state", q_num_heads=heads[0], kv_num_heads=heads[2], **attributes
+    )
 
 
 def experts(bits, blocks=(), zeros=(), **attributes):
@@ -58,6 +71,16 @@ ELEMENTWISE = {
     **{f"{op} of large angles": node(op, reals(64, low=-1e5, high=1e5)) for op in ("Cos", "Sin")},
     "Pow of negative bases": node("Pow", np.float32([[-2], [-0.5], [0], [3]]), np.float32([-3, -2, 0, 0.5, 1, 2, 5])),
     "Mod of mixed signs": node("Mod", integers(9, low=-99, dtype=np.int64), np.int64([[7], [-7]])),
+    "Resize to a rounded length": node(
+        "Resize",
+        IMAGE,
+        None,
+        np.float32([1, 1, 0.7, 1.5]),
+        opset=18,
+        mode="linear",
+        coordinate_transformation_mode="align_corners",
+    ),
+    "GatedAdd": microsoft("GatedAdd", X, -X / 3, reals(2, 3, 1)),
     "Clip by attribute": node("Clip", X, opset=10, max=0.5),
     "BiasGelu": microsoft("BiasGelu", X, reals(8)),
     "FastGelu": microsoft("FastGelu", X, reals(8)),
@@ -71,6 +94,7 @@ REDUCTIONS = {
     "CumSum of a long row": node("CumSum", reals(2, 3000), np.int64(1), reverse=1, exclusive=1),
     "LayerNormalization in float16": node("LayerNormalization", (300 * X).astype(np.float16), np.ones(8, np.float16)),
     "SimplifiedLayerNormalization": node("SimplifiedLayerNormalization", X, reals(8), epsilon=0.1),
+    "GatedRMSNorm": microsoft("GatedRMSNorm", X, reals(4), reals(2, 3, 8)),
     "SkipLayerNormalization": microsoft("SkipLayerNormalization", X, -X / 3, *reals(3, 8), outputs="y _ _ sum"),
     "EmbedLayerNormalization": microsoft(
         "EmbedLayerNormalization",
@@ -84,6 +108,15 @@ REDUCTIONS = {
 MATRICES = {
     "MatMul of vectors": node("MatMul", reals(8), reals(2, 8, 3)),
     "FusedMatMul": microsoft("FusedMatMul", X, reals(5, 2, 8), transB=1, transBatchB=1, alpha=0.5),
+    "FusedGemm": microsoft("FusedGemm", X[0], reals(8, 5), reals(5), activation="LeakyRelu", activation_alpha=0.3),
+    **{
+        f"FusedConv with {name}": microsoft("FusedConv", IMAGE, reals(3, 4, 2, 2), reals(3), activation=name, **more)
+        for name, more in (
+            ("Relu", {}),
+            ("Clip", {"activation_params": [-0.5, 1.0]}),
+            ("HardSigmoid", {"activation_params": [0.3, 0.4]}),
+        )
+    },
     "Det with pivoting": node("Det", reals(3, 6, 6)),
     "Einsum of three": einsum("ab,bc,cd", (2, 3), (3, 4), (4, 5)),
     "Einsum of heads": einsum("bqhd,bkhd->bhqk", (2, 3, 4, 5), (2, 6, 4, 5)),
@@ -152,6 +185,38 @@ ATTENTION = {
     "RotaryEmbedding in part": microsoft(
         "RotaryEmbedding", reals(1, 2, 3, 20), np.int64([[4, 0, 9]]), *TABLES, rotary_embedding_dim=16, num_heads=2
     ),
+    **{
+        f"MRotaryEmbedding in layout {layout}": microsoft(
+            "MRotaryEmbedding",
+            reals(2, 3, 32),
+            integers(3, 2, 3, high=12, dtype=np.int64),
+            *TABLES,
+            mrope_section=[4, 3, 1],
+            mrope_layout=layout,
+            num_heads=2,
+        )
+        for layout in (0, 1)
+    },
+}
+STATES = {
+    "LinearAttention of one token": linear_attention(1, heads=(2, 2, 4)),
+    "LinearAttention of three chunks": linear_attention(150, heads=(2, 2, 4)),
+    "LinearAttention in float16": linear_attention(1, dtype=np.float16),
+    "LinearAttention with a decay for each key element": linear_attention(70, decay_size=8, update_rule="gated"),
+    "LinearAttention from nothing": linear_attention(5, heads=(4, 2, 2), past=False, update_rule="linear", scale=0.7),
+    "LinearAttentionGate": microsoft("LinearAttentionGate", X, reals(8), reals(8), -X, outputs="decay beta"),
+    "CausalConvWithState": microsoft(
+        "CausalConvWithState",
+        reals(2, 3, 1),
+        reals(3, 1, 4),
+        reals(3),
+        reals(2, 3, 3),
+        outputs="y state",
+        activation="silu",
+    ),
+    "CausalConvWithState from nothing": microsoft(
+        "CausalConvWithState", X, reals(3, 1, 3), outputs="y state", dilation=2
+    ),
 }
 QUANTIZATION = {
     "MatMulInteger by column": node("MatMulInteger", integers(2, 3, 9), integers(9, 5), integers(), integers(5)),
@@ -166,8 +231,43 @@ QUANTIZATION = {
         op: microsoft(op, *quantized(2, 3, 4, 5), *quantized()[1:])
         for op in ("QLinearGlobalAveragePool", "QLinearLeakyRelu", "QLinearSigmoid")
     },
+    "QLinearAveragePool": microsoft(
+        "QLinearAveragePool",
+        *quantized(2, 5, 4, 3),
+        *quantized()[1:],
+        kernel_shape=[3, 2],
+        pads=[1, 0, 1, 1],
+        channels_last=1,
+    ),
+    "QLinearSoftmax": microsoft(
+        "QLinearSoftmax", *quantized(2, 3, 4), np.float32(1 / 256), np.uint8(0), axis=1, opset_=13
+    ),
+    "QLinearWhere": microsoft("QLinearWhere", X > 0, *quantized(3, 8), *quantized(8), *quantized()[1:]),
+    "QAttention": microsoft(
+        "QAttention",
+        integers(2, 3, 8),
+        integers(8, 24),
+        reals(24),
+        scales() / 9,
+        scales(24) / 9,
+        int32([3, 2]),
+        integers(),
+        integers(24),
+        num_heads=2,
+    ),
+    "QEmbedLayerNormalization": microsoft(
+        "QEmbedLayerNormalization",
+        *(integers(2, 3, high=rows, dtype=np.int32) for rows in (9, 2)),
+        *(integers(rows, 8) for rows in (9, 4, 2)),
+        *integers(2, 8),
+        int32([[1, 1, 1], [1, 0, 0]]),
+        *scales(5),
+        *integers(5),
+        outputs="y lengths",
+    ),
     "QLinearConcat": microsoft("QLinearConcat", *quantized()[1:], *quantized(2, 3), *quantized(2, 4), axis=1),
     "MatMulNBits of 2 bits": nbits(2, [integers(5)]),
+    "MatMulNBits reordered": nbits(4, [reals(15, low=6, high=9)], Fixed(integers(40, high=3, dtype=np.int32))),
     "MatMulNBits of 8 bits": nbits(8, None),
     "MatMulNBits with real zero points": nbits(4, [reals(15, low=6, high=9)]),
     **{
@@ -194,8 +294,8 @@ QUANTIZATION = {
 
 @pytest.mark.parametrize(
     "cases",
-    [ELEMENTWISE, REDUCTIONS, MATRICES, ATTENTION, QUANTIZATION],
-    ids=["elementwise", "reductions", "matrices", "attention", "quantization"],
+    [ELEMENTWISE, REDUCTIONS, MATRICES, ATTENTION, STATES, QUANTIZATION],
+    ids=["elementwise", "reductions", "matrices", "attention", "states", "quantization"],
 )
 def test_results_match_ort(weft, cases, tmp_path):
     for name, write in cases.items():

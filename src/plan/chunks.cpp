@@ -166,10 +166,14 @@ std::optional<ChunkPlanner::Chains> ChunkPlanner::find(uint64_t bytes) {
   std::vector<double> costs(groups_.size() + 1, INFINITY);
   std::vector<const Chain*> endings(costs.size());
   costs[0] = 0;
+  uint64_t narrowest = 0;  // The least that has survived a group since one did not fit.
   for (size_t last = 0; last < groups_.size(); ++last) {
     double& best = costs[last + 1];
     if (alive_[last] <= bytes) best = costs[last];
-    if (best < INFINITY || surviving_[last] > bytes) continue;
+    // A chain that goes on to a narrower place holds less, and so may get by with fewer pieces.
+    if (best < INFINITY && surviving_[last] >= narrowest) continue;
+    narrowest = surviving_[last];
+    if (narrowest > bytes) continue;
     const Node* end = groups_[last].root;
     for (int axis = 0; axis < end->rank(); ++axis) {
       for (const int64_t length : piece_lengths(end->shape[axis].constant())) {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "kernels/append.h"
 #include "kernels/hooks.h"
-#include "kernels/memory.h"
+#include "kernels/partials.h"
 #include "passes/trace.h"
 
 namespace weft::kernels {
@@ -32,7 +32,7 @@ class SplitAttention {
         value_quads_(divide_up(result_.columns.constant(), 4)),
         heads_(count_sharing_heads()),
         shares_(count_shares()),
-        parts_(job.program.add_tensor(nullptr, DType::f32, {part_quads() * 4}, {}, job.target.limits)) {}
+        partials_(job, DType::f32, batch_ * shares_ * (value_quads_ + 1)) {}
 
   void add_split() const {
     const Node* queries = group_.query_key->inputs[0];
@@ -50,9 +50,7 @@ class SplitAttention {
     define_load(shader, "load_v", values_, Matrices::of(*values_));
     define_transform(shader, "score", group_.scores, group_.query_key);
     define_extension(shader);
-    Body body(shader);
-    store(body, parts_, part_addresses(), {"given.x", "given.y", "given.z", "given.w"});
-    body.define("store_part(place: u32, given: vec4f)");
+    partials_.define_store(shader);
     shader.finish("attention_split", kThreads, batch_ / heads_ * shares_,
                   group_.query_key->size() * (key_quads_ + value_quads_) * 8);
   }
@@ -65,9 +63,7 @@ class SplitAttention {
     shader.define("SLICES", slices);
     shader.define("SHARES_EACH", divide_up(shares_, slices));
     shader.define("MASKED_ROWS_ARE_ZERO", group_.masked_rows_are_zero ? 1 : 0);
-    Body body(shader);
-    body.line(format("return vec4({});", join(load(body, parts_, part_addresses()), ", ")));
-    body.define("load_part(place: u32) -> vec4f");
+    partials_.define_load(shader);
     define_store(shader, result_);
     shader.finish("combine", static_cast<uint32_t>(slices * value_quads_), batch_);
   }
@@ -95,13 +91,6 @@ class SplitAttention {
   int64_t count_shares() const {
     const int64_t most = key_count_.is_constant() ? divide_up(key_count_.constant(), kTileKeys) : kMostShares;
     return std::min({divide_up(kWantedWorkgroups, batch_.hint() / heads_), most, kMostShares});
-  }
-
-  Dim part_quads() const { return batch_ * shares_ * (value_quads_ + 1); }
-
-  std::vector<Expr> part_addresses() const {
-    const Expr first = Expr::variable("place", part_quads()) * 4;
-    return {first, first + 1, first + 2, first + 3};
   }
 
   void define_shares(Shader& shader) const {
@@ -141,7 +130,7 @@ class SplitAttention {
   Matrices result_;
   Dim batch_, key_count_;
   int64_t key_quads_, value_quads_, heads_, shares_;
-  TensorId parts_;
+  Partials partials_;
 };
 
 }  // namespace

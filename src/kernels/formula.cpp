@@ -27,9 +27,7 @@ void Formula::provide(const Node* node, Values values) {
   provided_[node] = std::move(values);
 }
 
-bool Formula::is_stored(const Node* node) const {
-  return node != job_.group.root && (job_.program.stored.contains(node) || passes::is_stored_leaf(*node));
-}
+bool Formula::is_stored(const Node* node) const { return node != job_.group.root && job_.program.is_in_memory(node); }
 
 std::optional<Formula::Addresses> Formula::addresses_of(const Node* node, const Lanes& lanes) const {
   if (is_stored(node)) {
@@ -230,7 +228,7 @@ std::optional<Expr> Formula::as_index(const Node* node, const Index& index) cons
   if (node->op == Op::iota) return index[0];
   if (const std::optional<HostTensor> value = node->op == Op::constant ? uniform_value(node) : std::nullopt)
     return value->integer(0);
-  return is_view(*node) ? as_index(node->inputs[0], index_before(*node, index)) : std::nullopt;
+  return is_view(*node) && !is_stored(node) ? as_index(node->inputs[0], index_before(*node, index)) : std::nullopt;
 }
 
 Values Formula::gather(const Node& node, const Lanes& lanes) {

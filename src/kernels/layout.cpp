@@ -1,7 +1,6 @@
 #include "kernels/layout.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace weft::kernels {
 namespace {
@@ -79,8 +78,7 @@ std::vector<int64_t> source_strides(const Node* node, const passes::Group& group
 
 Axes natural_order(const passes::Group& group, const Program& program) {
   const std::vector<int64_t> strides = source_strides(group.root, group, program);
-  Axes order(strides.size());
-  std::iota(order.begin(), order.end(), 0);
+  Axes order = passes::consecutive_axes(group.root->rank());
   // Axes that the source says nothing about stay where they are.
   Axes informed = order;
   std::erase_if(informed, [&](int axis) { return strides[axis] == 0; });

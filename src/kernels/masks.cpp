@@ -7,32 +7,29 @@ namespace weft::kernels {
 namespace {
 
 constexpr double kHighestHiddenScore = -0.99e30;
+constexpr int kMostSteps = 12;
 
 bool is_hidden_score(const Node* node) {
   const std::optional<HostTensor> value = uniform_value(node);
   return value && value->real(0) <= kHighestHiddenScore;
 }
 
-// How much an integer grows from one place to another, if positions and sums of them are all that differs.
-std::optional<Expr> growth(const Node* node, const Index& from, const Index& to) {
-  if (from == to) return Expr(0);
-  if (is_view(*node)) return growth(node->inputs[0], index_before(*node, from), index_before(*node, to));
-  if (node->op == Op::iota) return to[0] - from[0];
-  if (node->dtype != DType::i32 && node->dtype != DType::i64) return std::nullopt;
-  if (passes::is_call_of(node, Fn::cast)) return growth(node->inputs[0], from, to);
-  const bool adds = passes::is_call_of(node, Fn::add);
-  if (!adds && !passes::is_call_of(node, Fn::sub)) return std::nullopt;
-  const std::optional<Expr> a = growth(node->inputs[0], from, to), b = growth(node->inputs[1], from, to);
-  if (!a || !b) return std::nullopt;
-  return adds ? *a + *b : *a - *b;
-}
+bool is_position(const Node* node) { return node->dtype == DType::i32 || node->dtype == DType::i64; }
 
-// Likewise for the margin by which a comparison holds.
-std::optional<Expr> margin_growth(const Node* test, const Index& from, const Index& to) {
-  if (is_view(*test)) return margin_growth(test->inputs[0], index_before(*test, from), index_before(*test, to));
-  if (!passes::is_call_of(test, Fn::less) && !passes::is_call_of(test, Fn::less_equal)) return std::nullopt;
-  const std::optional<Expr> a = growth(test->inputs[0], from, to), b = growth(test->inputs[1], from, to);
-  return a && b ? std::optional(*b - *a) : std::nullopt;
+// How much an integer grows from one place to another, if positions and sums of them are all that differs. For a
+// comparison, how much the margin by which it holds grows. Masks are short formulas, so this gives up after `steps`.
+std::optional<Expr> growth(const Node* node, const Index& from, const Index& to, int steps) {
+  if (from == to) return Expr(0);
+  if (node->op == Op::iota) return to[0] - from[0];
+  if (steps-- == 0) return std::nullopt;
+  if (is_view(*node)) return growth(node->inputs[0], index_before(*node, from), index_before(*node, to), steps);
+  if (node->op != Op::elementwise || !is_position(node->inputs[0])) return std::nullopt;
+  const bool compares = node->fn == Fn::less || node->fn == Fn::less_equal;
+  if (node->fn == Fn::cast && is_position(node)) return growth(node->inputs[0], from, to, steps);
+  if (!compares && node->fn != Fn::add && node->fn != Fn::sub) return std::nullopt;
+  const std::optional<Expr> a = growth(node->inputs[0], from, to, steps), b = growth(node->inputs[1], from, to, steps);
+  if (!a || !b) return std::nullopt;
+  return compares ? *b - *a : node->fn == Fn::add ? *a + *b : *a - *b;
 }
 
 class Block {
@@ -42,7 +39,7 @@ class Block {
   // The corner at which the comparison holds if it holds anywhere in the block.
   std::optional<Index> best_corner(const Node* test) const {
     const Expr q = query("query"), k = key("key");
-    const std::optional<Expr> margin = margin_growth(test, at(0, 0), at(q, k));
+    const std::optional<Expr> margin = growth(test, at(0, 0), at(q, k), kMostSteps);
     for (const int by_query : {-1, 0, 1}) {
       for (const int by_key : {-1, 1}) {
         if (margin == q * by_query + k * by_key)

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "kernels/hooks.h"
 #include "kernels/layout.h"
-#include "kernels/memory.h"
+#include "kernels/partials.h"
 #include "kernels/scalar_code.h"
 #include "kernels/tuning.h"
 #include "passes/fuse_decoding.h"
@@ -46,7 +46,7 @@ class MatmulKernels {
         column_quads_(ceil_div(size_.columns, 4)),
         tiling_(tile_matmul(size_, is_half(&a_, job.target) && is_half(&b_, job.target), job.target)) {}
 
-  void add() {
+  void add() const {
     Shader shader(job_);
     shader.include(tiling_);
     define_result_sizes(shader);
@@ -61,12 +61,14 @@ class MatmulKernels {
     shader.define_size("column_tiles", column_tiles);
 
     const Matrices right = Matrices::of_right_operand(b_, row_axes_);
-    const bool is_split = tiling_.parts > 1;
     define_operands(shader, size_.is_stored_by_column ? right.transposed() : right, depth);
-    is_split ? define_part_store(shader) : define_store(shader, result_);
+    std::optional<Partials> partials;
+    if (tiling_.parts > 1)
+      partials.emplace(job_, sum_type(product_.dtype), size_.batch * tiling_.parts * size_.rows * column_quads_);
+    partials ? define_part_store(shader, *partials) : define_store(shader, result_);
     shader.finish(tiling_.kernel, tiling_.threads, size_.batch * tiling_.parts * row_tiles * column_tiles,
                   product_.size() * size_.depth * 2);
-    if (is_split) add_combination();
+    if (partials) add_combination(*partials);
   }
 
  private:
@@ -92,34 +94,23 @@ class MatmulKernels {
     shader.define("B_AHEAD", is_b_ahead ? tiling_.columns * runs / tiling_.threads : 0);
   }
 
-  Dim partial_quads() const { return size_.batch * tiling_.parts * size_.rows * column_quads_; }
-
-  std::vector<Expr> partial_addresses() const {
-    const Expr first = Expr::variable("place", partial_quads()) * 4;
-    return {first, first + 1, first + 2, first + 3};
-  }
-
   // To the kernel, each part of the depth is one more matrix of the batch.
-  void define_part_store(Shader& shader) {
-    partials_ =
-        job_.program.add_tensor(nullptr, sum_type(product_.dtype), {partial_quads() * 4}, {}, job_.target.limits);
+  void define_part_store(Shader& shader, const Partials& partials) const {
+    partials.define_store(shader);
     Body body(shader);
-    body.line("let place = (batch * row_count() + row) * column_quads() + quad;");
-    store(body, partials_, partial_addresses(), {"given.x", "given.y", "given.z", "given.w"});
+    body.line("store_part((batch * row_count() + row) * column_quads() + quad, given);");
     body.define("store(batch: u32, row: u32, quad: u32, given: Quad)");
     shader.note_origin(product_);
   }
 
-  void add_combination() const {
+  void add_combination(const Partials& partials) const {
     constexpr uint32_t kThreads = 128;
     Shader shader(job_);
     shader.include("matmul_combine");
     shader.define("THREADS", kThreads);
     define_result_sizes(shader);
     shader.define_size("batch_count", size_.batch);
-    Body body(shader);
-    body.line(format("return Quad({});", join(load(body, partials_, partial_addresses()), ", ")));
-    body.define("load_part(place: u32) -> Quad");
+    partials.define_load(shader);
     define_store(shader, result_);
     shader.finish("combine", kThreads, ceil_div(size_.batch * size_.rows * column_quads_, kThreads));
   }
@@ -131,7 +122,6 @@ class MatmulKernels {
   MatmulSize size_;
   Dim column_quads_;
   Tiling tiling_;
-  TensorId partials_ = 0;
 };
 
 }  // namespace

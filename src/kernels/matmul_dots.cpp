@@ -7,6 +7,7 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "ir/scalar_functions.h"
+#include "kernels/cursor.h"
 #include "kernels/hooks.h"
 #include "kernels/packed_codes.h"
 #include "kernels/scalar_code.h"
@@ -91,7 +92,6 @@ class DotsKernel {
   uint32_t threads() const { return static_cast<uint32_t>(tiling_.team * tiling_.teams); }
   bool loops() const { return tiling_.team < runs_; }
   Expr run_variable() const { return Expr::variable(loops() ? "run" : "member", runs_); }
-  bool is_stored(const Node* node) const { return job_.program.stored.contains(node); }
 
   // Runs lie far apart, so a row that is wide in memory is slow to load from there. The stride avoids bank conflicts.
   int64_t staged_stride() const { return runs_ | 1; }
@@ -167,12 +167,13 @@ class DotsKernel {
   Run right_run(const Node* product, const Expr& column) const {
     Lanes lanes = along_row(row_, run_variable() * kDotRun, kDotRun);
     for (Index& index : lanes) index.end()[-2] = std::exchange(index.back(), column);
-    const Node* right = product->inputs[1];
-    for (; !is_stored(right) && (is_view(*right) || passes::is_float_cast(right)); right = right->inputs[0]) {
-      for (Index& index : lanes) index = is_view(*right) ? index_before(*right, index) : index;
-    }
-    const bool is_scaled = !is_stored(right) && passes::is_call_of(right, Fn::mul) && is_float(right->dtype);
-    return {is_scaled ? right->inputs[0] : right, is_scaled ? right->inputs[1] : nullptr, std::move(lanes)};
+    const Program& program = job_.program;
+    Cursor right = behind_views({product->inputs[1], std::move(lanes)}, program);
+    while (computes(right.node, Fn::cast, program) && passes::is_float_cast(right.node))
+      right = behind_views(right.input(0), program);
+    if (!computes(right.node, Fn::mul, program) || !is_float(right.node->dtype))
+      return {right.node, nullptr, std::move(right.lanes)};
+    return {right.node->inputs[0], right.node->inputs[1], std::move(right.lanes)};
   }
 
   // A variable for each product, with this invocation's part of its four sums.

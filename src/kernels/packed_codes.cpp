@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/text.h"
+#include "kernels/cursor.h"
 
 namespace weft::kernels {
 namespace {
@@ -11,41 +12,14 @@ using passes::is_call_of;
 
 constexpr int kMantissaBits = 23, kExponentBias = 127;
 
-// A node, and some positions in it.
-struct Cursor {
-  const Node* node;
-  Lanes lanes;
-
-  Cursor input(size_t i) const { return {node->inputs[i], lanes}; }
-};
-
-class Matcher {
- public:
-  explicit Matcher(const Job& job) : job_(job) {}
-
-  bool is_stored(const Node* node) const { return job_.program.stored.contains(node) || passes::is_stored_leaf(*node); }
-  bool is_computed(const Node* node, Fn fn) const { return is_call_of(node, fn) && !is_stored(node); }
-
-  Cursor behind_views(Cursor at) const {
-    for (; is_view(*at.node) && !is_stored(at.node); at.node = at.node->inputs[0]) {
-      for (Index& index : at.lanes) index = index_before(*at.node, index);
-    }
-    return at;
-  }
-
-  // Small enough to be added to a float of 2^23 exactly.
-  bool is_small_integer(const Node* zero) const {
-    if (const std::optional<HostTensor> value = uniform_value(zero))
-      return value->real(0) == static_cast<double>(static_cast<uint8_t>(value->integer(0)));
-    while (is_view(*zero) || is_call_of(zero, Fn::cast)) zero = zero->inputs[0];
-    const std::optional<HostTensor> mask =
-        is_call_of(zero, Fn::bit_and) ? uniform_value(zero->inputs[1]) : std::nullopt;
-    return zero->dtype == DType::u8 || (mask && mask->bits(0) <= UINT8_MAX);
-  }
-
- private:
-  const Job& job_;
-};
+// Small enough to be added to a float of 2^23 exactly.
+bool is_small_integer(const Node* zero) {
+  if (const std::optional<HostTensor> value = uniform_value(zero))
+    return value->real(0) == static_cast<double>(static_cast<uint8_t>(value->integer(0)));
+  while (is_view(*zero) || is_call_of(zero, Fn::cast)) zero = zero->inputs[0];
+  const std::optional<HostTensor> mask = is_call_of(zero, Fn::bit_and) ? uniform_value(zero->inputs[1]) : std::nullopt;
+  return zero->dtype == DType::u8 || (mask && mask->bits(0) <= UINT8_MAX);
+}
 
 struct Fields {
   TensorId bytes;
@@ -55,12 +29,12 @@ struct Fields {
 };
 
 std::optional<Fields> find_fields(const Job& job, Cursor at) {
-  const Matcher match(job);
-  at = match.behind_views(std::move(at));
+  const Program& program = job.program;
+  at = behind_views(std::move(at), program);
   Fields fields{0, 0, UINT8_MAX, std::vector<int64_t>(at.lanes.size())};
-  if (match.is_computed(at.node, Fn::bit_and) && match.is_computed(at.node->inputs[0], Fn::shift_right)) {
+  if (computes(at.node, Fn::bit_and, program) && computes(at.node->inputs[0], Fn::shift_right, program)) {
     const std::optional<HostTensor> mask = uniform_value(at.node->inputs[1]);
-    const Cursor shifts = match.behind_views(at.input(0).input(1));
+    const Cursor shifts = behind_views(at.input(0).input(1), program);
     if (!mask || mask->bits(0) > UINT8_MAX || shifts.node->op != Op::iota) return std::nullopt;
     fields.mask = static_cast<uint32_t>(mask->bits(0));
     for (size_t i = 0; i < at.lanes.size(); ++i) {
@@ -69,13 +43,13 @@ std::optional<Fields> find_fields(const Job& job, Cursor at) {
         return std::nullopt;
       fields.bit_offsets[i] = shift.constant();
     }
-    at = match.behind_views(at.input(0).input(0));
+    at = behind_views(at.input(0).input(0), program);
   }
-  if (match.is_computed(at.node, Fn::cast) && at.node->dtype == DType::i32) at = match.behind_views(at.input(0));
-  if (at.node->dtype != DType::u8 || !match.is_stored(at.node)) return std::nullopt;
+  if (computes(at.node, Fn::cast, program) && at.node->dtype == DType::i32) at = behind_views(at.input(0), program);
+  if (at.node->dtype != DType::u8 || !program.is_in_memory(at.node)) return std::nullopt;
 
   fields.bytes = job.program.tensor_of(at.node, job.target.limits);
-  const Storage& storage = job.program.tensors[fields.bytes];
+  const Storage& storage = program.tensors[fields.bytes];
   const Expr first = storage.address(at.lanes[0]);
   if (first % 16 != 0) return std::nullopt;
   fields.first_vector = first / 16;
@@ -90,9 +64,9 @@ std::optional<Fields> find_fields(const Job& job, Cursor at) {
 }  // namespace
 
 std::optional<Values> centered_codes(Formula& formula, Body& body, const Node* node, const Lanes& lanes) {
-  const Matcher match(body.shader().job());
-  if (node->dtype != DType::f32 || !match.is_computed(node, Fn::sub) || !match.is_computed(node->inputs[0], Fn::cast) ||
-      !match.is_small_integer(node->inputs[1]))
+  const Program& program = body.shader().job().program;
+  if (node->dtype != DType::f32 || !computes(node, Fn::sub, program) || !computes(node->inputs[0], Fn::cast, program) ||
+      !is_small_integer(node->inputs[1]))
     return std::nullopt;
   const std::optional<Fields> fields = find_fields(body.shader().job(), {node->inputs[0]->inputs[0], lanes});
   if (!fields) return std::nullopt;

@@ -1,7 +1,6 @@
 #include "kernels/program.h"
 
 #include <algorithm>
-#include <numeric>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -119,10 +118,7 @@ TensorId Program::add_tensor(const Node* node, DType dtype, Shape shape, Axes or
     unsupported("{} has more than 2^31 elements, which shaders cannot index; use a smaller batch",
                 describe(dtype, shape));
   }
-  if (order.empty()) {
-    order.resize(shape.size());
-    std::iota(order.begin(), order.end(), 0);
-  }
+  if (order.empty()) order = passes::consecutive_axes(static_cast<int>(shape.size()));
   const uint32_t segments = passes::segment_count(dtype, product(shape), limits);
   const auto id = static_cast<TensorId>(tensors.size());
   tensors.push_back({node, dtype, std::move(shape), std::move(order), segments});

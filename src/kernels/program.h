@@ -72,6 +72,8 @@ struct Program {
   std::unordered_map<const Node*, TensorId> extremes;
   passes::NodeSet range_scalars;
 
+  // Whether kernels read the node from memory, once its own has run.
+  bool is_in_memory(const Node* node) const { return stored.contains(node) || passes::is_stored_leaf(*node); }
   TensorId add_tensor(const Node* node, DType dtype, Shape shape, Axes order, const Limits& limits);
   // Makes storage for a leaf when it is first read.
   TensorId tensor_of(const Node* node, const Limits& limits);

@@ -11,7 +11,6 @@ namespace {
 constexpr int kMaxArithmeticSteps = 128, kMaxTermSteps = 2048;
 constexpr size_t kMaxArithmeticSources = 2, kMaxTermSources = 3;
 
-bool spreads(const Node& node) { return node.op == Op::view && node.size().hint() > node.inputs[0]->size().hint(); }
 bool is_formula(const Node& node) {
   return node.op == Op::elementwise || is_view(node) || (node.op == Op::concat && !is_assembly(node));
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/target.h"
-#include "passes/range_scalars.h"
+#include "passes/rewrite.h"
 
 // A blend is a weighted sum of gathers, as in resizing, warping and deformable convolution. Its many small steps would
 // each look worth storing, or take a binding, where the whole reads only the image and a tensor of positions. So the

@@ -68,8 +68,7 @@ Value compute_in_pieces(const Chunking& chunking, const std::function<bool(const
                     [&](const Crop::Need& need) { return need.node == chunking.end || !is_kept(need.node); });
     pieces.push_back(part(permute(crop.build(copy_of), order)));
   }
-  Axes inverse(order.size());
-  for (int place = 0; place < end->rank(); ++place) inverse[order[place]] = place;
+  const Axes inverse = inverse_of(order);
   return permute(assemble(pieces, inverse[axis]), inverse);
 }
 

@@ -9,6 +9,7 @@
 #include "ir/index.h"
 #include "passes/blends.h"
 #include "passes/copy.h"
+#include "passes/inlining_costs.h"
 #include "passes/range_scalars.h"
 #include "passes/regions.h"
 #include "passes/storage.h"
@@ -17,11 +18,8 @@
 namespace weft::passes {
 namespace {
 
-// Costs count the arithmetic and loads behind one element. Cheap nodes may be computed more than once.
-constexpr int kCheap = 8;
 // Unpacking a weight on the fly is worth much more, since storing the result would undo its compression.
 constexpr int kCheapForWeights = 96;
-constexpr int kCostly = 1000;
 constexpr int kMaxTrivialCost = 64;
 constexpr int64_t kDispatchCost = 1 << 20;
 constexpr int64_t kFewTilesAcross = 512;
@@ -44,32 +42,6 @@ bool has_own_kernel(const Node& node) {
       return false;
     default:
       return !node.inputs.empty();
-  }
-}
-
-// Whether the node shows elements of its first input many times.
-bool spreads(const Node& node) { return node.op == Op::view && node.size().hint() > node.inputs[0]->size().hint(); }
-
-int own_cost(const Node& node) {
-  if (node.op == Op::reduce) return kCostly;
-  if (node.op != Op::elementwise) return node.op == Op::gather || node.op == Op::concat ? 1 : 0;
-  switch (node.fn) {
-    case Fn::cast:
-    case Fn::bitcast:
-      return 0;
-    case Fn::exp:
-    case Fn::log:
-    case Fn::sqrt:
-      return 3;
-    case Fn::sin:
-    case Fn::cos:
-    case Fn::atan:
-    case Fn::tanh:
-    case Fn::erf:
-    case Fn::pow:
-      return kCheap;
-    default:
-      return 1;
   }
 }
 
@@ -118,6 +90,7 @@ class Fuser {
     bool repeated;             // Whether one element is needed many times.
     bool is_in_loop = false;   // Whether it is for a reduction.
     bool is_by_tiles = false;  // Whether each element is needed again by a few tiles of a matmul.
+    Tangle tangle{};           // Of all its routes together.
   };
   struct Notes {
     std::optional<size_t> region;
@@ -235,8 +208,16 @@ class Fuser {
            });
   }
 
+  // Storing what is spread, or a part of an inner formula, would cost much more than storing something else.
+  bool is_tangled(const Node& node) const {
+    const double leniency = spreads(node) || is_inner(&node) ? 16 : 1;
+    return std::ranges::any_of(notes_[node.id].accesses,
+                               [&](const Access& access) { return access.tangle.exceeds(leniency); });
+  }
+
   bool try_inlining(const Node& node) {
     const Notes& notes = notes_[node.id];
+    if (is_tangled(node)) return false;
     if (is_transparent(&node)) return true;
     if (!enabled_ || uses_.is_root(&node)) return false;
     const bool is_needed_once = notes.accesses.size() == 1 && !notes.accesses[0].repeated &&
@@ -267,6 +248,9 @@ class Fuser {
     const auto same = std::find_if(accesses.begin(), accesses.end(),
                                    [&](const Access& other) { return other.kernel == access.kernel; });
     if (same == accesses.end()) return accesses.push_back(access);
+    const int64_t terms = same->tangle.terms, more = access.tangle.terms;
+    same->tangle = {access.route != same->route ? terms + more : std::max(terms, more),
+                    std::max(same->tangle.depth, access.tangle.depth)};
     same->is_in_loop |= access.is_in_loop;
     same->is_by_tiles |= access.is_by_tiles;
     same->repeated |= access.repeated || access.route != same->route;
@@ -284,11 +268,12 @@ class Fuser {
     const bool moves_elements = node.op != Op::elementwise && !(node.op == Op::reduce && notes.region);
     for (Access access : notes.accesses) {
       if (moves_elements) access.route = mix(access.route, node.id);
+      const Tangle tangle = access.tangle.before(node);
       for (const Node* input : node.inputs) {
         const bool repeats = spreads(node) || (node.op == Op::gather && node.size().hint() > input->size().hint());
         const bool is_reread = rereads(node, input), by_tiles = is_reread && has_few_tiles(node, input);
         note_access(input, {access.kernel, access.route, access.repeated || repeats || (is_reread && !by_tiles),
-                            access.is_in_loop || node.op == Op::reduce, access.is_by_tiles || by_tiles});
+                            access.is_in_loop || node.op == Op::reduce, access.is_by_tiles || by_tiles, tangle});
       }
     }
   }
@@ -306,16 +291,6 @@ class Fuser {
 };
 
 }  // namespace
-
-uint32_t segment_count(DType type, const Dim& elements, const Limits& limits) {
-  const auto per_segment = elements_per_segment(type, limits);
-  if (is_at_most(elements, per_segment)) return 1;
-  return static_cast<uint32_t>(std::min<int64_t>(fixed(ceil_div(elements, per_segment)), 1 << 20));
-}
-
-bool is_stored_leaf(const Node& node) {
-  return node.op == Op::input || node.op == Op::weight || (node.op == Op::constant && !uniform_value(&node));
-}
 
 std::vector<Group> fuse(const Nodes& roots, const Target& target, bool enabled) {
   return Fuser(roots, target, enabled).run();

@@ -40,9 +40,4 @@ struct Group {
 // Cuts the graph into kernels, in an order in which they can run. Roots that are leaves need none.
 std::vector<Group> fuse(const Nodes& roots, const Target& target, bool enabled = true);
 
-// How many bindings it takes to store the node.
-uint32_t segment_count(DType type, const Dim& elements, const Limits& limits);
-// Whether the node is a leaf that kernels read from memory, unlike a literal or a size.
-bool is_stored_leaf(const Node& node);
-
 }  // namespace weft::passes

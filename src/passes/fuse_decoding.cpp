@@ -5,6 +5,7 @@
 #include <set>
 
 #include "passes/caches.h"
+#include "passes/storage.h"
 #include "passes/trace.h"
 
 namespace weft::passes {
@@ -26,8 +27,14 @@ class Joiner {
   Joiner(std::vector<Group>& groups, const Nodes& roots, const Limits& limits)
       : groups_(groups), uses_(roots), limits_(limits) {
     for (Group& group : groups) writers_[group.root] = &group;
-    for (const Group& group : groups) {
-      for (const Node* operand : operands_[&group] = find_operands(group)) readers_[operand].insert(&group);
+    const std::vector<Nodes> operands = operands_of(groups, limits);
+    for (size_t i = 0; i < groups.size(); ++i) {
+      const Group& group = groups[i];
+      Operands& own = operands_[&group] = {operands[i].begin(), operands[i].end()};
+      // A cache's earlier entries lie in its own buffer.
+      const Node* past = group.stores_cache && extends_input(*group.root) ? group.root->inputs[0] : nullptr;
+      if (past != nullptr && uses_.only_user(past) != nullptr) own.erase(past);
+      for (const Node* operand : own) readers_[operand].insert(&group);
     }
   }
 
@@ -46,23 +53,6 @@ class Joiner {
  private:
   using Operands = std::set<const Node*>;
 
-  Operands find_operands(const Group& group) const {
-    Operands operands, seen;
-    const bool appends = group.stores_cache && extends_input(*group.root);
-    Nodes pending = appends ? Nodes{group.root->inputs[1]} : group.root->inputs;
-    while (!pending.empty()) {
-      const Node* node = pending.back();
-      pending.pop_back();
-      if (!seen.insert(node).second) continue;
-      if (writers_.contains(node) || is_stored_leaf(*node)) {
-        operands.insert(node);
-      } else {
-        pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
-      }
-    }
-    return operands;
-  }
-
   Trace trace_to_storage(const Node* operand) const {
     return trace(operand, any_index(operand->shape), [&](const Node* node) { return writers_.contains(node); });
   }
@@ -79,10 +69,8 @@ class Joiner {
     Operands joined = operands_[&reader];
     if (!writer.stores_cache) joined.erase(writer.root);
     joined.insert(operands_[&writer].begin(), operands_[&writer].end());
-    uint32_t bindings = segment_count(reader.root->dtype, reader.root->size(), limits_);
-    for (const Node* operand : joined) bindings += segment_count(operand->dtype, operand->size(), limits_);
-    if (bindings > limits_.max_storage_buffers) return false;
-
+    if (parts_.bindings(reader.root, {joined.begin(), joined.end()}, limits_) > limits_.max_storage_buffers)
+      return false;
     for (const Node* operand : operands_[&writer]) {
       readers_[operand].erase(&writer);
       readers_[operand].insert(&reader);
@@ -161,6 +149,7 @@ class Joiner {
 
   std::vector<Group>& groups_;
   Uses uses_;
+  Parts parts_{uses_.nodes()};
   Limits limits_;
   std::map<const Node*, const Group*> writers_;
   std::map<const Group*, Operands> operands_;

@@ -3,18 +3,28 @@
 
 #include "base/text.h"
 #include "ir/index.h"
+#include "passes/inlining_costs.h"
 #include "passes/regions.h"
 
 namespace weft::passes {
 namespace {
 
 constexpr size_t kMaxRegionNodes = 96;
+// A kernel walks the path both ways, and then on to the epilogue's operands.
+constexpr double kPathShareOfTangle = 1.0 / 8;
 
 // How a member's elements relate to the anchor's.
 struct Placement {
   Index index;  // Of the element that the anchor's element (i0, i1, ...) leads to.
   Nodes path;
   bool per_row = false;  // One element for each reduced row, in the rows' order.
+  Tangle tangle{};
+
+  Placement after(const Node& rearrangement) const {
+    Placement moved{index_after(rearrangement, index), path, per_row, tangle.after(rearrangement)};
+    moved.path.push_back(&rearrangement);
+    return moved;
+  }
 };
 
 // Follows the users of some seeds in graph order, for as long as each can be computed from one element of the anchor.
@@ -34,7 +44,7 @@ class Growth {
       const Node* node = frontier_.extract(frontier_.begin()).mapped();
       std::optional<Placement> placement =
           context_.claimed[node->id] && node != region_.group.anchor ? std::nullopt : place(*node);
-      if (!placement) break;
+      if (!placement || placement->tangle.exceeds(kPathShareOfTangle)) break;
       admit(node, std::move(*placement));
       if (context_.uses.is_root(node)) break;
     }
@@ -71,10 +81,7 @@ class Growth {
     if (input == nullptr) return Placement{identity_, {}};
     if (node.op == Op::elementwise) return *input;
     if (input->per_row) return place_row_view(node, *input);
-    if (!is_rearrangement(node)) return std::nullopt;
-    Placement moved{index_after(node, input->index), input->path};
-    moved.path.push_back(&node);
-    return moved;
+    return is_rearrangement(node) ? std::optional(input->after(node)) : std::nullopt;
   }
 
   std::optional<Placement> place_reduction(const Node& node, const Placement* input) const {
@@ -88,15 +95,11 @@ class Growth {
   }
 
   // A row's statistic may be rearranged, or spread back over the row that it came from.
-  std::optional<Placement> place_row_view(const Node& node, Placement input) const {
-    if (is_rearrangement(node)) {
-      input.index = index_after(node, input.index);
-      input.path.push_back(&node);
-      return input;
-    }
-    const bool spreads = node.op == Op::view && node.shape == region_.group.anchor->inputs[0]->shape &&
-                         index_before(node, identity_) == input.index;
-    return spreads ? std::optional(Placement{identity_, {}}) : std::nullopt;
+  std::optional<Placement> place_row_view(const Node& node, const Placement& input) const {
+    if (is_rearrangement(node)) return input.after(node);
+    const bool covers_row = node.op == Op::view && node.shape == region_.group.anchor->inputs[0]->shape &&
+                            index_before(node, identity_) == input.index;
+    return covers_row ? std::optional(Placement{identity_, {}}) : std::nullopt;
   }
 
   Region best_, region_;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "passes/passes.h"
 
@@ -28,12 +27,6 @@ Value patches(const Node& conv, Value x, Value w) {
   return x;
 }
 
-Axes range(int first, int count) {
-  Axes axes(count);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
-
 Axes joined(std::initializer_list<Axes> parts) {
   Axes axes;
   for (const Axes& part : parts) axes.insert(axes.end(), part.begin(), part.end());
@@ -49,11 +42,11 @@ Value lower(const Node& conv, Value x, Value w) {
   const Dim depth = w.size() / w.dim(0);
   const Dim rows = conv.size() / w.dim(0);
 
-  const Value taps = permute(patches(conv, x, w), joined({{0}, range(2, 2 * spatial), {1}}));
+  const Value taps = permute(patches(conv, x, w), joined({{0}, consecutive_axes(2 * spatial, 2), {1}}));
   const Value by_group = reshape(taps, {rows, depth / group_inputs, groups, group_inputs});
   const Value a = reshape(move_axis(by_group, 2, 0), {groups, rows, depth});
-  const Value b =
-      move_axis(reshape(permute(w, joined({range(2, spatial), {1, 0}})), {depth, groups, group_outputs}), 1, 0);
+  const Value b = move_axis(
+      reshape(permute(w, joined({consecutive_axes(spatial, 2), {1, 0}})), {depth, groups, group_outputs}), 1, 0);
 
   Value products;
   if (groups == 1 || is_at_most(kMinMatmulColumns, group_outputs)) {

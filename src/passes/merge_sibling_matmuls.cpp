@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "passes/passes.h"
 #include "passes/trace.h"
@@ -154,9 +153,7 @@ Value joined(const Nodes& parts, int axis, const Family& family, WeightLayouts& 
   }
   const auto is_new_weight = [&](const Node* x) { return x->op == Op::weight && std::ranges::count(parts, x) == 1; };
   if (std::ranges::all_of(parts, is_new_weight) && lie_end_to_end(parts, axis)) {
-    Axes order(first.rank());
-    std::iota(order.begin(), order.end(), 0);
-    if (const Value pack = weights.request(parts, order, axis)) return pack;
+    if (const Value pack = weights.request(parts, consecutive_axes(first.rank()), axis)) return pack;
   }
   const bool are_alike = std::ranges::all_of(parts, [&](const Node* part) {
     return part->op == first.op && part->fn == first.fn && part->axes == first.axes && part->steps == first.steps &&

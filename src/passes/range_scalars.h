@@ -1,12 +1,8 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "passes/rewrite.h"
 
 namespace weft::passes {
-
-using NodeSet = std::unordered_set<const Node*>;
 
 // The single values that follow from `extremes` nodes and literals alone, such as a scale and a zero point. They get
 // no kernel: every kernel that needs one works it out before it starts.

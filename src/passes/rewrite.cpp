@@ -1,5 +1,7 @@
 #include "passes/rewrite.h"
 
+#include <numeric>
+
 namespace weft::passes {
 
 Value rebuild(const Node& node, Nodes inputs, std::optional<DType> type) {
@@ -43,6 +45,18 @@ Nodes substitute(const Nodes& roots, const std::unordered_map<const Node*, const
   Nodes results = roots;
   for (const Node*& root : results) root = done.at(root);
   return results;
+}
+
+Axes consecutive_axes(int count, int first) {
+  Axes axes(count);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Axes inverse_of(const Axes& order) {
+  Axes inverse(order.size());
+  for (int place = 0; const int axis : order) inverse[axis] = place++;
+  return inverse;
 }
 
 Uses::Uses(const Nodes& roots)

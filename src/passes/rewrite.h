@@ -1,12 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <unordered_set>
 
 #include "ir/build.h"
 
 namespace weft::passes {
 
 using namespace ir;  // Passes are written in its vocabulary.
+
+using NodeSet = std::unordered_set<const Node*>;
 
 // Given an old node and its rewritten inputs, returns its replacement, or nothing to keep it.
 using Rule = std::function<Value(const Node& old, const Nodes& inputs)>;
@@ -19,6 +22,11 @@ Nodes substitute(const Nodes& roots, const std::unordered_map<const Node*, const
 
 // The node, with other inputs and perhaps another type.
 Value rebuild(const Node& node, Nodes inputs, std::optional<DType> type = {});
+
+// `count` axes in a row, from `first`.
+Axes consecutive_axes(int count, int first = 0);
+// The permutation that undoes `order`.
+Axes inverse_of(const Axes& order);
 
 // Who reads each node that some roots depend on.
 class Uses {
@@ -43,6 +51,10 @@ class Uses {
 inline bool is_call_of(const Node* node, Fn fn) { return node->op == Op::elementwise && node->fn == fn; }
 inline bool is_float_cast(const Node* node) {
   return is_call_of(node, Fn::cast) && is_float(node->dtype) && is_float(node->inputs[0]->dtype);
+}
+// Whether the node shows elements of its input many times.
+inline bool spreads(const Node& node) {
+  return node.op == Op::view && node.size().hint() > node.inputs[0]->size().hint();
 }
 // What this node gives is better stored before it, where it takes fewer bytes.
 inline bool is_widening_cast(const Node* node) {

@@ -21,11 +21,11 @@ Value split_concat(std::vector<Value> parts, int axis, size_t fan_in) {
 }
 
 // Attention takes any number of keys, and splitting its softmax would hide it from `fuse`.
-std::unordered_set<const Node*> parts_of_attention(const Nodes& roots) {
+NodeSet parts_of_attention(const Nodes& roots) {
   const Uses uses(roots);
   const std::vector<bool> claimed(uses.id_count());
   const RegionContext context{uses, claimed, [](const Nodes& /*members*/, const Node* /*root*/) { return true; }};
-  std::unordered_set<const Node*> parts;
+  NodeSet parts;
   for (const Node* node : uses.nodes()) {
     if (const std::optional<Region> attention = node->op == Op::matmul ? match_attention(node, context) : std::nullopt)
       parts.insert(attention->members.begin(), attention->members.end());
@@ -37,7 +37,7 @@ std::unordered_set<const Node*> parts_of_attention(const Nodes& roots) {
 
 Nodes split_oversized(const Nodes& roots, const Target& target) {
   const size_t fan_in = std::min(target.limits.max_storage_buffers, 16U) - 1;
-  const std::unordered_set<const Node*> in_attention = parts_of_attention(roots);
+  const NodeSet in_attention = parts_of_attention(roots);
   return rewrite(roots, [&](const Node& node, const Nodes& inputs) {
     if (node.op == Op::reduce && !in_attention.contains(&node))
       return split_reduction(inputs[0], node.axes, node.reduction);

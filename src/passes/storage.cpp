@@ -60,6 +60,16 @@ int64_t elements_per_segment(DType type, const Limits& limits) {
   return static_cast<int64_t>(segment_bytes(limits) * 8 / bit_width(type));
 }
 
+uint32_t segment_count(DType type, const Dim& elements, const Limits& limits) {
+  const auto per_segment = elements_per_segment(type, limits);
+  if (is_at_most(elements, per_segment)) return 1;
+  return static_cast<uint32_t>(std::min<int64_t>(fixed(ceil_div(elements, per_segment)), 1 << 20));
+}
+
+bool is_stored_leaf(const Node& node) {
+  return node.op == Op::input || node.op == Op::weight || (node.op == Op::constant && !uniform_value(&node));
+}
+
 bool can_be_pooled(const Node& node, const Limits& limits) {
   return node.op == Op::constant &&
          node.data.words().size() <= std::min<uint64_t>(kMaxPooledBytes, segment_bytes(limits) / 256);

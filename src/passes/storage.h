@@ -24,6 +24,10 @@ bool is_settled(const Dim& size);
 bool is_row_major(const Node& node);
 int64_t elements_per_segment(DType type, const Limits& limits);
 
+// How many bindings it takes to store the node.
+uint32_t segment_count(DType type, const Dim& elements, const Limits& limits);
+// Whether the node is a leaf that kernels read from memory, unlike a literal or a size.
+bool is_stored_leaf(const Node& node);
 // Whether the node is a constant so small that it can share a binding with a kernel's others.
 bool can_be_pooled(const Node& node, const Limits& limits);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/target.h"
-#include "passes/range_scalars.h"
+#include "passes/rewrite.h"
 
 namespace weft::passes {
 

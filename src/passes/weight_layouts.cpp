@@ -45,10 +45,8 @@ Value WeightLayouts::read(const Node& weight) {
   const int joined_axis = packed.joined_axis;
   int64_t start = 0;
   for (size_t i = 0; packed.members[i].slot != weight.slot; ++i) start += packed.members[i].shape[joined_axis];
-  Axes inverse(packed.order.size());
-  for (int axis = 0; axis < weight.rank(); ++axis) inverse[packed.order[axis]] = axis;
   const Value whole = ir::weight(*weight.graph, home, packed.dtype, packed.shape());
-  return permute(slice(whole, packed.joined_place(), start, weight.shape[joined_axis]), inverse);
+  return permute(slice(whole, packed.joined_place(), start, weight.shape[joined_axis]), inverse_of(packed.order));
 }
 
 Value weight_behind(const Node& x, int max_steps) {
@@ -56,9 +54,7 @@ Value weight_behind(const Node& x, int max_steps) {
   if (max_steps == 0) return {};
   const Node* source = x.op == Op::view ? x.inputs[0] : nullptr;
   if (x.op == Op::elementwise) {
-    const auto is_broadcast = [](const Node* input) {
-      return input->op == Op::view && input->inputs[0]->size().hint() < input->size().hint();
-    };
+    const auto is_broadcast = [](const Node* input) { return spreads(*input); };
     if (!std::all_of(x.inputs.begin() + 1, x.inputs.end(), is_broadcast)) return {};
     source = x.inputs[0];
   }

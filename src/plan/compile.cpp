@@ -1,7 +1,6 @@
 #include "plan/compile.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "passes/caches.h"
 #include "passes/fuse_decoding.h"
@@ -120,9 +119,7 @@ Compiled compile(Nodes results, const Target& target, const CompileOptions& opti
   Compiled whole = finish({nullptr, results}, target, options);
   if (!may_chunk) return whole;
   const auto activation_bytes = [&](const Compiled& compiled) {
-    const std::vector<uint64_t> sizes =
-        lay_out(compiled.program, compiled.outputs, tensor_bytes(compiled.program, {}), {}, target.limits).arena_sizes;
-    return std::accumulate(sizes.begin(), sizes.end(), uint64_t{0});
+    return lay_out(compiled.program, compiled.outputs, tensor_bytes(compiled.program, {}), {}, target.limits).bytes();
   };
   const Budget less{activation_bytes(whole), activation_bytes};
   std::optional<Compiled> chunked =

@@ -43,16 +43,15 @@ class Relief {
   }
 
  private:
-  bool is_stored(const Node* node) const { return layouts_.stored.contains(node) || is_stored_leaf(*node); }
   bool is_large(const Node& node) const { return node.size().hint() > elements_per_segment(node.dtype, limits_); }
   const Node* shown(const Node* x) const {
-    return shown_tensor(x, [&](const Node* node) { return is_stored(node); });
+    return shown_tensor(x, [&](const Node* node) { return layouts_.is_in_memory(node); });
   }
 
   // How many segments of the tensor behind `x` lie between the first and the last element that it shows.
   double reach(const Node* x) const {
     const Node* tensor = shown(x);
-    if (!is_stored(tensor) || !is_large(*tensor)) return 0;
+    if (!layouts_.is_in_memory(tensor) || !is_large(*tensor)) return 0;
     int64_t elements = tensor->size().hint();
     for (; x != tensor; x = x->inputs[0]) {
       if (const std::optional<Span> span = span_of_view(*x)) elements = span->last - span->first + 1;
@@ -65,7 +64,8 @@ class Relief {
     // Windows need to know the layout.
     bool waits = false;
     for (const Node* operand : operands) {
-      if (is_stored(operand) && is_large(*operand) && !is_row_major(*operand)) waits |= cut_into_segments(*operand);
+      if (layouts_.is_in_memory(operand) && is_large(*operand) && !is_row_major(*operand))
+        waits |= cut_into_segments(*operand);
     }
     if (waits || ((is_large(root) || parts_.bindings(&root, limits_) > 2) && cut_into_segments(root))) return;
 
@@ -89,7 +89,7 @@ class Relief {
     const Chunking chunking{&node, axis, divide_up(node.shape[axis].hint(), pieces),
                             layouts_.tensors[layouts_.stored.at(&node)].order};
     remedies_[&node] = [this, chunking](const CopyOf& copy_of) {
-      return compute_in_pieces(chunking, [&](const Node* x) { return is_stored(x); }, copy_of);
+      return compute_in_pieces(chunking, [&](const Node* x) { return layouts_.is_in_memory(x); }, copy_of);
     };
   }
 
@@ -120,7 +120,7 @@ class Relief {
   }
 
   Value piece(const Node* x, const Cut& cut, const CopyOf& copy_of) const {
-    return Crop(x, cut, [&](const Crop::Need& need) { return !is_stored(need.node); }).build(copy_of);
+    return Crop(x, cut, [&](const Crop::Need& need) { return !layouts_.is_in_memory(need.node); }).build(copy_of);
   }
 
   // The axis of a large input that a reduction, a product or a scatter runs through for every element of its result.

@@ -111,6 +111,8 @@ uint64_t with_room_to_grow(uint64_t bytes) {
   return round_up(bytes, std::max(std::bit_floor(bytes) / 4, kOffsetAlignment));
 }
 
+uint64_t MemoryLayout::bytes() const { return std::accumulate(arena_sizes.begin(), arena_sizes.end(), uint64_t{0}); }
+
 bool MemoryLayout::holds(const std::vector<uint64_t>& tensor_bytes) const {
   return std::equal(tensor_bytes.begin(), tensor_bytes.end(), capacities.begin(), capacities.end(), std::less_equal());
 }

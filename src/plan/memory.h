@@ -15,6 +15,7 @@ struct MemoryLayout {
   std::vector<std::vector<Place>> places;  // For each tensor, one for each segment.
   std::vector<uint64_t> arena_sizes;
 
+  uint64_t bytes() const;  // Of all the arenas.
   bool holds(const std::vector<uint64_t>& tensor_bytes) const;
 };
 

@@ -1,7 +1,5 @@
 #include "runtime/budget.h"
 
-#include <numeric>
-
 #include "base/math.h"
 
 namespace weft::runtime {
@@ -22,10 +20,6 @@ uint64_t needed_bytes(const kernels::Program& program, const std::vector<kernels
   const uint64_t readback = std::min(plan::with_room_to_grow(returned), limits.max_buffer_size);
   const uint64_t running = arena_bytes + readback - std::min(readback, resources.readback_bytes());
   return held + std::max(running, weights.staging_bytes(program));
-}
-
-uint64_t arena_bytes(const plan::MemoryLayout& layout) {
-  return std::accumulate(layout.arena_sizes.begin(), layout.arena_sizes.end(), uint64_t{0});
 }
 
 void refuse_budget(uint64_t needed, uint64_t budget) {

@@ -11,8 +11,6 @@ uint64_t needed_bytes(const kernels::Program& program, const std::vector<kernels
                       std::span<const int64_t> symbols, uint64_t arena_bytes, const Weights& weights,
                       Resources& resources);
 
-uint64_t arena_bytes(const plan::MemoryLayout& layout);
-
 [[noreturn]] void refuse_budget(uint64_t needed, uint64_t budget);
 
 }  // namespace weft::runtime

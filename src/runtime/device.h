@@ -52,6 +52,9 @@ struct Copy {
   uint64_t to_offset = 0;
 };
 
+// A host copies what is written until the GPU has taken it, so uploads wait for the GPU after this much.
+constexpr uint64_t kMaxBytesInFlight = 64U << 20U;
+
 // The seam between the core and WebGPU. A host implements these calls and decides nothing. They take effect in order,
 // as on a WebGPU queue. Offsets and sizes are multiples of 4. The calls that return at once never fail: the next call
 // that waits reports their errors, as ErrorKind::device.

@@ -1,6 +1,5 @@
 #include "runtime/executor.h"
 
-#include "base/math.h"
 #include "ir/evaluate.h"
 #include "passes/caches.h"
 #include "runtime/cache.h"
@@ -9,82 +8,6 @@ namespace weft::runtime {
 namespace {
 
 using Request = ops::Break::Request;
-
-// Collects the copies that take a stage's results out of the arenas.
-class Collector {
- public:
-  explicit Collector(Resources& resources) : resources_(resources) {}
-
-  Tensor collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments,
-                 Destination destination) {
-    const uint64_t size = round_up(ir::byte_size(dtype, ir::element_count(shape)), 4);
-    if (destination != Destination::gpu) {
-      const ir::HostTensor data = ir::HostTensor::uninitialized(dtype, std::move(shape));
-      for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) {
-        reads_.push_back({range, data.words().data() + start});
-      });
-      return data;
-    }
-    Tensor tensor(dtype, std::move(shape), resources_.allocate_result(size));
-    for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) {
-      copies_.push_back({range, tensor.gpu->id(), start});
-    });
-    return tensor;
-  }
-
-  // A cache stays on the GPU in any case, so that it need not be uploaded when it is fed.
-  Tensor collect_cache(Tensor cache, const Tensor* past, Destination destination) {
-    if (destination != Destination::host) return cache;
-    cache.mirror = past != nullptr ? past->mirror : 0;
-    ir::Extents shape = cache.shape;
-    const int64_t known = cache.mirror != 0 ? past->shape.end()[-2] : 0;
-    const std::vector<BufferRange> ranges = entry_ranges(cache, known, shape.end()[-2] -= known);
-    (cache.mirror != 0 ? cache.new_entries : cache.host) = collect(cache.dtype, shape, ranges, destination).host;
-    return cache;
-  }
-
-  // Submits the last dispatches with the copies. Results that exceed one buffer come back in several rounds.
-  // `repeated` is announced to the device if there is a wait to fill.
-  Task<> finish(std::span<const Dispatch> dispatches, const Replay* repeated) {
-    size_t next = 0;
-    do {
-      std::vector<BufferRange> ranges;
-      std::vector<std::byte*> destinations;
-      uint64_t size = 0;
-      for (; next < reads_.size() && size + reads_[next].from.size <= resources_.target().limits.max_buffer_size;
-           ++next) {
-        ranges.push_back({0, size, reads_[next].from.size});
-        destinations.push_back(reads_[next].to);
-        size = round_up(size + reads_[next].from.size, 8);
-      }
-      for (size_t i = 0; i < ranges.size(); ++i) {
-        ranges[i].buffer = resources_.readback(size).id();
-        copies_.push_back({reads_[next - ranges.size() + i].from, ranges[i].buffer, ranges[i].offset});
-      }
-      if (!dispatches.empty() || !copies_.empty()) resources_.device().submit(std::exchange(dispatches, {}), copies_);
-      copies_.clear();
-      if (!ranges.empty() && repeated != nullptr) announce(*std::exchange(repeated, nullptr));
-      if (!ranges.empty()) co_await resources_.device().read(ranges, destinations);
-    } while (next < reads_.size());
-  }
-
- private:
-  struct Read {
-    BufferRange from;
-    std::byte* to;
-  };
-
-  void announce(const Replay& replay) const {
-    for (size_t start = 0; const size_t end : replay.launches().submission_ends) {
-      if (end > start) resources_.device().expect_submission(replay.dispatches().subspan(start, end - start));
-      start = end;
-    }
-  }
-
-  Resources& resources_;
-  std::vector<Copy> copies_;
-  std::vector<Read> reads_;
-};
 
 const Tensor* past_of(const ir::Node& cache, const std::vector<const Flow*>& inputs) {
   return passes::extends_input(cache) ? &inputs[cache.inputs[0]->slot]->tensor : nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/collector.h"
 #include "runtime/variant_cache.h"
 
 namespace weft::runtime {
@@ -13,9 +14,6 @@ struct Flow {
 using Flows = std::vector<ir::Bundle<Flow>>;
 
 ops::Arguments arguments_of(const Flows& flows);
-
-// Where a result is wanted. One that is at hand already may be left where it is, unless it is wanted on the host.
-enum class Destination : uint8_t { nowhere, gpu, host, host_unless_cache };
 
 // Sees each stage that runs.
 struct Observer {

@@ -4,6 +4,29 @@
 
 namespace weft::runtime {
 
+void submit_once(const kernels::Program& program, std::span<const int64_t> symbols,
+                 const std::vector<std::vector<BufferRange>>& segments, Resources& resources) {
+  const plan::Launches plan = plan::plan_launches(program, symbols, resources.target().limits);
+  const auto block = std::as_bytes(std::span(plan.uniforms));
+  const auto uniforms = resources.allocate(block.size(), BufferUsage::uniform, Purpose::staging);
+  resources.device().write(uniforms->id(), 0, block);
+
+  std::vector<BindGroup> bind_groups;
+  for (const size_t end : plan.submission_ends) {
+    std::vector<Dispatch> dispatches;
+    for (const plan::Launch& launch : std::span(plan.launches).first(end).subspan(bind_groups.size())) {
+      const kernels::Kernel& kernel = program.kernels[launch.kernel];
+      const std::shared_ptr<Pipeline> pipeline = resources.pipeline(kernel);
+      std::vector<BufferRange> tensors;
+      for (const kernels::Binding& binding : kernel.bindings)
+        tensors.push_back(segments[binding.tensor][binding.segment]);
+      bind_groups.push_back(resources.bind(*pipeline, std::move(tensors), *uniforms, launch));
+      dispatches.push_back({pipeline->id(), bind_groups.back().id(), launch.workgroups});
+    }
+    resources.device().submit(dispatches, {});
+  }
+}
+
 Task<std::vector<Buffers>> compute_weights(const plan::Compiled& compiled, const Weights& weights,
                                            Resources& resources) {
   const kernels::Program& program = compiled.program;
@@ -34,24 +57,8 @@ Task<std::vector<Buffers>> compute_weights(const plan::Compiled& compiled, const
     const Buffers& kept = results.emplace_back(resources.allocate_segments(bytes[output], Purpose::weights));
     for (size_t i = 0; i < kept.size(); ++i) copies.push_back({segments[output][i], kept[i]->id(), 0});
   }
-  const plan::Launches plan = plan::plan_launches(program, {}, limits);
-  const auto block = std::as_bytes(std::span(plan.uniforms));
-  const auto uniforms = resources.allocate(block.size(), BufferUsage::uniform, Purpose::staging);
-  resources.device().write(uniforms->id(), 0, block);
   co_await resources.settle();
-
-  std::vector<BindGroup> bind_groups;
-  std::vector<Dispatch> dispatches;
-  for (const size_t end : plan.submission_ends) {
-    for (const plan::Launch& launch : std::span(plan.launches).first(end).subspan(bind_groups.size())) {
-      std::vector<BufferRange> tensors;
-      for (const kernels::Binding& binding : program.kernels[launch.kernel].bindings)
-        tensors.push_back(segments[binding.tensor][binding.segment]);
-      bind_groups.push_back(resources.bind(*pipelines[launch.kernel], std::move(tensors), *uniforms, launch));
-      dispatches.push_back({pipelines[launch.kernel]->id(), bind_groups.back().id(), launch.workgroups});
-    }
-    resources.device().submit(std::exchange(dispatches, {}), {});
-  }
+  submit_once(program, {}, segments, resources);
   resources.device().submit({}, copies);
   co_return results;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/weight_files.h"
+
 namespace weft::runtime {
 namespace {
 
@@ -15,18 +17,6 @@ using Bytes = std::vector<std::byte>;
 class Reader {
  public:
   explicit Reader(onnx::Files& files) : files_(files) {}
-
-  // Nothing if the file is too short, which loading reports.
-  Task<std::optional<onnx::FileRange>> locate(const onnx::Weight& weight) {
-    if (!opened_.contains(weight.location)) {
-      const onnx::FileRange opened = co_await files_.open(weight.location);
-      opened_.emplace(weight.location, opened);
-    }
-    const onnx::FileRange file = opened_[weight.location];
-    const uint64_t size = ir::byte_size(weight.dtype, ir::element_count(weight.shape));
-    if (weight.offset > file.length || size > file.length - weight.offset) co_return std::nullopt;
-    co_return onnx::FileRange{file.file, file.offset + weight.offset, size};
-  }
 
   Task<> read(onnx::FileRange range, uint64_t start, uint64_t most, Bytes& bytes) {
     bytes.resize(static_cast<size_t>(std::min(most, range.length - start)));
@@ -45,7 +35,6 @@ class Reader {
 
  private:
   onnx::Files& files_;
-  std::map<std::string, onnx::FileRange> opened_;
   Bytes left_, right_;
 };
 
@@ -71,22 +60,22 @@ Task<> merge_identical_weights(onnx::Model& model, onnx::Files& files) {
     by_shape[{model.weights[slot].dtype, model.weights[slot].shape}].push_back(slot);
 
   Reader reader(files);
+  WeightFiles located;
   std::vector<uint32_t> originals(model.weights.size());
   std::iota(originals.begin(), originals.end(), 0);
   for (const auto& alike : by_shape) {
     if (alike.second.size() == 1) continue;
     std::map<Bytes, std::vector<std::pair<uint32_t, onnx::FileRange>>> by_sample;
     for (const uint32_t slot : alike.second) {
-      const std::optional<onnx::FileRange> range = co_await reader.locate(model.weights[slot]);
-      if (!range) continue;
+      const onnx::FileRange range = co_await located.locate(model.weights[slot], files);
       Bytes sample;
-      co_await reader.read(*range, range->length / 2, kSampleBytes, sample);
+      co_await reader.read(range, range.length / 2, kSampleBytes, sample);
       auto& earlier = by_sample[sample];
       for (size_t i = 0; i < std::min(earlier.size(), kMaxComparisons) && originals[slot] == slot; ++i) {
-        const bool is_copy = co_await reader.are_equal(earlier[i].second, *range);
+        const bool is_copy = co_await reader.are_equal(earlier[i].second, range);
         if (is_copy) originals[slot] = earlier[i].first;
       }
-      if (originals[slot] == slot) earlier.emplace_back(slot, *range);
+      if (originals[slot] == slot) earlier.emplace_back(slot, range);
     }
   }
   drop_copies(model, originals);

@@ -27,9 +27,7 @@ std::shared_ptr<Buffer> Resources::allocate(uint64_t size, BufferUsage usage, Pu
     unsupported("a buffer of {} is needed, and the device allows {}; use smaller inputs", format_bytes(size),
                 format_bytes(target().limits.max_buffer_size));
   }
-  uint64_t& held = purpose == Purpose::weights       ? stats_.weight_bytes
-                   : purpose == Purpose::activations ? stats_.activation_bytes
-                                                     : staging_bytes_;
+  uint64_t& held = purpose == Purpose::weights ? stats_.weight_bytes : staging_bytes_;
   held += size;
   note_peak();
   ++stats_.buffers;

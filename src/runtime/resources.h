@@ -35,7 +35,7 @@ using Buffers = std::vector<std::shared_ptr<Buffer>>;
 // Kernels read and write up to four 64-bit elements at a time.
 constexpr uint64_t kSizeUnit = 32;
 
-enum class Purpose : uint8_t { weights, activations, staging };
+enum class Purpose : uint8_t { weights, staging };
 
 // Makes a session's GPU objects, shares the equal ones, and keeps count. It must outlive them.
 class Resources {

@@ -24,7 +24,7 @@ uint64_t VariantCache::needed_by(const kernels::Program& program, const std::vec
                                  std::span<const int64_t> symbols) const {
   const plan::MemoryLayout layout =
       plan::lay_out(program, outputs, plan::tensor_bytes(program, symbols), {}, resources_.target().limits);
-  return needed_bytes(program, outputs, symbols, arena_bytes(layout), weights_, resources_);
+  return needed_bytes(program, outputs, symbols, layout.bytes(), weights_, resources_);
 }
 
 void VariantCache::check_budget(const Variant& variant) const {
@@ -89,7 +89,7 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
 
   replay->resize(std::move(*symbols));
   if (replay->is_bound()) co_return replay;
-  if (!is_new && !fits_budget(*replay, arena_bytes(replay->layout()))) {
+  if (!is_new && !fits_budget(*replay, replay->layout().bytes())) {
     // These sizes need a plan of their own. The old layout would keep them, and so be too large for smaller ones too.
     replays.pop_front();
     replay.reset();

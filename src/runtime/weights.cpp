@@ -4,14 +4,6 @@
 #include "runtime/folding.h"
 
 namespace weft::runtime {
-namespace {
-
-// The host copies what is written until the GPU has taken it.
-constexpr uint64_t kMaxBytesInFlight = 64U << 20U;
-
-uint64_t size_of(const onnx::Weight& weight) { return ir::byte_size(weight.dtype, ir::element_count(weight.shape)); }
-
-}  // namespace
 
 // The kernel that assembles a pack. Its sizes are symbolic, so that all packs of one kind share a pipeline.
 struct Weights::Packer {
@@ -129,22 +121,11 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
 }
 
 Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
-  const onnx::Weight& weight = model_.weights[slot];
-  if (!opened_.contains(weight.location)) {
-    const onnx::FileRange opened = co_await files_->open(weight.location);
-    opened_.emplace(weight.location, opened);
-  }
-  const onnx::FileRange file = opened_[weight.location];
-  const uint64_t size = size_of(weight);
-  if (weight.offset > file.length || size > file.length - weight.offset) {
-    invalid("the weight {} ends at byte {} of {}, which has only {}; download it again", quote(weight.name),
-            weight.offset + size, quote(weight.location.empty() ? files_->name() : weight.location), file.length);
-  }
-
-  Buffers buffers = resources_.allocate_segments(size, purpose);
+  const onnx::FileRange range = co_await located_.locate(model_.weights[slot], *files_);
+  Buffers buffers = resources_.allocate_segments(range.length, purpose);
   uint64_t done = 0;
   for (const auto& buffer : buffers) {
-    const onnx::FileRange part{file.file, file.offset + weight.offset + done, std::min(buffer->size(), size - done)};
+    const onnx::FileRange part{range.file, range.offset + done, std::min(buffer->size(), range.length - done)};
     co_await resources_.device().upload(buffer->id(), 0, *files_, part);
     done += part.length;
     uploaded_bytes_ += part.length;
@@ -167,21 +148,10 @@ Task<Buffers> Weights::pack(const Packer& packer, AbortFlag abort) {
   }
   Buffers packed = resources_.allocate_segments(
       ir::byte_size(packer.pack.dtype, ir::element_count(packer.pack.shape())), Purpose::weights);
-  std::vector<BufferRange> tensors;
-  for (const kernels::Binding& binding : packer.program.kernels[0].bindings) {
-    tensors.push_back(
-        ranges_of(binding.is_written ? packed : members[packer.program.tensors[binding.tensor].node->slot])[0]);
-  }
-
-  const plan::Launches plan = plan::plan_launches(packer.program, packer.symbols.hints(), resources_.target().limits);
-  const auto uniform_bytes = std::as_bytes(std::span(plan.uniforms));
-  const auto uniforms = resources_.allocate(uniform_bytes.size(), BufferUsage::uniform, Purpose::staging);
-  resources_.device().write(uniforms->id(), 0, uniform_bytes);
-  for (const plan::Launch& launch : plan.launches) {
-    const BindGroup bind_group = resources_.bind(*packer.pipeline, tensors, *uniforms, launch);
-    const Dispatch dispatch{packer.pipeline->id(), bind_group.id(), launch.workgroups};
-    resources_.device().submit(std::span(&dispatch, 1), {});
-  }
+  std::vector<std::vector<BufferRange>> segments;
+  for (const kernels::Storage& tensor : packer.program.tensors)
+    segments.push_back(ranges_of(tensor.node->op == ir::Op::input ? members[tensor.node->slot] : packed));
+  submit_once(packer.program, packer.symbols.hints(), segments, resources_);
   co_return packed;
 }
 

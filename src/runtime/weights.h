@@ -2,6 +2,7 @@
 
 #include "passes/weight_layouts.h"
 #include "runtime/resources.h"
+#include "runtime/weight_files.h"
 
 namespace weft::runtime {
 
@@ -29,7 +30,7 @@ class Weights {
 
   const onnx::Model& model_;
   std::shared_ptr<onnx::Files> files_;
-  std::map<std::string, onnx::FileRange> opened_;
+  WeightFiles located_;
   Resources& resources_;
   const SessionOptions& options_;
   passes::WeightLayouts layouts_;

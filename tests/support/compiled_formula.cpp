@@ -5,7 +5,6 @@
 #include <random>
 
 #include "ir/evaluate.h"
-#include "runtime/budget.h"
 
 namespace weft::test {
 namespace {
@@ -117,7 +116,7 @@ CompiledFormula::CompiledFormula(std::shared_ptr<Device> device, const Formula& 
     budget = {
         max_activation_bytes, [&, symbols = stage.symbols.get()](const plan::Compiled& compiled) {
           const std::vector<uint64_t> bytes = plan::tensor_bytes(compiled.program, symbols->hints());
-          return arena_bytes(plan::lay_out(compiled.program, compiled.outputs, bytes, {}, resources_.target().limits));
+          return plan::lay_out(compiled.program, compiled.outputs, bytes, {}, resources_.target().limits).bytes();
         }};
   }
   replay_.emplace(Variant(std::move(stage), resources_.target(), weights_.layouts(), options_, budget), resources_,
@@ -138,7 +137,7 @@ std::string CompiledFormula::difference(std::optional<std::vector<int64_t>> symb
   if (!admits(replay_->symbols())) return "the guards refuse these sizes";
   arenas_.clear();
   for (const uint64_t size : replay_->layout().arena_sizes) {
-    arenas_.push_back(resources_.allocate(size, BufferUsage::storage, Purpose::activations));
+    arenas_.push_back(resources_.allocate_shared(size));
     // NaN in every float type, to expose reads of what nothing wrote.
     resources_.device().write(arenas_.back()->id(), 0, std::vector<std::byte>(size, std::byte{0xff}));
   }

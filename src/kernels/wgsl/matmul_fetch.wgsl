@@ -41,9 +41,29 @@ fn fetch_b(corner: Corner, step: u32, slot: u32) -> Run {
   return zero_unless(select(k < depth(), k_run < depth_runs(), BY_COLUMN != 0u), load_b(corner.whole_batch, row, along));
 }
 
-// Each invocation fetches A_AHEAD and B_AHEAD runs a step ahead. An operand that takes many reads for a run has none,
-// since so many copies of its hook would be slow to compile, and is staged by these loops.
-fn stage_late(corner: Corner, step: u32, thread: u32) {
+// The runs that an invocation fetches a step ahead. An operand that takes many reads for a run has none, since so many
+// copies of its hook would be slow to compile.
+struct Ahead { a: array<Run, max(A_AHEAD, 1u)>, b: array<Run, max(B_AHEAD, 1u)> }
+
+fn fetch_ahead(corner: Corner, step: u32, thread: u32) -> Ahead {
+  var ahead: Ahead;
+  for (var i = 0u; i < A_AHEAD; i++) {
+    ahead.a[i] = fetch_a(corner, step, thread + i * THREADS);
+  }
+  for (var i = 0u; i < B_AHEAD; i++) {
+    ahead.b[i] = fetch_b(corner, step, thread + i * THREADS);
+  }
+  return ahead;
+}
+
+// Puts a step's tiles in workgroup memory.
+fn stage(corner: Corner, step: u32, thread: u32, ahead: Ahead) {
   for (var slot = thread; A_AHEAD == 0u && slot < TILE_ROWS * STEP_RUNS; slot += THREADS) { put_a(slot, fetch_a(corner, step, slot)); }
   for (var slot = thread; B_AHEAD == 0u && slot < TILE_COLUMNS * STEP_RUNS; slot += THREADS) { put_b(slot, fetch_b(corner, step, slot)); }
+  for (var i = 0u; i < A_AHEAD; i++) {
+    put_a(thread + i * THREADS, ahead.a[i]);
+  }
+  for (var i = 0u; i < B_AHEAD; i++) {
+    put_b(thread + i * THREADS, ahead.b[i]);
+  }
 }

@@ -30,32 +30,12 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   let team_column = subgroup % TEAMS_ACROSS * ACROSS * N;
 
   var sums: array<Sums, DOWN * ACROSS>;
-  var next_a: array<Run, max(A_AHEAD, 1u)>;
-  var next_b: array<Run, max(B_AHEAD, 1u)>;
-  for (var i = 0u; i < A_AHEAD; i++) {
-    next_a[i] = fetch_a(corner, 0u, thread + i * THREADS);
-  }
-  for (var i = 0u; i < B_AHEAD; i++) {
-    next_b[i] = fetch_b(corner, 0u, thread + i * THREADS);
-  }
-
+  var ahead = fetch_ahead(corner, 0u, thread);
   for (var step = 0u; step < step_count(); step++) {
-    stage_late(corner, step, thread);
-    for (var i = 0u; i < A_AHEAD; i++) {
-      put_a(thread + i * THREADS, next_a[i]);
-    }
-    for (var i = 0u; i < B_AHEAD; i++) {
-      put_b(thread + i * THREADS, next_b[i]);
-    }
+    stage(corner, step, thread, ahead);
     workgroupBarrier();
-
     // The next step's loads are in flight while this one multiplies.
-    for (var i = 0u; i < A_AHEAD; i++) {
-      next_a[i] = fetch_a(corner, step_after(step), thread + i * THREADS);
-    }
-    for (var i = 0u; i < B_AHEAD; i++) {
-      next_b[i] = fetch_b(corner, step_after(step), thread + i * THREADS);
-    }
+    ahead = fetch_ahead(corner, step_after(step), thread);
     for (var first = 0u; first * K < STEP; first += LAYERS) {
       for (var layer = 0u; layer < LAYERS; layer++) {
         var b: array<Right, ACROSS>;

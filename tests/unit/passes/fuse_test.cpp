@@ -49,6 +49,25 @@ TEST(Fuse, EpiloguesPassThroughRearrangements) {
             "matmul_sliced");
 }
 
+TEST(Fuse, LongRunsOfFreeStepsAreStoredNowAndThen) {
+  const Shape shapes[] = {{6, 35}, {10, 21}, {15, 14}};
+  const std::function<Value(Value, int)> steps[] = {
+      [&](Value x, int i) { return reshape(transpose(x), shapes[i % 3]); },
+      [&](Value x, int i) { return reshape(transpose(x + 1), shapes[i % 3]); },
+      [](Value x, int i) { return pad(x, {0, i % 2}, {0, 1 - i % 2}, i); },
+  };
+  for (const auto& step : steps) {
+    CompiledFormula compiled(gpu(), [&](Leaves& in) {
+      Value x = matmul(in.input({6, 4}), in.input({4, 35}));
+      for (int i = 0; i < 150; ++i) x = step(x, i);
+      return std::vector{x};
+    });
+    EXPECT_EQ(compiled.difference(), "");
+    EXPECT_GT(compiled.program().kernels.size(), 2U);
+    EXPECT_LT(compiled.program().kernels.size(), 20U);
+  }
+}
+
 TEST(Fuse, CostlyWorkIsNotRepeatedForEachTile) {
   EXPECT_EQ(kinds_of([](Leaves& in) { return matmul(gelu(in.input({6, 16})), in.input({16, 8})); }),
             "map matmul_sliced");

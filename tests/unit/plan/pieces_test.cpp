@@ -1,7 +1,6 @@
 // Work that is cut into pieces, for a memory budget or for want of bindings, against the evaluator.
 #include <gtest/gtest.h>
 
-#include "runtime/budget.h"
 #include "runtime/dry_run_device.h"
 #include "support/compiled_formula.h"
 #include "support/gpu.h"
@@ -21,7 +20,7 @@ struct Case {
 uint64_t activation_bytes(const CompiledFormula& compiled) {
   const runtime::Variant& variant = compiled.replay().variant();
   const std::vector<uint64_t> bytes = plan::tensor_bytes(variant.program, variant.stage.symbols->hints());
-  return runtime::arena_bytes(plan::lay_out(variant.program, variant.outputs, bytes, {}, {}));
+  return plan::lay_out(variant.program, variant.outputs, bytes, {}, {}).bytes();
 }
 
 Value convolved(Leaves& in, Value x, int64_t channels, int64_t side, int64_t stride = 1) {
@@ -89,6 +88,18 @@ TEST(Chunks, SharePipelinesAndAreJoinedInPlace) {
 }
 
 // Each of these binds well over eight segments of 256 floats.
+TEST(Chunks, RunOnToANarrowPlaceIfThatAllowsLargerPieces) {
+  // Six images fit whole after the stride, but holding them there leaves room for pieces of only one.
+  const Case network{"", [](Leaves& in) {
+                       const Value wide = convolved(in, in.input({6, 1, 16, 16}), 16, 1);
+                       const Value strided = convolved(in, convolved(in, wide, 16, 1), 16, 1, 2);
+                       return convolved(in, convolved(in, strided, 16, 1), 1, 16, 16);
+                     }};
+  const CompiledFormula chunked(std::make_shared<runtime::DryRunDevice>(), network, true, 100'000);
+  EXPECT_LE(activation_bytes(chunked), 100'000U);
+  EXPECT_EQ(chunked.program().kernels.size(), 3U * 5);
+}
+
 TEST(Limits, EveryPrimitiveFitsTheBindings) {
   const auto positions = [](Leaves& in, Shape shape, double spread) {
     return cast(in.input(std::move(shape)) * spread, DType::i32);

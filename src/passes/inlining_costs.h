@@ -1,0 +1,26 @@
+#pragma once
+
+#include "passes/rewrite.h"
+
+namespace weft::passes {
+
+// What it takes to compute a node inside the kernels that read it.
+
+// Costs count the arithmetic and loads behind one element. Cheap nodes may be computed more than once.
+constexpr int kCheap = 8, kCostly = 1000;
+int own_cost(const Node& node);
+
+// How involved the formulas are by which a kernel indexes a node. Views and padding take no time to speak of, but each
+// reshape may multiply their terms and each branch nests. So a long run of them has to be stored now and then.
+struct Tangle {
+  int64_t terms = 1, depth = 0;
+
+  // For the node's inputs, if this is for the node.
+  Tangle before(const Node& node) const;
+  // The other way, through a rearrangement.
+  Tangle after(const Node& rearrangement) const;
+  // Whether it exceeds so many times what compiles quickly and stays within WGSL's nesting.
+  bool exceeds(double times) const;
+};
+
+}  // namespace weft::passes

@@ -1,0 +1,64 @@
+#include "runtime/collector.h"
+
+#include "base/math.h"
+#include "runtime/cache.h"
+
+namespace weft::runtime {
+
+Tensor Collector::collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments,
+                          Destination destination) {
+  const uint64_t size = round_up(ir::byte_size(dtype, ir::element_count(shape)), 4);
+  if (destination != Destination::gpu) {
+    const ir::HostTensor data = ir::HostTensor::uninitialized(dtype, std::move(shape));
+    for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) {
+      reads_.push_back({range, data.words().data() + start});
+    });
+    return data;
+  }
+  Tensor tensor(dtype, std::move(shape), resources_.allocate_result(size));
+  for_each_part(segments, size,
+                [&](const BufferRange& range, uint64_t start) { copies_.push_back({range, tensor.gpu->id(), start}); });
+  return tensor;
+}
+
+Tensor Collector::collect_cache(Tensor cache, const Tensor* past, Destination destination) {
+  if (destination != Destination::host) return cache;
+  cache.mirror = past != nullptr ? past->mirror : 0;
+  ir::Extents shape = cache.shape;
+  const int64_t known = cache.mirror != 0 ? past->shape.end()[-2] : 0;
+  const std::vector<BufferRange> ranges = entry_ranges(cache, known, shape.end()[-2] -= known);
+  (cache.mirror != 0 ? cache.new_entries : cache.host) = collect(cache.dtype, shape, ranges, destination).host;
+  return cache;
+}
+
+Task<> Collector::finish(std::span<const Dispatch> dispatches, const Replay* repeated) {
+  size_t next = 0;
+  do {
+    std::vector<BufferRange> ranges;
+    std::vector<std::byte*> destinations;
+    uint64_t size = 0;
+    for (; next < reads_.size() && size + reads_[next].from.size <= resources_.target().limits.max_buffer_size;
+         ++next) {
+      ranges.push_back({0, size, reads_[next].from.size});
+      destinations.push_back(reads_[next].to);
+      size = round_up(size + reads_[next].from.size, 8);
+    }
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      ranges[i].buffer = resources_.readback(size).id();
+      copies_.push_back({reads_[next - ranges.size() + i].from, ranges[i].buffer, ranges[i].offset});
+    }
+    if (!dispatches.empty() || !copies_.empty()) resources_.device().submit(std::exchange(dispatches, {}), copies_);
+    copies_.clear();
+    if (!ranges.empty() && repeated != nullptr) announce(*std::exchange(repeated, nullptr));
+    if (!ranges.empty()) co_await resources_.device().read(ranges, destinations);
+  } while (next < reads_.size());
+}
+
+void Collector::announce(const Replay& replay) const {
+  for (size_t start = 0; const size_t end : replay.launches().submission_ends) {
+    if (end > start) resources_.device().expect_submission(replay.dispatches().subspan(start, end - start));
+    start = end;
+  }
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/replay.h"
+
+namespace weft::runtime {
+
+// Where a result is wanted. One that is at hand already may be left where it is, unless it is wanted on the host.
+enum class Destination : uint8_t { nowhere, gpu, host, host_unless_cache };
+
+// Collects the copies that take a stage's results out of the arenas.
+class Collector {
+ public:
+  explicit Collector(Resources& resources) : resources_(resources) {}
+
+  Tensor collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments, Destination destination);
+  // A cache stays on the GPU in any case, so that it need not be uploaded when it is fed.
+  Tensor collect_cache(Tensor cache, const Tensor* past, Destination destination);
+  // Submits the last dispatches with the copies. Results that exceed one buffer come back in several rounds.
+  // `repeated` is announced to the device if there is a wait to fill.
+  Task<> finish(std::span<const Dispatch> dispatches, const Replay* repeated);
+
+ private:
+  struct Read {
+    BufferRange from;
+    std::byte* to;
+  };
+
+  void announce(const Replay& replay) const;
+
+  Resources& resources_;
+  std::vector<Copy> copies_;
+  std::vector<Read> reads_;
+};
+
+}  // namespace weft::runtime

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+
+#include "onnx/files.h"
+#include "onnx/model.h"
+
+namespace weft::runtime {
+
+inline uint64_t size_of(const onnx::Weight& weight) {
+  return ir::byte_size(weight.dtype, ir::element_count(weight.shape));
+}
+
+// Finds weights in their files, each of which it opens once.
+class WeightFiles {
+ public:
+  // Fails if the file is too short.
+  Task<onnx::FileRange> locate(const onnx::Weight& weight, onnx::Files& files);
+
+ private:
+  std::map<std::string, onnx::FileRange> opened_;
+};
+
+}  // namespace weft::runtime

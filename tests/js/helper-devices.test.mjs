@@ -1,11 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
+import { importSource } from './support.mjs';
 
-const source = fileURLToPath(new URL('../../js/src/gpu/helper-devices.ts', import.meta.url));
-const { outputFiles } = await build({ entryPoints: [source], format: 'esm', write: false });
-const { HelperDevices } = await import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
+const { HelperDevices } = await importSource('gpu/helper-devices.ts');
 
 /** Queues ten pipelines that the device in use does not finish until `finish` is called. */
 function stall(spare, compile) {

@@ -4,8 +4,15 @@ import { createReadStream, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
+
+/** A module of js/src that the package does not export. */
+export async function importSource(path) {
+  const { outputFiles } = await build({ entryPoints: [join(root, 'js/src', path)], format: 'esm', write: false });
+  return import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
+}
 
 /** The folder of a set of files from fixtures.py, or from another module beside it. */
 export function fixtures(name, module = 'fixtures') {

@@ -38,8 +38,9 @@ export async function openAdapter(core: Core, adapter: Adapter, defaultLimits = 
     .requestDevice(descriptor)
     .catch((error) => Promise.reject(asWeftError(error, 'device', `cannot open ${adapter.name}`)));
   // A software driver compiles when it first runs a shader.
-  const spare = isSoftware(offered) ? undefined : adapter.spareDevices?.(descriptor);
-  return register(core, new Gpu(device, false, spare), capabilitiesOf(adapter, info, device));
+  const spare = adapter.spareDevices?.(descriptor);
+  const gpu = new Gpu(device, false, spare && isSoftware(offered) ? { ...spare, count: 0 } : spare);
+  return register(core, gpu, capabilitiesOf(adapter, info, device));
 }
 
 export async function openDevice(core: Core, request: DeviceRequest): Promise<OpenDevice> {

@@ -2,6 +2,7 @@ import { messageOf, WeftError } from '../errors.js';
 import type { Faults } from './faults.js';
 import { COMPUTE_STAGE } from './flags.js';
 import { HelperDevices, type SpareDevices } from './helper-devices.js';
+import { ShaderMemory } from './shader-memory.js';
 
 /** In the order of the core's Access. */
 const BINDING_TYPES: readonly GPUBufferBindingType[] = ['read-only-storage', 'storage', 'uniform'];
@@ -9,6 +10,7 @@ const BINDING_TYPES: readonly GPUBufferBindingType[] = ['read-only-storage', 'st
 export interface Pipeline {
   readonly bindings: GPUBindGroupLayout;
   compiled: GPUComputePipeline | undefined;
+  readonly ready: Promise<void>;
 }
 
 function makeLayouts(device: GPUDevice, accesses: readonly number[]) {
@@ -21,50 +23,49 @@ function makeLayouts(device: GPUDevice, accesses: readonly number[]) {
   return { bindings, layout: device.createPipelineLayout({ bindGroupLayouts: [bindings] }) };
 }
 
-/** The device in use reports any error. */
-async function compileQuietly(device: GPUDevice, code: string, accesses: readonly number[]): Promise<unknown> {
-  device.pushErrorScope('validation');
-  const { layout } = makeLayouts(device, accesses);
-  const compute = { module: device.createShaderModule({ code }), entryPoint: 'main' };
-  return Promise.allSettled([device.popErrorScope(), device.createComputePipelineAsync({ layout, compute })]);
-}
-
 export class PipelineCompiler {
   private readonly layouts = new Map<string, ReturnType<typeof makeLayouts>>();
   private readonly helpers: HelperDevices | undefined;
+  private readonly memory: ShaderMemory | undefined;
 
+  /** `spare` is given where Dawn compiles in this process. A browser has a process and a pace of its own for that. */
   constructor(
     private readonly device: GPUDevice,
     spare?: SpareDevices,
   ) {
     this.helpers = spare && new HelperDevices(spare);
+    this.memory = spare && new ShaderMemory();
   }
 
   /** The pipeline is ready once `faults` has been taken. */
   start(code: string, accessBytes: Uint8Array, faults: Faults): Pipeline {
     const accesses = Array.from(accessBytes);
-    const { device } = this;
-    device.pushErrorScope('validation');
     const { bindings, layout } = this.layoutFor(accesses);
-    const module = device.createShaderModule({ code });
+    const compile = async () => {
+      const compiled = await this.compile(this.device, code, layout);
+      pipeline.compiled = compiled;
+    };
+    const ready = this.memory?.inTurn(compile) ?? compile();
+    const pipeline: Pipeline = { bindings, compiled: undefined, ready };
+    faults.watch(ready);
+    this.helpers?.assist(
+      (helper) => this.compile(helper, code, makeLayouts(helper, accesses).layout),
+      code.length,
+      ready,
+    );
+    return pipeline;
+  }
+
+  private compile(device: GPUDevice, code: string, layout: GPUPipelineLayout): Promise<GPUComputePipeline> {
+    this.memory?.makeRoomFor(code);
+    device.pushErrorScope('validation');
+    const compute = { module: device.createShaderModule({ code }), entryPoint: 'main' };
     // A rejected pipeline says only that its module is invalid. The scope has the compiler's message.
     const diagnosis = device.popErrorScope().catch(() => null);
-    const pipeline: Pipeline = { bindings, compiled: undefined };
-    const compile = async () => {
-      try {
-        pipeline.compiled = await device.createComputePipelineAsync({
-          layout,
-          compute: { module, entryPoint: 'main' },
-        });
-      } catch (error) {
-        const message = messageOf((await diagnosis) ?? error);
-        throw new WeftError('device', `a shader did not compile; please report this with the model:\n${message}`);
-      }
-    };
-    const compiled = compile();
-    faults.watch(compiled);
-    this.helpers?.assist((helper) => compileQuietly(helper, code, accesses), code.length, compiled);
-    return pipeline;
+    return device.createComputePipelineAsync({ layout, compute }).catch(async (error) => {
+      const message = messageOf((await diagnosis) ?? error);
+      throw new WeftError('device', `a shader did not compile; please report this with the model:\n${message}`);
+    });
   }
 
   private layoutFor(accesses: readonly number[]) {

@@ -106,6 +106,7 @@ std::optional<Tiling> tiled(const Tile& tile, const Target& target) {
                                  {"DOWN", down},
                                  {"ROWS_EACH", tile.rows_each},
                                  {"QUADS_EACH", tile.columns_each / 4},
+                                 {"LATER_QUADS", (tile.rows_each - 1) * tile.columns_each / 4},
                                  {"LAYERS", tile.unrolled / 4}},
                    .helpers = {"matmul_blocks"}},
                   4, tile.step);

@@ -42,11 +42,14 @@ fn run(group: u32, thread: u32) {
     workgroupBarrier();
   }
 
-  for (var r = 0u; r < ROWS_EACH; r++) {
+  // The loop stays rolled, for few copies of the epilogue. Each row's sums move up in turn, so that they stay in registers.
+  for (var row = corner.row + y; row < min(corner.row + TILE_ROWS, row_count()); row += DOWN) {
     for (var q = 0u; q < QUADS_EACH; q++) {
-      let row = corner.row + r * DOWN + y;
       let quad = corner.column / 4u + q * ACROSS + x;
-      if (row < row_count() && quad < column_quads()) { store(corner.batch, row, quad, sums[r * QUADS_EACH + q]); }
+      if (quad < column_quads()) { store(corner.batch, row, quad, sums[q]); }
+    }
+    for (var i = 0u; i < LATER_QUADS; i++) {
+      sums[i] = sums[i + QUADS_EACH];
     }
   }
 }

@@ -83,7 +83,12 @@ class Results:
             error, load, first, gpu, host = (self.get(name, runner, key) for key in keys)
             if error is None or load is None or first is None:
                 return ["-"] * 4
-            return [f"{error:.0e}".replace("e-0", "e-"), f"{(load + first) / 1000:.1f}", str(gpu or "-"), str(host)]
+            return [
+                f"{error:.0e}".replace("e-0", "e-"),
+                f"{(load + first) / 1000:.1f}",
+                str(gpu or "-"),
+                str(host or "-"),
+            ]
 
         rows = (
             [TITLES[name], *map(" / ".join, zip(cells(name, "ort"), cells(name, "weft-node"), strict=True))]

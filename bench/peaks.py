@@ -1,14 +1,36 @@
-"""Samples the GPU memory of processes, where NVIDIA's driver and its Python package nvidia-ml-py are installed."""
+"""Samples the memory of running processes: the host's on Linux, and the GPU's where NVIDIA's driver and its Python
+package nvidia-ml-py are installed."""
 
+import contextlib
 import functools
 import importlib
+import re
 import threading
 import time
+from dataclasses import dataclass
+from pathlib import Path
 
-_peaks: dict[int, int] = {}
+
+@dataclass
+class Peaks:
+    host_mib: int | None = None
+    gpu_mib: int | None = None
 
 
-def _sample() -> None:
+_watched: dict[int, Peaks] = {}
+
+
+def _sample_host() -> None:
+    """The peak that wait4 reports will not do, since it starts at that of the parent."""
+    while True:
+        for pid, peaks in list(_watched.items()):
+            with contextlib.suppress(OSError):
+                if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+                    peaks.host_mib = int(found[1]) >> 10
+        time.sleep(0.05)
+
+
+def _sample_gpu() -> None:
     try:
         nvml = importlib.import_module("pynvml")
         nvml.nvmlInit()
@@ -16,22 +38,23 @@ def _sample() -> None:
     except Exception:  # The package's own errors have no base class to name without it.
         return
     while True:
-        for process in nvml.nvmlDeviceGetGraphicsRunningProcesses(gpu) if _peaks else []:
-            if (peak := _peaks.get(process.pid)) is not None:
-                _peaks[process.pid] = max(peak, process.usedGpuMemory or 0)
+        for process in nvml.nvmlDeviceGetGraphicsRunningProcesses(gpu) if _watched else []:
+            if (peaks := _watched.get(process.pid)) and process.usedGpuMemory:
+                peaks.gpu_mib = max(peaks.gpu_mib or 0, process.usedGpuMemory >> 20)
         time.sleep(0.1)
 
 
 @functools.cache
 def _start_sampling() -> None:
-    threading.Thread(target=_sample, daemon=True).start()
+    for sample in (_sample_host, _sample_gpu):
+        threading.Thread(target=sample, daemon=True).start()
 
 
 def watch(pid: int) -> None:
-    _peaks[pid] = 0
+    _watched[pid] = Peaks()
     _start_sampling()
 
 
-def peak_mib(pid: int) -> int | None:
+def take(pid: int) -> Peaks:
     """Also ends the watch."""
-    return _peaks.pop(pid, 0) >> 20 or None
+    return _watched.pop(pid)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import gpu_memory
+from . import peaks
 
 
 class RunFailed(Exception):
@@ -17,7 +17,7 @@ class RunFailed(Exception):
 @dataclass
 class Finished:
     stdout: str
-    host_mib: int
+    host_mib: int | None
     gpu_mib: int | None
 
 
@@ -42,7 +42,7 @@ class Paused:
         self._watchdog.daemon = True
         self._watchdog.start()
         self._printed: list[str] = []
-        gpu_memory.watch(self._child.pid)
+        peaks.watch(self._child.pid)
 
     def wait(self) -> None:
         assert self._child.stdout
@@ -56,16 +56,15 @@ class Paused:
         child.stdin.close()
         with child.stdout, self._stderr:
             stdout = "".join(self._printed) + child.stdout.read()
-            _, status, usage = os.wait4(child.pid, 0)  # Unlike wait(), this tells the child's own peak memory.
-            child.returncode = os.waitstatus_to_exitcode(status)
+            child.wait()
             timed_out = self._watchdog.finished.is_set()
             self._watchdog.cancel()
-            gpu_mib = gpu_memory.peak_mib(child.pid)
+            memory = peaks.take(child.pid)
             if child.returncode != 0:
                 self._stderr.seek(0)
                 ending = f"stopped after {self._timeout:g} s" if timed_out else f"exit status {child.returncode}"
                 raise RunFailed(f"{ending}: {(self._stderr.read().strip() or stdout.strip())[-1500:]}")
-        return Finished(stdout, usage.ru_maxrss // 1024, gpu_mib)
+        return Finished(stdout, memory.host_mib, memory.gpu_mib)
 
 
 def run(command: Sequence[object], environment: dict[str, str], timeout: float) -> Finished:

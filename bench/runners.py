@@ -26,6 +26,7 @@ class Runner:
     seconds: float
     timeout: float
     cold: bool = False
+    options: Json | None = None  # Weft's own session options, in Node.
 
     @property
     def is_weft(self) -> bool:
@@ -82,6 +83,7 @@ class Runner:
             "model": workload.model,
             "inputs": [describe_input(path) for path in workload.inputs],
             "output": OUTPUT,
+            "weft": self.options,
             "folder": folder.name,
         }
         program = [found.node, HERE / "session.mjs"]

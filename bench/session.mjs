@@ -1,18 +1,19 @@
 // Runs one model through a package with ONNX Runtime's JavaScript API. Takes a JSON request; prints a JSON result.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { openSync, readSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 
 const request = JSON.parse(process.argv[2]);
 const runtime = createRequire(import.meta.url)(request.package);
-const options = { executionProviders: ['webgpu'], logSeverityLevel: 3 };
+const options = { executionProviders: ['webgpu'], logSeverityLevel: 3, ...(request.weft && { weft: request.weft }) };
 const STORAGE_AND_COPY = 0x8c;
 const arrayTypes = { float32: Float32Array, float16: Uint16Array, int64: BigInt64Array };
 
-function readFeeds(edit = (data) => data) {
+function readFeeds() {
   const entries = request.inputs.map(({ name, type, dims, file, offset }) => {
-    const data = new arrayTypes[type](new Uint8Array(readFileSync(file).subarray(offset)).buffer);
-    return [name, new runtime.Tensor(type, edit(data), dims)];
+    const data = new arrayTypes[type](dims.reduce((a, b) => a * b, 1));
+    readSync(openSync(file), data, 0, data.byteLength, offset);
+    return [name, new runtime.Tensor(type, data, dims)];
   });
   return Object.fromEntries(entries);
 }
@@ -69,7 +70,10 @@ async function time() {
   const first = await timed(run);
   const outputs = [save('first', first.value)];
   // Other data goes through the buffers, so that a replay which skips work cannot pass on leftovers.
-  await session.run(readFeeds((data) => data.reverse()));
+  const reverseFeeds = () => Object.values(feeds).map(({ data }) => data.reverse());
+  reverseFeeds();
+  await run();
+  reverseFeeds();
   const reshape = request.freeAxes && ((turn) => session.run(shortened(feeds, turn)));
   if (reshape) await repeat(run, 4, 0, reshape);
   await waitForTurn();
@@ -77,7 +81,14 @@ async function time() {
   const { times, value } = await repeat(run, 3, request.seconds, reshape);
   outputs.push(save('last', value));
   const runMs = times[times.length >> 1];
-  return { load_ms: loadMs, first_run_ms: first.ms, run_ms: runMs, fastest_ms: times[0], outputs };
+  return {
+    load_ms: loadMs,
+    first_run_ms: first.ms,
+    run_ms: runMs,
+    fastest_ms: times[0],
+    stats: session.stats?.(),
+    outputs,
+  };
 }
 
 async function sabotage() {

@@ -32,6 +32,7 @@ void WEFT_IMPORT(release_pipeline)(uint32_t device, uint32_t pipeline);
 uint32_t WEFT_IMPORT(bind)(uint32_t device, uint32_t pipeline, const runtime::BufferRange* ranges, size_t count);
 void WEFT_IMPORT(release_bind_group)(uint32_t device, uint32_t bind_group);
 void WEFT_IMPORT(settle)(uint32_t device, Signal* done);
+void WEFT_IMPORT(settle_pipeline)(uint32_t device, uint32_t pipeline, Signal* done);
 void WEFT_IMPORT(submit)(uint32_t device, const runtime::Dispatch* dispatches, size_t dispatch_count,
                          const runtime::Copy* copies, size_t copy_count);
 void WEFT_IMPORT(expect_submission)(uint32_t device, const runtime::Dispatch* dispatches, size_t count);

@@ -53,6 +53,12 @@ Task<> JsDevice::settle() {
   co_await done;
 }
 
+Task<> JsDevice::settle_pipeline(PipelineId pipeline) {
+  Signal done;
+  js::settle_pipeline(id_, pipeline, &done);
+  co_await done;
+}
+
 void JsDevice::submit(std::span<const Dispatch> dispatches, std::span<const Copy> copies) {
   js::submit(id_, dispatches.data(), dispatches.size(), copies.data(), copies.size());
 }

@@ -24,6 +24,7 @@ class JsDevice final : public runtime::Device {
   runtime::BindGroupId bind(runtime::PipelineId pipeline, std::span<const runtime::BufferRange> bindings) override;
   void release_bind_group(runtime::BindGroupId bind_group) override;
   Task<> settle() override;
+  Task<> settle_pipeline(runtime::PipelineId pipeline) override;
   void submit(std::span<const runtime::Dispatch> dispatches, std::span<const runtime::Copy> copies) override;
   void expect_submission(std::span<const runtime::Dispatch> dispatches) override;
   Task<> read(std::span<const runtime::BufferRange> ranges, std::span<std::byte* const> destinations) override;

@@ -52,9 +52,6 @@ struct Copy {
   uint64_t to_offset = 0;
 };
 
-// A host copies what is written until the GPU has taken it, so uploads wait for the GPU after this much.
-constexpr uint64_t kMaxBytesInFlight = 64U << 20U;
-
 // The seam between the core and WebGPU. A host implements these calls and decides nothing. They take effect in order,
 // as on a WebGPU queue. Offsets and sizes are multiples of 4. The calls that return at once never fail: the next call
 // that waits reports their errors, as ErrorKind::device.
@@ -69,8 +66,8 @@ class Device {
   // Work already submitted may still use the buffer.
   virtual void destroy_buffer(BufferId buffer) = 0;
   virtual void write(BufferId buffer, uint64_t offset, std::span<const std::byte> bytes) = 0;
-  // Streams a range of any length, padded with zeros to a multiple of 4. This version goes through the core's memory in
-  // pieces; a host can do better.
+  // Streams a range of any length, padded with zeros to a multiple of 4, and waits for the GPU often enough to keep
+  // little on the host. This version goes through the core's memory in pieces; a host can do better.
   virtual Task<> upload(BufferId buffer, uint64_t offset, onnx::Files& files, onnx::FileRange range);
 
   // Starts compiling the entry point `main`. Binding i of group 0 has access layout[i], whether or not the shader uses
@@ -82,6 +79,8 @@ class Device {
   // Waits for the pipelines being compiled, and reports failed allocations and compilations. It need not wait for the
   // GPU.
   virtual Task<> settle() = 0;
+  // Waits until this one pipeline may be bound. A host that compiles in the background need not wait for the others.
+  virtual Task<> settle_pipeline(PipelineId /*pipeline*/) { return settle(); }
 
   // One submission: the dispatches in one compute pass, then the copies.
   virtual void submit(std::span<const Dispatch> dispatches, std::span<const Copy> copies) = 0;
@@ -99,6 +98,9 @@ class Device {
   std::unordered_map<std::string, PipelineId> spare_pipelines;
   // The core's own: see arenas.h.
   std::vector<Arenas*> arena_users;
+
+ private:
+  uint64_t bytes_in_flight_ = 0;
 };
 
 }  // namespace weft::runtime

@@ -57,6 +57,7 @@ Variant VariantCache::compile(ops::LoweredStage lowered) {
 
 void VariantCache::add(Replays& replays, Variant variant) {
   check_budget(variant);
+  weights_.prepare_packing(variant.program);
   replays.push_front(std::make_shared<Replay>(std::move(variant), resources_, weights_, arenas_.buffers()));
   ++resources_.stats().variants;
   if (replays.size() > kMaxVariantsPerStage) replays.pop_back();

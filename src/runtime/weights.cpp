@@ -7,7 +7,7 @@ namespace weft::runtime {
 
 // The kernel that assembles a pack. Its sizes are symbolic, so that all packs of one kind share a pipeline.
 struct Weights::Packer {
-  Packer(uint32_t slot, const passes::WeightPack& pack, Resources& resources) : slot(slot), pack(pack) {
+  Packer(const passes::WeightPack& pack, Resources& resources) : pack(pack) {
     std::vector<ir::Value> members;
     for (const passes::WeightPack::Member& member : pack.members) {
       ir::Shape shape;
@@ -24,7 +24,6 @@ struct Weights::Packer {
     pipeline = resources.pipeline(program.kernels[0]);
   }
 
-  uint32_t slot;
   passes::WeightPack pack;
   ir::Symbols symbols;
   ir::Graph graph;
@@ -72,6 +71,14 @@ uint64_t Weights::staging_bytes(const kernels::Program& program) const {
   return most;
 }
 
+void Weights::prepare_packing(const kernels::Program& program) {
+  for (const kernels::Storage* tensor : missing(program)) {
+    const uint32_t slot = tensor->node->slot;
+    const passes::WeightPack* pack = layouts_.pack(slot);
+    if (pack != nullptr && !packers_.contains(slot)) packers_[slot] = std::make_shared<Packer>(*pack, resources_);
+  }
+}
+
 Task<> Weights::load(const kernels::Program& program, AbortFlag abort) {
   ir::Nodes formulas;
   std::vector<uint32_t> slots;
@@ -93,26 +100,23 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
   if (missing(program).empty()) co_return;
   uploaded_bytes_ = loaded_bytes_;
 
-  std::vector<std::unique_ptr<Packer>> packers;
-  std::vector<uint32_t> plain;
-  for (const kernels::Storage* tensor : missing(program)) {
-    const uint32_t slot = tensor->node->slot;
-    if (const passes::WeightPack* pack = layouts_.pack(slot)) {
-      packers.push_back(std::make_unique<Packer>(slot, *pack, resources_));
-    } else if (layouts_.folded().formula(slot) == nullptr) {
-      plain.push_back(slot);
-    }
-  }
+  prepare_packing(program);
+  const Packers packers = std::exchange(packers_, {});
+
   // Nothing counts as loaded until the device has accepted all of it.
   std::unordered_map<uint32_t, Buffers> fresh;
-  for (const uint32_t slot : plain) {
+  const std::vector<const kernels::Storage*> wanted = missing(program);
+  for (const kernels::Storage* tensor : wanted) {
+    const uint32_t slot = tensor->node->slot;
+    if (packers.contains(slot) || layouts_.folded().formula(slot) != nullptr) continue;
     Buffers buffers = co_await upload(slot, Purpose::weights, abort);
     fresh.emplace(slot, std::move(buffers));
   }
-  co_await resources_.settle();
-  for (const auto& packer : packers) {
-    Buffers buffers = co_await pack(*packer, abort);
-    fresh.emplace(packer->slot, std::move(buffers));
+  for (const kernels::Storage* tensor : wanted) {
+    const auto packer = packers.find(tensor->node->slot);
+    if (packer == packers.end()) continue;
+    Buffers buffers = co_await pack(*packer->second, abort);
+    fresh.emplace(packer->first, std::move(buffers));
   }
   co_await resources_.settle();
   loaded_.merge(fresh);
@@ -129,11 +133,6 @@ Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
     co_await resources_.device().upload(buffer->id(), 0, *files_, part);
     done += part.length;
     uploaded_bytes_ += part.length;
-    bytes_in_flight_ += part.length;
-    if (bytes_in_flight_ > kMaxBytesInFlight) {
-      bytes_in_flight_ = 0;
-      co_await resources_.device().finish();
-    }
     if (options_.on_progress) options_.on_progress(uploaded_bytes_, total_bytes_);
     check_abort(abort);
   }
@@ -141,6 +140,7 @@ Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
 }
 
 Task<Buffers> Weights::pack(const Packer& packer, AbortFlag abort) {
+  co_await resources_.device().settle_pipeline(packer.pipeline->id());
   std::unordered_map<uint32_t, Buffers> members;
   for (const passes::WeightPack::Member& member : packer.pack.members) {
     Buffers buffers = co_await upload(member.slot, Purpose::staging, abort);

@@ -17,11 +17,15 @@ class Weights {
   uint64_t missing_bytes(const kernels::Program& program) const;
   // The most that it would hold besides, for a moment.
   uint64_t staging_bytes(const kernels::Program& program) const;
+  // Starts compiling the kernels that `load` will pack weights with. If they come before the program's own, it can load
+  // while those compile.
+  void prepare_packing(const kernels::Program& program);
   Task<> load(const kernels::Program& program, AbortFlag abort);
   const Buffers& buffers(uint32_t slot) const { return loaded_.at(slot); }
 
  private:
   struct Packer;
+  using Packers = std::map<uint32_t, std::shared_ptr<const Packer>>;  // By slot.
 
   std::vector<const kernels::Storage*> missing(const kernels::Program& program) const;
   Task<> load_from_files(const kernels::Program& program, AbortFlag abort);
@@ -34,8 +38,9 @@ class Weights {
   Resources& resources_;
   const SessionOptions& options_;
   passes::WeightLayouts layouts_;
+  Packers packers_;
   std::unordered_map<uint32_t, Buffers> loaded_;
-  uint64_t total_bytes_ = 0, loaded_bytes_ = 0, uploaded_bytes_ = 0, bytes_in_flight_ = 0;
+  uint64_t total_bytes_ = 0, loaded_bytes_ = 0, uploaded_bytes_ = 0;
 };
 
 }  // namespace weft::runtime

@@ -171,6 +171,37 @@ test("a faulty shader and a failed allocation give WebGPU's reason, and spare ot
   }
 });
 
+test('weights stream through a few buffers while the kernels compile, and those are freed', async (t) => {
+  let release;
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
+  const original = globals.GPUDevice.prototype.createComputePipelineAsync;
+  let compilations = 0;
+  // All but the first, which packs a weight, end only once every byte is loaded.
+  t.mock.method(globals.GPUDevice.prototype, 'createComputePipelineAsync', async function (descriptor) {
+    if (compilations++ > 0) await released;
+    return original.call(this, descriptor);
+  });
+  const stagingCount = () => [...live].filter(({ usage }) => usage & globals.GPUBufferUsage.MAP_WRITE).length;
+  const before = stagingCount();
+  let most = 0;
+  const onProgress = (loaded, total) => {
+    most = Math.max(most, stagingCount() - before);
+    if (loaded === total) release();
+  };
+  const session = await InferenceSession.create(path('bulky'), { weft: { onProgress } });
+  const at = [0, 17_000_000, 21_000_002];
+  const x = new Tensor('float32', new Float32Array(64).fill(1, 0, 1), [1, 64]);
+  const { y, picked } = await session.run({ x, at: new Tensor('int64', at) });
+  assert.deepEqual(
+    [...picked.data],
+    at.map((i) => i % 251),
+  );
+  assert.deepEqual([...y.data.subarray(0, 3)], [-3, -2, -1]);
+  assert.deepEqual([most, stagingCount()], [4, before]);
+});
+
 test('a lost device is rebuilt if the model can be read again, and reported if not', async () => {
   const fromPath = await InferenceSession.create(path('linear'));
   const fromBytes = await InferenceSession.create(readFileSync(path('linear')));

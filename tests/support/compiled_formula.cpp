@@ -113,11 +113,10 @@ CompiledFormula::CompiledFormula(std::shared_ptr<Device> device, const Formula& 
   }
   std::optional<plan::Budget> budget;
   if (max_activation_bytes != 0) {
-    budget = {
-        max_activation_bytes, [&, symbols = stage.symbols.get()](const plan::Compiled& compiled) {
-          const std::vector<uint64_t> bytes = plan::tensor_bytes(compiled.program, symbols->hints());
-          return plan::lay_out(compiled.program, compiled.outputs, bytes, {}, resources_.target().limits).bytes();
-        }};
+    budget = {max_activation_bytes, [&, symbols = stage.symbols.get()](const plan::Compiled& compiled) {
+                const std::vector<uint64_t> bytes = plan::tensor_bytes(compiled.program, symbols->hints());
+                return plan::lay_out(compiled.program, compiled.outputs, bytes, {}, resources_.target().limits).bytes();
+              }};
   }
   replay_.emplace(Variant(std::move(stage), resources_.target(), weights_.layouts(), options_, budget), resources_,
                   weights_, arenas_);

@@ -57,6 +57,7 @@ export class Call implements Job {
       return result;
     } catch (error) {
       for (const output of this.outputs) output?.dispose();
+      this.caller.device.gpu.uploader.rest();
       throw signal?.aborted ? signal.reason : error;
     } finally {
       signal?.removeEventListener('abort', abort);

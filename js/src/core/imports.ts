@@ -67,18 +67,25 @@ export function deviceImports(core: Core) {
       length: number,
       signal: Pointer,
     ) {
+      const { faults } = core.job;
       const upload = async () => {
         const [gpu, source] = [core.gpus.get(device), core.files.get(files)];
         await gpu.uploader.upload(gpu.buffer(buffer), offset, length, (at, size) =>
           source.read(file, start + at, size),
         );
-        if (gpu.lost) throw gpu.lost;
+        if (gpu.lost || faults.hasFailed) await gpu.check(faults);
       };
       core.resumeAfter(signal, upload());
     },
     settle(device: number, signal: Pointer) {
-      if (core.gpus.get(device).isSound(core.job.faults)) core.wasm.weft_finish(signal, NO_ERROR, 0);
+      const gpu = core.gpus.get(device);
+      gpu.uploader.rest();
+      if (gpu.isSound(core.job.faults)) core.wasm.weft_finish(signal, NO_ERROR, 0);
       else wait(device, signal, async () => {});
+    },
+    settle_pipeline(device: number, pipeline: number, signal: Pointer) {
+      const compiled = async () => core.gpus.get(device).whenCompiled(pipeline);
+      core.resumeAfter(signal, compiled());
     },
     read_buffer(device: number, ranges: Pointer, destinations: Pointer, count: number, signal: Pointer) {
       const { heap } = core;

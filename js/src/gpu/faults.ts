@@ -9,6 +9,10 @@ export class Faults {
     return this.checks.length === 0 && this.first === undefined;
   }
 
+  get hasFailed(): boolean {
+    return this.first !== undefined;
+  }
+
   record(error: unknown): void {
     this.first ??= asWeftError(error, 'device', 'WebGPU refused a call');
   }

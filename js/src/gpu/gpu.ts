@@ -36,7 +36,7 @@ export class Gpu {
     spare?: SpareDevices,
   ) {
     this.queue = device.queue;
-    this.uploader = new Uploader(this.queue);
+    this.uploader = new Uploader(device);
     this.stager = new Stager(device);
     this.compiler = new PipelineCompiler(device, spare);
     device.addEventListener('uncapturederror', (event) => {
@@ -78,6 +78,10 @@ export class Gpu {
 
   compile(code: string, accesses: Uint8Array, faults: Faults): number {
     return this.pipelines.add(this.compiler.start(code, accesses, faults));
+  }
+
+  whenCompiled(pipeline: number): Promise<void> {
+    return this.pipelines.get(pipeline).ready;
   }
 
   releasePipeline(id: number): void {

@@ -3,6 +3,26 @@ import { COPY_SRC, MAP_WRITE } from './flags.js';
 const LEAST_STAGED_BYTES = 1 << 20;
 const MOST_KEPT_BYTES = 256 << 20;
 
+export function createStaging(device: GPUDevice, size: number): GPUBuffer {
+  return device.createBuffer({ size, usage: MAP_WRITE | COPY_SRC, mappedAtCreation: true });
+}
+
+/** Writes whole words by way of a mapped buffer. Resolves once that is mapped again. */
+export function copyThrough(
+  device: GPUDevice,
+  staging: GPUBuffer,
+  bytes: Uint8Array,
+  to: GPUBuffer,
+  offset: number,
+): Promise<unknown> {
+  new Uint8Array(staging.getMappedRange(0, bytes.length)).set(bytes);
+  staging.unmap();
+  const encoder = device.createCommandEncoder();
+  encoder.copyBufferToBuffer(staging, 0, to, offset, bytes.length);
+  device.queue.submit([encoder.finish()]);
+  return staging.mapAsync(MAP_WRITE);
+}
+
 /**
  * Writes inputs to the GPU. For a large `writeBuffer`, Dawn allocates staging memory each time, which takes longer than
  * most models run. So large writes go through buffers that are kept, and mapped again once the GPU has read them.
@@ -19,13 +39,8 @@ export class Stager {
       this.device.queue.writeBuffer(buffer, offset, bytes.buffer, bytes.byteOffset, bytes.length);
       return;
     }
-    new Uint8Array(staging.getMappedRange(0, bytes.length)).set(bytes);
-    staging.unmap();
-    const encoder = this.device.createCommandEncoder();
-    encoder.copyBufferToBuffer(staging, 0, buffer, offset, bytes.length);
-    this.device.queue.submit([encoder.finish()]);
     // If the device is lost, the run reports it.
-    staging.mapAsync(MAP_WRITE).then(
+    copyThrough(this.device, staging, bytes, buffer, offset).then(
       () => this.mapped.push(staging),
       () => {},
     );
@@ -37,6 +52,6 @@ export class Stager {
     if (at >= 0) return this.mapped.splice(at, 1)[0];
     if (this.keptBytes + size > MOST_KEPT_BYTES) return undefined;
     this.keptBytes += size;
-    return this.device.createBuffer({ size, usage: MAP_WRITE | COPY_SRC, mappedAtCreation: true });
+    return createStaging(this.device, size);
   }
 }

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "base/math.h"
 #include "ir/bounds.h"
+#include "ir/division_memo.h"
 
 namespace weft::ir {
 namespace {
@@ -83,7 +83,7 @@ Expr division_atom(Atom::Kind kind, const Expr& a, const Expr& b) {
   auto atom = std::make_shared<Atom>();
   atom->kind = kind;
   atom->has_variables = a.has_variables();
-  atom->hash = mix(mix(static_cast<uint64_t>(kind), a.hash()), b.hash());
+  atom->hash = division_hash(a, b, kind);
   atom->owner = owner_of(a) != nullptr ? owner_of(a) : owner_of(b);
   atom->dividend = a;
   atom->divisor = b;
@@ -173,8 +173,12 @@ std::optional<Expr> recombine_once(const Expr& a) {
 
 }  // namespace
 
-Expr operator/(const Expr& a, const Expr& b) { return b == 1 ? a : divide(a, b, Atom::Kind::quotient); }
-Expr operator%(const Expr& a, const Expr& b) { return b == 1 ? Expr(0) : divide(a, b, Atom::Kind::remainder); }
+Expr operator/(const Expr& a, const Expr& b) {
+  return b == 1 ? a : DivisionMemo::recall(a, b, Atom::Kind::quotient, divide);
+}
+Expr operator%(const Expr& a, const Expr& b) {
+  return b == 1 ? Expr(0) : DivisionMemo::recall(a, b, Atom::Kind::remainder, divide);
+}
 
 Expr recombine(Expr a) {
   while (std::optional<Expr> simpler = recombine_once(a)) a = std::move(*simpler);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "ir/division_memo.h"
 #include "kernels/extremes.h"
 #include "kernels/kernels.h"
 #include "kernels/layout.h"
@@ -155,6 +156,7 @@ Program lay_out_roots(const std::vector<passes::Group>& groups, const Nodes& out
 
 Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs, const Target& target,
                  std::optional<uint32_t> zeroed_kernel) {
+  const DivisionMemo memo;
   const RootStorage storage(groups, outputs, target.limits);
   Program program;
   const Target remaining = prepare_extremes(groups, program, target);

@@ -186,11 +186,11 @@ test('weights stream through a few buffers while the kernels compile, and those 
   const stagingCount = () => [...live].filter(({ usage }) => usage & globals.GPUBufferUsage.MAP_WRITE).length;
   const before = stagingCount();
   let most = 0;
-  const onProgress = (loaded, total) => {
+  const onProgress = ({ loaded, total }) => {
     most = Math.max(most, stagingCount() - before);
     if (loaded === total) release();
   };
-  const session = await InferenceSession.create(path('bulky'), { weft: { onProgress } });
+  const session = await InferenceSession.create(path('bulky'), { onProgress });
   const at = [0, 17_000_000, 21_000_002];
   const x = new Tensor('float32', new Float32Array(64).fill(1, 0, 1), [1, 64]);
   const { y, picked } = await session.run({ x, at: new Tensor('int64', at) });

@@ -161,7 +161,9 @@ std::optional<Elements> known_elements(Value x) {
 
 std::optional<HostTensor> uniform_value(Value x) {
   const Node* node = x.node();
-  while (node->op == Op::view || node->op == Op::reshape) node = node->inputs[0];
+  // Views of such a constant are merged as they are made, so a long run of them leads to none.
+  constexpr int kMaxViews = 8;
+  for (int i = 0; i < kMaxViews && (node->op == Op::view || node->op == Op::reshape); ++i) node = node->inputs[0];
   if (node->op != Op::constant || node->data.size() == 0) return std::nullopt;
   for (int64_t i = 1; i < node->data.size(); ++i) {
     if (node->data.bits(i) != node->data.bits(0)) return std::nullopt;

@@ -58,6 +58,7 @@ Nodes FoldedWeights::fold(const Nodes& roots) {
     for (const Node* input : node->inputs) kind = std::max(kind, kinds[input->id]);
     if (kind != Kind::varying) continue;
     for (const Node* input : node->inputs) {
+      if (kinds[input->id] != Kind::worth_folding) continue;
       while (is_view(*input) || is_widening_cast(input)) input = input->inputs[0];
       if (kinds[input->id] == Kind::worth_folding && std::ranges::count(found, input) == 0 &&
           byte_size(input->dtype, input->size().constant()) <= kMaxBytesEach)

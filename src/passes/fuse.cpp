@@ -23,6 +23,8 @@ constexpr int kCheapForWeights = 96;
 constexpr int kMaxTrivialCost = 64;
 constexpr int64_t kDispatchCost = 1 << 20;
 constexpr int64_t kFewTilesAcross = 512;
+// Storing what is spread, or a part of an inner formula, would cost so much that it may be this much more tangled.
+constexpr double kLeniency = 16;
 // Bounds the size of a shader.
 constexpr int kMaxGroupNodes = 256;
 // One invocation loops over a reduction this short, such as a pooling window.
@@ -112,7 +114,11 @@ class Fuser {
 
   void add_operands(const Node& node, Operands& operands) const {
     for (const Node* input : node.inputs) {
-      while (is_transparent(input) && !is_inner(input) && !window_of(*input, limits_)) input = input->inputs[0];
+      // A longer run than this is stored on the way.
+      for (Tangle run;
+           is_transparent(input) && !is_inner(input) && !window_of(*input, limits_) && !run.exceeds(kLeniency);
+           input = input->inputs[0])
+        run = run.before(*input);
       if (is_transparent(input) && is_inner(input)) {
         add_operands(*input, operands);
       } else if (!input->inputs.empty() || is_stored_leaf(*input)) {
@@ -208,9 +214,8 @@ class Fuser {
            });
   }
 
-  // Storing what is spread, or a part of an inner formula, would cost much more than storing something else.
   bool is_tangled(const Node& node) const {
-    const double leniency = spreads(node) || is_inner(&node) ? 16 : 1;
+    const double leniency = spreads(node) || is_inner(&node) ? kLeniency : 1;
     return std::ranges::any_of(notes_[node.id].accesses,
                                [&](const Access& access) { return access.tangle.exceeds(leniency); });
   }

@@ -7,7 +7,8 @@ namespace weft::passes {
 namespace {
 
 // `x` in f16, if it is a byte or a small constant, or with `may_subtract` the difference of two, seen through views.
-Value as_half(const Node* x, bool may_subtract = true) {
+Value as_half(const Node* x, bool may_subtract = true, int depth = 0) {
+  if (depth == kMaxPatternDepth) return {};
   if (is_call_of(x, Fn::cast)) {
     const Node* source = x->inputs[0];
     return is_integer(source->dtype) && bit_width(source->dtype) <= 8 ? cast(source, DType::f16) : Value();
@@ -22,7 +23,7 @@ Value as_half(const Node* x, bool may_subtract = true) {
   if (!subtracts && !is_view(*x) && x->op != Op::pad) return {};
   Nodes inputs;
   for (const Node* input : x->inputs) {
-    const Value half = as_half(input, may_subtract && !subtracts);
+    const Value half = as_half(input, may_subtract && !subtracts, depth + 1);
     if (!half) return {};
     inputs.push_back(half.node());
   }
@@ -31,8 +32,9 @@ Value as_half(const Node* x, bool may_subtract = true) {
 }
 
 // Int32 sums in f32, if they are such a product that nothing else reads, perhaps with views and a bias.
-Value as_real(const Node* sums, const Uses& uses, const std::function<const Node*(const Node*)>& rewritten) {
-  if (sums->dtype != DType::i32 || uses.only_user(sums) == nullptr) return {};
+Value as_real(const Node* sums, const Uses& uses, const std::function<const Node*(const Node*)>& rewritten,
+              int depth = 0) {
+  if (depth == kMaxPatternDepth || sums->dtype != DType::i32 || uses.only_user(sums) == nullptr) return {};
   Nodes inputs;
   if (sums->op == Op::matmul) {
     for (const Node* factor : sums->inputs) {
@@ -41,7 +43,7 @@ Value as_real(const Node* sums, const Uses& uses, const std::function<const Node
       inputs.push_back(cast(half, DType::f32).node());
     }
   } else if (is_view(*sums) || (is_call_of(sums, Fn::add) && sums->inputs[1]->op == Op::view)) {
-    const Value products = as_real(sums->inputs[0], uses, rewritten);
+    const Value products = as_real(sums->inputs[0], uses, rewritten, depth + 1);
     if (!products) return {};
     inputs = {products.node()};
     if (!is_view(*sums)) inputs.push_back(cast(rewritten(sums->inputs[1]), DType::f32).node());

@@ -11,6 +11,9 @@ using namespace ir;  // Passes are written in its vocabulary.
 
 using NodeSet = std::unordered_set<const Node*>;
 
+// How far a pass follows a pattern back. Models may have runs of views long enough to exhaust the stack.
+constexpr int kMaxPatternDepth = 32;
+
 // Given an old node and its rewritten inputs, returns its replacement, or nothing to keep it.
 using Rule = std::function<Value(const Node& old, const Nodes& inputs)>;
 

@@ -10,9 +10,9 @@ namespace {
 bool is_half(DType type) { return is_float(type) && bit_width(type) < 32; }
 
 // The f32 value that `x` was rounded from, through any views, if it was.
-Value before_rounding(const Node* x) {
+Value before_rounding(const Node* x, int depth = 0) {
   if (is_float_cast(x)) return is_half(x->dtype) && x->inputs[0]->dtype == DType::f32 ? x->inputs[0] : nullptr;
-  const Value source = is_view(*x) ? before_rounding(x->inputs[0]) : Value();
+  const Value source = is_view(*x) && depth < kMaxPatternDepth ? before_rounding(x->inputs[0], depth + 1) : Value();
   return source ? rebuild(*x, {source.node()}, DType::f32) : Value();
 }
 

@@ -20,7 +20,8 @@ struct Division {
 };
 
 Division divide_numbers(int64_t a, int64_t b) {
-  expect(b > 0, "a positive divisor");
+  if (b <= 0)
+    invalid("a size that others are divided by is {}; check the shapes and attributes, which may overflow", b);
   return a % b < 0 ? Division{a / b - 1, a % b + b} : Division{a / b, a % b};
 }
 

@@ -54,8 +54,10 @@ runtime::Datum make_input(const onnx::ValueInfo& info, int64_t free_size,
 
 void compile_and_run(std::vector<std::byte> model) {
   const auto device = std::make_shared<ImpatientDevice>(target_for(model.size()));
+  // Some sizes of file also get a budget, so that plans are chunked.
+  const uint64_t budget = model.size() % 4 == 0 ? 2048U << (model.size() / 4 % 16) : 0;
   const auto files = std::make_shared<onnx::MemoryFiles>(std::move(model));
-  const auto session = runtime::Session::create(device, files, {.warm_up = false}).wait();
+  const auto session = runtime::Session::create(device, files, {.memory_budget = budget, .warm_up = false}).wait();
   runtime::RunOptions options{.abort = device->has_waited};
   for (const onnx::ValueInfo& output : session->outputs()) options.keep_on_gpu.insert(output.name);
   for (const int64_t free_size : {4, 7}) {

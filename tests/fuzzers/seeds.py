@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import onnx
 from conformance.suites import SUITES
 from fuzz.graph import Graph
 from fuzz.steps import STEPS
+from operators.test_formulas import FAMILIES
 
 MAX_BYTES = 20_000
 
@@ -30,9 +32,17 @@ def random_graph(seed):
     return graph.finish()[0]
 
 
+def formula_models():
+    """These have the operators of other domains."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, write in itertools.chain.from_iterable(cases.items() for cases in FAMILIES.values()):
+            write(Path(folder, name))
+            yield with_small_inputs_as_constants(Path(folder, name))
+
+
 def write_models(folder):
     cases = sorted({model.parent for suite in SUITES for model in suite.folder.glob("*/model.onnx")})
-    models = [*map(with_small_inputs_as_constants, cases), *map(random_graph, range(100))]
+    models = [*map(with_small_inputs_as_constants, cases), *map(random_graph, range(100)), *formula_models()]
     for number, model in enumerate(models):
         if model.ByteSize() <= MAX_BYTES:
             (folder / f"{number}.onnx").write_bytes(model.SerializeToString())

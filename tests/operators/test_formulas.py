@@ -292,11 +292,17 @@ QUANTIZATION = {
 }
 
 
-@pytest.mark.parametrize(
-    "cases",
-    [ELEMENTWISE, REDUCTIONS, MATRICES, ATTENTION, STATES, QUANTIZATION],
-    ids=["elementwise", "reductions", "matrices", "attention", "states", "quantization"],
-)
+FAMILIES = {
+    "elementwise": ELEMENTWISE,
+    "reductions": REDUCTIONS,
+    "matrices": MATRICES,
+    "attention": ATTENTION,
+    "states": STATES,
+    "quantization": QUANTIZATION,
+}
+
+
+@pytest.mark.parametrize("cases", FAMILIES.values(), ids=FAMILIES)
 def test_results_match_ort(weft, cases, tmp_path):
     for name, write in cases.items():
         write(tmp_path / name)

@@ -2,11 +2,20 @@
 
 #include <random>
 
+#include "base/error.h"
 #include "ir/index.h"
 #include "ir/symbols.h"
 
 namespace weft::ir {
 namespace {
+
+TEST(Expr, BlamesTheModelForADivisorThatOverflowed) {
+  try {
+    ADD_FAILURE() << to_string(Expr(48) / (Expr(int64_t{1} << 62) * 2));
+  } catch (const Error& error) {
+    EXPECT_NE(error.kind(), ErrorKind::internal);
+  }
+}
 
 TEST(Expr, CancelsWhatRangesAllow) {
   Symbols symbols;

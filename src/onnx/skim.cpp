@@ -42,15 +42,17 @@ class Skimmer {
     co_await load_until(kHeadBytes);
     reject_other_formats(bytes_.from(0));
     std::vector<Open> open = {{Part::model, length_}};
+    bool has_graph = false;
     for (uint64_t position = 0; position < length_;) {
       while (position == open.back().end) open.pop_back();
       co_await load_until(position + kMaxFieldHeader);
       const Field field = read_field(bytes_, position);
       const uint64_t end = field.payload.end();
       if (end > open.back().end) {
-        if (open.size() > 1 || field.number != ModelProto::graph) damaged(position);
+        if (open.size() > 1 || (field.number != ModelProto::graph && !has_graph)) damaged(position);
         invalid("the file is truncated: it has {} of at least {} bytes; download it again", length_, end);
       }
+      has_graph = has_graph || (open.size() == 1 && field.number == ModelProto::graph);
       // Exporters write fields in order, so a graph's inputs follow all its tensors.
       if (open.back().part == Part::graph && field.number == GraphProto::input) likely_end_ = open.back().end;
       const Part part = field.payload.length > kMaxConstantBytes ? part_in(open.back().part, field) : Part::other;

@@ -27,11 +27,20 @@ void check_rank(size_t rank, const std::string& owner) {
   if (rank > kMaxRank) unsupported("{} has {} axes, and the limit is {}", quote(owner), rank, kMaxRank);
 }
 
+void check_shape(const ir::Extents& shape, const std::string& owner) {
+  check_rank(shape.size(), owner);
+  try {
+    ir::element_count(shape);
+  } catch (const Error& error) {
+    invalid("in the tensor {}, {}; export the model again", quote(owner), error.what());
+  }
+}
+
 // Everything but the place of the bytes.
 Weight parse_header(const Message& proto) {
   Weight header{.name = proto.text(TensorProto::name), .shape = proto.integers(TensorProto::dims)};
   header.dtype = parse_dtype(proto.integer(TensorProto::data_type), header.name);
-  check_rank(header.shape.size(), header.name);
+  check_shape(header.shape, header.name);
   return header;
 }
 
@@ -158,7 +167,7 @@ HostTensor parse_sparse_tensor(const Message& proto) {
   const std::string name = proto.message(SparseTensorProto::values).text(TensorProto::name);
   const HostTensor values = parse_tensor(proto.message(SparseTensorProto::values));
   const ir::Extents shape = proto.integers(SparseTensorProto::dims);
-  check_rank(shape.size(), name);
+  check_shape(shape, name);
   if (ir::byte_size(values.dtype(), ir::element_count(shape)) > kMaxSparseBytes) {
     unsupported("the sparse tensor {} takes over {} when dense; save it as a dense one", quote(name),
                 format_bytes(kMaxSparseBytes));

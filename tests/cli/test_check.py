@@ -44,6 +44,14 @@ def test_a_case_may_set_its_tolerance(weft, tmp_path):
     assert [(case["name"], case["passed"]) for case in cases] == [("strict", False), ("loose", True)]
 
 
+def test_a_tolerance_is_read_as_windows_saves_it_and_a_bad_one_is_named(weft, tmp_path):
+    settings = transpose_case(tmp_path, X.T + 0.05) / "data.json"
+    settings.write_bytes(b'\xef\xbb\xbf{\r\n\t"atol": 1E-1\r\n}\r\n')
+    weft.check(tmp_path)
+    settings.write_text('{"atol": "0.1"}')
+    assert "(/atol) type must be number" in weft.call("check", tmp_path).stdout
+
+
 def test_sequences(weft, tmp_path):
     def sequence(name):
         return helper.make_tensor_sequence_value_info(name, TensorProto.FLOAT, None)

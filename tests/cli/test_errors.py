@@ -24,10 +24,18 @@ def test_a_file_that_is_not_onnx(weft, tmp_path, content):
 
 
 def test_a_model_that_is_missing_or_cut_short(weft, model):
-    model.write_bytes(model.read_bytes()[:3000])
-    assert_fails(weft.call("run", model), 2, "m.onnx")
+    for length in (-3, 3000):
+        model.write_bytes(model.read_bytes()[:length])
+        assert_fails(weft.call("run", model), 2, "m.onnx", "truncated")
     model.unlink()
     assert_fails(weft.call("run", model), 2, "m.onnx")
+
+
+def test_a_tensor_whose_size_overflows(weft, model):
+    proto = onnx.load(model)
+    proto.graph.initializer[0].dims[:] = [2**40, 2**40]
+    onnx.save(proto, model)
+    assert_fails(weft.call("run", model), 2, '"w"', "too large")
 
 
 def test_external_data_that_is_short_missing_or_elsewhere(weft, tmp_path):

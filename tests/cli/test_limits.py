@@ -52,6 +52,13 @@ def test_a_model_past_a_limit(tmp_path, limit):
     assert_fails(run_capped(text_model(tmp_path / "m.onnx", text)), code, phrase)
 
 
+@pytest.mark.slow
+def test_a_model_of_too_many_primitives(tmp_path):
+    nodes = [helper.make_node("Asinh", [f"v{i}"], [f"v{i + 1}"]) for i in range(200_000)]
+    model = save_model(tmp_path / "m.onnx", nodes, [value("v0", [4])], [value("v200000", [4])])
+    assert_fails(run_capped(model), 1, "over 4000000 primitive steps")
+
+
 def test_a_small_file_of_huge_sparse_tensors(tmp_path):
     def empty(name):
         nothing = helper.make_tensor(name, TensorProto.FLOAT, [0], [])

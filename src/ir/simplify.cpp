@@ -186,6 +186,8 @@ Value simplify_structure(const Node& node) {
       const Value simpler = simplify_algebra(node);
       return simpler ? simpler : hoist_broadcasts(node);
     }
+    case Op::scan:
+      return node.shape.back() == 1 ? node.inputs[0] : nullptr;
     case Op::pad:
     case Op::concat:
     case Op::reduce:

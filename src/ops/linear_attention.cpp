@@ -37,6 +37,9 @@ class Chunks {
   int64_t length_, count_ = 1;
 };
 
+// A product that sums over a chunk's tokens. For one token it is elementwise, and fuses.
+Value over_tokens(Value a, Value b) { return a.dim(-1) == 1 ? a * b : matmul(a, b); }
+
 // Entry [t, s] is a[t] . b[s], faded by the decay from token s to token t. It is zero where s is later than t.
 Value faded_products(Value a, Value b, Value log_decay) {
   Graph& graph = a.graph();
@@ -77,8 +80,8 @@ Results linear_attention(Node& n) {
   if (rule.ends_with("delta")) {
     const Value beta = chunks.split(n.input(5), n.input(5).dim(-1));
     const Value solver = invert_unit_triangle(beta * faded_products(key, key, log_decay));
-    offered = matmul(solver, beta * value);
-    recall = matmul(solver, beta * decay * key);
+    offered = over_tokens(solver, beta * value);
+    recall = over_tokens(solver, beta * decay * key);
   }
 
   const Shape state_shape = {n.input(0).dim(0), heads, key.dim(3), value.dim(3)};
@@ -89,14 +92,15 @@ Results linear_attention(Node& n) {
   for (int64_t i = 0; i < chunks.count(); ++i) {
     states.push_back(state);
     updates.push_back(recall ? chunks.at(offered, i) - matmul(chunks.at(recall, i), state) : chunks.at(offered, i));
-    state = state * transpose(exp(chunks.at(whole_log_decay, i))) + matmul(chunks.at(lasting_keys, i), updates.back());
+    state =
+        state * transpose(exp(chunks.at(whole_log_decay, i))) + over_tokens(chunks.at(lasting_keys, i), updates.back());
   }
 
   const auto for_each_head = [&](Value x) { return repeat_heads(x, larger(query.dim(1), heads)); };
   const Value queries = for_each_head(query) * score_scale(n, query);
-  const Value y =
-      matmul(queries * for_each_head(decay), for_each_head(concat(states, 0))) +
-      matmul(faded_products(queries, for_each_head(key), for_each_head(log_decay)), for_each_head(concat(updates, 0)));
+  const Value y = matmul(queries * for_each_head(decay), for_each_head(concat(states, 0))) +
+                  over_tokens(faded_products(queries, for_each_head(key), for_each_head(log_decay)),
+                              for_each_head(concat(updates, 0)));
   return {cast(chunks.merge(y), n.input(0).dtype()), cast(state, n.input(n.has_input(3) ? 3 : 0).dtype())};
 }
 

@@ -9,6 +9,9 @@
 namespace weft::ops {
 namespace {
 
+// Exporters hide a key by adding this to its score, or less.
+constexpr double kHidingBias = -1e4;
+
 // Input `index` with its heads apart. A tensor of rank 3 has as many as the attribute says.
 Value heads_input(Node& n, size_t index, std::string_view count) {
   if (n.input(index).rank() == 3) return split_heads(n.input(index), positive_attr(n, count));
@@ -30,17 +33,21 @@ Results attention(Node& n) {
 
   const Value products = attention_scores(n, query, key);
   const bool has_bias = n.has_input(3) && n.input(3).dtype() != DType::boolean;
-  const Value biased =
-      has_bias ? products + full_mask(cast(as_float(n.input(3)), products.dtype()), products, -INFINITY) : products;
+  const Value bias = has_bias ? full_mask(cast(as_float(n.input(3)), products.dtype()), products, -INFINITY) : Value();
+  const Value biased = has_bias ? products + bias : products;
   const Value capped = soft_capped(n, biased);
 
   std::vector<Value> conditions;
   if (n.has_input(3) && !has_bias) conditions.push_back(full_mask(n.input(3), products, 0));
+  if (has_bias && capped.node() != biased.node()) conditions.push_back(bias > kHidingBias);
+  // A cache that is kept outside the node says how much of it is filled, and the queries are the last of those tokens.
+  const Value filled = n.has_input(6) ? placed(as_int32(input_of_rank(n, 6, 1)), 0, 4) : Value();
   if (n.flag_attr("is_causal")) {
-    conditions.push_back(key_position(products) <=
-                         query_position(products, as_index(n.graph(), key.dim(2) - fresh_key.dim(2))));
+    const Value past =
+        filled ? filled - as_index(n.graph(), query.dim(2)) : as_index(n.graph(), key.dim(2) - fresh_key.dim(2));
+    conditions.push_back(key_position(products) <= query_position(products, past));
   }
-  if (n.has_input(6)) conditions.push_back(key_position(products) < placed(as_int32(input_of_rank(n, 6, 1)), 0, 4));
+  if (filled) conditions.push_back(key_position(products) < filled);
   const auto masked = [&](Value scores, double hidden) {
     for (const Value& visible : conditions) scores = select(visible, scores, hidden);
     return scores;

@@ -34,7 +34,12 @@ Value masked_scores(Node& n, Value query, Value key, MaskInputs masks, const Dim
   if (n.has_input(masks.padding)) scores = select(unpadded(n.input(masks.padding), scores), scores, scores + penalty);
   check_shape("the scores with their mask and bias", scores, products.shape());
   if (!n.flag_attr("unidirectional")) return scores;
-  return select(key_position(scores) <= query_position(scores, as_index(n.graph(), past)), scores, kMaskedScore);
+  const Value position = query_position(scores, as_index(n.graph(), past));
+  Value visible = key_position(scores) <= position;
+  // As in ORT, the last query sees every key. Exports that join the cache themselves rely on that.
+  const Dim end = past + query.dim(2);
+  if (!is_equal(end, key.dim(2))) visible = visible | equal(position, as_index(n.graph(), end - 1));
+  return select(visible, scores, kMaskedScore);
 }
 
 // Input `past` stacks the earlier keys and values.

@@ -63,6 +63,7 @@ IMAGE = reals(2, 4, 3, 5)
 TABLES = reals(12, 8), reals(12, 8)
 PROJECTION = X, reals(8, 24), reals(24)
 QKV = X, reals(2, 5, 8), reals(2, 5, 8)
+HEADS = reals(2, 4, 3, 8), *reals(2, 2, 2, 6, 8)
 WIDE = np.array([-1e30, -200, -20, -0.3, -1e-4, 0, 1e-6, 0.05, 0.9, 15, 80, 1e30], np.float32)
 
 ELEMENTWISE = {
@@ -133,6 +134,18 @@ ATTENTION = {
     "Attention of uneven widths": microsoft("Attention", *PROJECTION, num_heads=2, qkv_hidden_sizes=[6, 6, 12]),
     "MultiHeadAttention with a mask": microsoft(
         "MultiHeadAttention", *QKV, reals(24), int32([[1, 1, 0, 1, 0], [1] * 5]), num_heads=2
+    ),
+    **{
+        f"MultiHeadAttention of {count} causal queries and more keys": microsoft(
+            "MultiHeadAttention", X[:, :count], *QKV[1:], num_heads=2, unidirectional=1
+        )
+        for count in (1, 3)
+    },
+    "standard Attention with a softcap and a hiding mask": node(
+        "Attention", *HEADS, np.triu(np.full((3, 6), -np.inf, np.float32), 2), opset=23, softcap=2.0
+    ),
+    "standard Attention over an outside cache": node(
+        "Attention", *HEADS, None, None, None, np.int64([4, 6]), opset=24, is_causal=1
     ),
     "MultiHeadAttention over a cache": microsoft(
         "MultiHeadAttention", X, *reals(2, 2, 2, 5, 4), reals(24), num_heads=2

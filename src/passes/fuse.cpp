@@ -98,7 +98,7 @@ class Fuser {
     std::optional<size_t> region;
     int cost = 0;
     bool is_from_weights = false, varies = false;
-    std::vector<Access> accesses;
+    std::vector<Access> accesses;  // In the order of their kernels.
   };
 
   bool is_inner(const Node* node) const {
@@ -250,9 +250,11 @@ class Fuser {
 
   void note_access(const Node* node, const Access& access) {
     std::vector<Access>& accesses = notes_[node->id].accesses;
-    const auto same = std::find_if(accesses.begin(), accesses.end(),
-                                   [&](const Access& other) { return other.kernel == access.kernel; });
-    if (same == accesses.end()) return accesses.push_back(access);
+    const auto same = std::ranges::lower_bound(accesses, access.kernel, {}, &Access::kernel);
+    if (same == accesses.end() || same->kernel != access.kernel) {
+      accesses.insert(same, access);
+      return;
+    }
     const int64_t terms = same->tangle.terms, more = access.tangle.terms;
     same->tangle = {access.route != same->route ? terms + more : std::max(terms, more),
                     std::max(same->tangle.depth, access.tangle.depth)};

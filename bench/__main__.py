@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -101,6 +102,7 @@ def main() -> int:
                     preloaded[workload.name, runner.name] = pool.submit(runner.load, workload)
 
         export_failures = prepare.export_all(workloads, work, installed.python_packages, preload)
+    time.sleep(3 if options.preload else 0)  # Processes that have just loaded are still compiling their hot code.
     results: list[Json] = []
     for workload, failure in zip(workloads, export_failures, strict=True):
         for runner in runners_for(workload):

@@ -82,8 +82,10 @@ def write_reference(workload: Workload) -> None:
     widen(model.graph)
     widened = workload.folder / "widened.onnx"
     onnx.save(model, widened)
+    del model
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
+    options.enable_cpu_mem_arena = False  # It would keep many gigabytes for the largest models.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Other exports share the cores.
     session = onnxruntime.InferenceSession(widened, options, providers=["CPUExecutionProvider"])
     inputs = {path.stem: np.load(path) for path in workload.inputs}

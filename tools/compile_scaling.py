@@ -1,9 +1,11 @@
 """Shows how the compiler's time and memory grow with a graph: `$WEFT_PYTHON tools/compile_scaling.py`.
 
-It plans four shapes of graph with `weft assess --plan-only`, so no driver compiles a shader.
+It plans four shapes of graph with `weft assess --plan-only`, so no driver compiles a shader. With `--instructions`, it
+counts those under Valgrind, which takes minutes but does not depend on the processor's caches or its other work.
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -45,6 +47,10 @@ def measure(shape: Callable[[int], str], count: int, model: Path) -> str:
     text = f'<ir_version: 10, opset_import: ["": 21]> {shape(count)}'
     subprocess.run([sys.executable, "-c", SAVE, model], input=text, text=True, check=True)
     command = [str(ROOT / "build/native/weft"), "assess", str(model), "--plan-only", "--batch", "8"]
+    if "--instructions" in sys.argv:
+        valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={model}.counts"]
+        report = subprocess.run([*valgrind, *command], capture_output=True, text=True, check=True).stderr
+        return f"{re.findall(r'refs: +([0-9,]+)', report)[0]} instructions"
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)

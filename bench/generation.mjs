@@ -49,9 +49,16 @@ async function generate(prompt) {
   return { times, logits };
 }
 
+/** Other processes load at the same time, and only one is timed at once. */
+async function waitForTurn() {
+  console.log('ready');
+  for await (const _ of process.stdin);
+}
+
 const results = [];
 for (const prompt of request.prompts) {
   await generate(prompt);
+  if (request.waits) await waitForTurn();
   const rounds = [];
   while (rounds.length < request.rounds) rounds.push(await generate(prompt));
   const file = `${request.logits}.${prompt}`;

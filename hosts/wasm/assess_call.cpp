@@ -2,6 +2,7 @@
 #include "abi.h"
 #include "assessor/assess.h"
 #include "assessor/profiles.h"
+#include "js_caller.h"
 #include "js_device.h"
 #include "js_files.h"
 #include "js_ranges.h"
@@ -33,6 +34,7 @@ Detached perform(AssessCall* call) {
         info != nullptr ? assessor::Profile{*info} : assessor::profile_named(call->profile_name);
     if (call->options.memory_budget == 0) call->options.memory_budget = profile.memory;
     call->options.should_stop = [call] { return call->is_aborted; };
+    call->options.make_caller = js_caller;
     const std::vector<assessor::Report> reports =
         co_await assessor::assess(call->models, profile.info, call->device, call->options);
     const assessor::Bytes& copy = reports[0].weightless_copy;

@@ -12,6 +12,7 @@ import { Faults } from './gpu/faults.js';
 import type { OpenDevice } from './gpu/open.js';
 import { ownDevice } from './loaded-model.js';
 import { platform } from './platform/platform.js';
+import { rehearse } from './rehearsal.js';
 import type { FileLike } from './types.js';
 
 /** In the order of the core's Limits. */
@@ -88,13 +89,14 @@ function inCamelCase(value: unknown): unknown {
   );
 }
 
-function perform(core: Core, start: () => void): Promise<Assessment> {
+function perform(core: Core, device: OpenDevice | undefined, start: () => void): Promise<Assessment> {
   return new Promise((resolve, reject) => {
     const assessed = (errorKind: number, text: string, weightless: Uint8Array) => {
       if (errorKind !== NO_ERROR) return reject(new WeftError(ERROR_KINDS[errorKind] ?? 'internal', text));
       resolve({ ...(inCamelCase(JSON.parse(text)) as Assessment), ...(weightless.length > 0 && { weightless }) });
     };
-    const job: AssessJob = { faults: new Faults(), crash: reject, assessed };
+    const openCaller = (session: Pointer, description: string) => device && rehearse(device, session, description);
+    const job: AssessJob = { faults: new Faults(), crash: reject, assessed, openCaller };
     core.enter(job, start);
   });
 }
@@ -137,7 +139,7 @@ export async function assess(models: FileLike | readonly FileLike[], options: As
     const list: readonly FileLike[] = Array.isArray(models) ? models : [models as FileLike];
     for (const [index, model] of list.entries()) readers.push(passModel(core, call, model, `model ${index}`));
     const [name, info] = typeof profile === 'string' ? [profile, 0] : ['', newSavedInfo(core, [profile].flat()[0])];
-    const assessment = await perform(core, () =>
+    const assessment = await perform(core, device, () =>
       wasm.weft_assess_start(call, device?.handle ?? 0, info, heap.text(name)),
     );
     signal?.throwIfAborted();

@@ -85,6 +85,13 @@ export class InferenceSession {
     }
   }
 
+  /** @internal For a session that the core owns, and frees. */
+  static borrow(loaded: LoadedModel, options: SessionOptions): InferenceSession {
+    const session = new InferenceSession(loaded, new Uint8Array(), options);
+    forgotten.unregister(session);
+    return session;
+  }
+
   /** @internal Keeps Vue from wrapping the session in a proxy, which would hide its private fields. */
   get [Symbol.toStringTag](): string {
     return 'InferenceSession';

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assessor/caller.h"
 #include "assessor/range_reader.h"
 #include "assessor/report.h"
 
@@ -27,6 +28,8 @@ struct Options {
   uint64_t free_host_memory = 0;
   // Asked often. Once it is true, the work fails with ErrorKind::aborted.
   std::function<bool()> should_stop;
+  // For a host whose API adds to the cost of a run. Where it gives null, the core's own runs are timed.
+  MakeCaller make_caller;
 };
 
 // Says whether, in how much memory and how fast each model would run, without reading its weights. `device` is null to

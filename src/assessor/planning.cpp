@@ -13,13 +13,13 @@ namespace {
 // and together they leave as many idle buffers behind.
 Task<> fill_context(Rehearsal& rehearsal, int64_t context) {
   constexpr int64_t kMostSteps = 256, kHops = 8;
-  for (int64_t hop = context - rehearsal.past() > kMostSteps ? kHops : -1; hop >= 0; --hop) {
+  for (int64_t hop = context - rehearsal.length() > kMostSteps ? kHops : -1; hop >= 0; --hop) {
     const int64_t past = context - 1 - hop * passes::kCacheStep;
-    if (past < rehearsal.past()) continue;
+    if (past < rehearsal.length()) continue;
     rehearsal.skip_to(past);
     co_await rehearsal.next_token();
   }
-  while (rehearsal.past() < context) co_await rehearsal.next_token();
+  while (rehearsal.length() < context) co_await rehearsal.next_token();
 }
 
 // Fails as a real run would.

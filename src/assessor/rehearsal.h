@@ -28,30 +28,32 @@ class Rehearsal {
 
   // `options` adds to those of the assessment.
   Task<> load(runtime::SessionOptions options);
-  // The only call, or the prompt.
-  Task<> start();
-  Task<> next_token();
+  // The only call, or the prompt. Both give their milliseconds.
+  Task<double> start();
+  Task<double> next_token();
   // Goes on as if the cache held this many tokens.
-  void skip_to(int64_t past);
+  void skip_to(int64_t length);
 
-  int64_t past() const { return past_; }
+  // The tokens in the cache.
+  int64_t length() const { return length_; }
   runtime::Stats stats() const { return session_->stats(); }
   const Hints& hints() const { return hints_; }
   // Takes over the submitting of each stage's dispatches, until it is called again with null.
   void intercept(std::function<Task<>(const runtime::Replay&)> submit) { observer_.run_dispatches = std::move(submit); }
 
  private:
-  runtime::Feeds make_feeds(int64_t tokens, int64_t past) const;
-  Task<> generate(int64_t tokens);
+  void feed(int64_t tokens, int64_t past);
 
   const Subject& subject_;
   Scenario scenario_;
   std::shared_ptr<StandInDevice> device_;
   Hints hints_;
   runtime::Observer observer_;
+  Caches caches_;  // None unless it generates.
   std::unique_ptr<runtime::Session> session_;
-  runtime::Feeds single_feeds_, cache_;
-  int64_t past_ = 0;
+  std::unique_ptr<Caller> caller_;
+  int64_t length_ = 0;
+  bool has_started_ = false;
 };
 
 }  // namespace weft::assessor

@@ -21,7 +21,7 @@ class Scenario {
   Scenario with_context(int64_t context) const;
 
   const std::map<std::string, int64_t>& fixed_dims() const { return fixed_; }
-  const std::map<std::string, std::string>& caches() const { return decoder_->caches; }
+  const Caches& caches() const { return decoder_->caches; }
   int64_t tokens() const { return tokens_; }
   int64_t context() const { return context_; }
   // The cache that the first call is given.

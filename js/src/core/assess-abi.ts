@@ -1,4 +1,4 @@
-// The boundary with hosts/wasm/assess_call.cpp and js_ranges.cpp.
+// The boundary with hosts/wasm/assess_call.cpp, js_caller.cpp and js_ranges.cpp.
 import type { Core, Job } from './core.js';
 import type { Pointer } from './exports.js';
 import { wide } from './heap.js';
@@ -17,7 +17,16 @@ export interface AssessExports {
   weft_assess_start(call: Pointer, device: Pointer, info: Pointer, profileName: Pointer): void;
 }
 
+/** The core's assessor::Caller. */
+export interface AssessCaller {
+  feed(name: string, dtype: number, dims: number[], bytes: Uint8Array): void;
+  run(): Promise<number>;
+  close(): void;
+}
+
 export interface AssessJob extends Job {
+  caller?: AssessCaller | undefined;
+  openCaller(session: Pointer, description: string): AssessCaller | undefined;
   assessed(errorKind: number, text: string, copy: Uint8Array): void;
 }
 
@@ -30,6 +39,8 @@ export function freeMemory(): number {
 }
 
 export function assessImports(core: Core) {
+  const job = () => core.job as AssessJob;
+  const caller = () => job().caller as AssessCaller;
   return {
     read_ranges(
       reader: number,
@@ -58,9 +69,27 @@ export function assessImports(core: Core) {
       core.resumeAfter(signal, read());
     },
     close_ranges: (reader: number) => core.ranges.remove(reader)?.close(),
+    open_caller(session: Pointer, description: Pointer) {
+      job().caller = job().openCaller(session, core.heap.readText(description));
+      return job().caller !== undefined;
+    },
+    feed_caller(name: Pointer, dtype: number, shape: Pointer, rank: number, at: Pointer, size: number) {
+      const { heap } = core;
+      const bytes = heap.bytes.subarray(at >>> 0, (at >>> 0) + (size >>> 0));
+      caller().feed(heap.readText(name), dtype, heap.readShape(shape, rank), bytes);
+    },
+    run_caller(milliseconds: Pointer, signal: Pointer) {
+      // The run is a job of its own, so it starts once the core has left the stack.
+      const time = Promise.resolve(caller()).then((opened) => opened.run());
+      core.resumeAfter(
+        signal,
+        time.then((value) => core.heap.writeDoubles(milliseconds, [value])),
+      );
+    },
+    close_caller: () => caller().close(),
     assessed(errorKind: number, text: Pointer, copy: Pointer, size: number) {
       const bytes = core.heap.bytes.slice(copy >>> 0, (copy >>> 0) + size);
-      (core.job as AssessJob).assessed(errorKind, core.heap.readText(text), bytes);
+      job().assessed(errorKind, core.heap.readText(text), bytes);
     },
   };
 }

@@ -2,32 +2,9 @@
 
 #include <algorithm>
 
+#include "assessor/windows.h"
+
 namespace weft::assessor {
-namespace {
-
-constexpr uint64_t kFirstWindow = 256 << 10;
-constexpr uint64_t kLargestWindow = 4 << 20;
-
-struct Repeat {
-  size_t period = 0, length = 0;
-};
-
-// The longest run of sizes that ends the list and has come before.
-Repeat find_repeat(std::span<const onnx::Message> weights) {
-  constexpr size_t kLongest = 64;
-  const size_t last = weights.size() - 1;
-  Repeat best;
-  for (size_t period = 1; period <= std::min(last, kLongest); ++period) {
-    size_t length = 0;
-    while (length + period <= last && length < kLongest &&
-           weights[last - length].length == weights[last - length - period].length)
-      ++length;
-    if (length > best.length) best = {period, length};
-  }
-  return best;
-}
-
-}  // namespace
 
 Task<RangeReader::Reply> ReadAhead::request(std::string location, std::vector<Range> ranges) {
   check_abort_();
@@ -71,50 +48,10 @@ Task<onnx::SparseBytes> ReadAhead::skim() {
   co_return co_await onnx::skim(size_, from_here);
 }
 
-// Too short a window costs a round trip, and too long a one wastes bytes. The aim is to read 2.5% of the file at most.
-uint64_t ReadAhead::next_window(const onnx::Wanted& wanted) {
-  if (wanted.weights.empty()) {
-    if (size_ <= kLargestWindow / 2) return size_;
-    return std::clamp(std::max(size_ / 400, wanted.start / 8), kFirstWindow / 2, kLargestWindow);
-  }
-  if (wanted.start == wanted.weights.back().end()) {
-    // A few small tensors and a header usually come next, and a hundred more weights may share the bytes left.
-    const uint64_t spare = size_ / 40 - std::min(size_ / 40, traffic_.bytes);
-    window_ = std::clamp<uint64_t>(spare / 130, 2400, 20 << 10);
-  } else {
-    window_ = std::clamp<uint64_t>(2 * window_, 16 << 10, kLargestWindow);
-  }
-  if (wanted.likely_end <= wanted.start) return window_;
-  return std::min(wanted.likely_end - wanted.start + window_, kLargestWindow);
-}
-
-// Layers repeat, so the distances between earlier weights tell where the next headers are. A right guess takes the
-// place of a later request. A wrong one is paid for by requests saved before, so they never outnumber the weights by
-// much.
-void ReadAhead::add_guesses(std::span<const onnx::Message> weights, std::vector<Range>& ranges) const {
-  constexpr uint64_t kSlack = 256;  // Names differ in length.
-  constexpr size_t kMostGuesses = 16;
-  const Repeat repeat = find_repeat(weights);
-  // A long repeat seldom misleads, and may borrow.
-  const uint64_t allowed = weights.size() + (repeat.length >= 6 ? 3 : 0);
-  if (repeat.length < 3 || traffic_.bytes > size_ / 50 || allowed <= traffic_.requests) return;
-  const size_t most = std::min({repeat.length, kMostGuesses, static_cast<size_t>(allowed - traffic_.requests)});
-  uint64_t end = weights.back().end();
-  for (size_t step = 0; step < 2 * most && ranges.size() <= most; ++step) {
-    const size_t twin = weights.size() - repeat.period + step % repeat.period;
-    end += weights[twin].end() - weights[twin - 1].end();
-    if (end >= size_) return;
-    if (end >= ranges.back().end() + kSlack) ranges.push_back({end - kSlack, window_ + kSlack});
-  }
-}
-
 Task<Bytes> ReadAhead::supply(const onnx::Wanted& wanted) {
   std::erase_if(fetched_, [&](const auto& part) { return part.first + part.second.size() <= wanted.start; });
-  if (fetched_.empty() || fetched_.begin()->first > wanted.start) {
-    std::vector<Range> ranges = {{wanted.start, std::max(wanted.end - wanted.start, next_window(wanted))}};
-    if (!wanted.weights.empty() && wanted.start == wanted.weights.back().end()) add_guesses(wanted.weights, ranges);
-    co_await fetch(std::move(ranges));
-  }
+  if (fetched_.empty() || fetched_.begin()->first > wanted.start)
+    co_await fetch(choose_windows(wanted, size_, traffic_));
   const auto part = fetched_.extract(fetched_.begin());
   co_return Bytes(part.mapped().begin() + static_cast<std::ptrdiff_t>(wanted.start - part.key()), part.mapped().end());
 }

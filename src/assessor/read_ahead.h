@@ -26,13 +26,11 @@ class ReadAhead {
   Task<RangeReader::Reply> request(std::string location, std::vector<Range> ranges);
   Task<> fetch(std::vector<Range> ranges);
   Task<Bytes> supply(const onnx::Wanted& wanted);
-  uint64_t next_window(const onnx::Wanted& wanted);
-  void add_guesses(std::span<const onnx::Message> weights, std::vector<Range>& ranges) const;
 
   std::shared_ptr<RangeReader> reader_;
   std::function<void()> check_abort_;
   std::map<uint64_t, Bytes> fetched_;  // By offset, and not yet passed.
-  uint64_t size_ = 0, window_ = 0;
+  uint64_t size_ = 0;
   Traffic traffic_;
   bool ignores_ranges_ = false, is_downloaded_ = false;
 };

@@ -13,7 +13,7 @@ def layers(path, count=24, width=320):
     return chain(path, [random_weight(f"w{i}", width, width) for i in range(count)])
 
 
-def check_frugality(weft, server, original):
+def check_frugality(weft, server, original, bounds_requests=True):
     (server.root / "m.onnx").symlink_to(original)
     large = sum(
         max(len(tensor.raw_data), 4 * len(tensor.float_data)) > 4096 for tensor in onnx.load(original).graph.initializer
@@ -22,7 +22,8 @@ def check_frugality(weft, server, original):
     report = assess(weft, f"{server.url}/m.onnx", "--plan-only", "--tokens", "20", "--save-weightless", copy)
     print(original.name, large, report["fetched"], copy.stat().st_size)
     assert sum(server.sent) == report["fetched"]["bytes"] < 0.03 * original.stat().st_size
-    assert report["fetched"]["round_trips"] < len(server.requests) <= large + 5
+    assert report["fetched"]["round_trips"] < len(server.requests)
+    assert (len(server.requests) if bounds_requests else report["fetched"]["round_trips"]) <= large + 5
     assert report["download_bytes"] == original.stat().st_size
 
     server.requests.clear()
@@ -36,8 +37,10 @@ def test_minilm_is_read_frugally(weft, server, file):
 
 
 @pytest.mark.slow
-def test_kokoro_is_read_frugally(native, server):
-    check_frugality(native, server, kokoro_file("fp32"))
+@pytest.mark.parametrize("kind", ["fp32", "q8"])
+def test_kokoro_is_read_frugally(native, server, kind):
+    """The q8 file has too few bytes to spare for windows that always reach the next weight."""
+    check_frugality(native, server, kokoro_file(kind), bounds_requests=kind == "fp32")
 
 
 def test_a_weightless_copy_beside_the_original_is_a_whole_model(native, tmp_path):

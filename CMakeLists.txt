@@ -42,7 +42,7 @@ add_custom_command(
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(weft_core STATIC ${core_sources} ${embedded_wgsl})
 target_include_directories(weft_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
-target_link_libraries(weft_core PUBLIC $<BUILD_INTERFACE:weft_fmt>)
+target_link_libraries(weft_core PUBLIC $<BUILD_INTERFACE:weft_fmt> PRIVATE $<BUILD_INTERFACE:weft_json>)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(cli)

@@ -7,6 +7,7 @@ qwen2_0.5b-built.
 import argparse
 import json
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing import get_context
@@ -20,6 +21,7 @@ from .workload import OUTPUT, TITLES, Workload, expand
 
 TIMEOUT = 1800
 GENERATIONS_A_SECOND = 15
+SETTLING_SECONDS = 3  # For whatever the processes still do in the background once they have loaded.
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ def prepare(name: str, options: argparse.Namespace, found: installation.Installa
     return of_language_model(name, options) if name.rsplit("-", 1)[0] in SHAPES else of_workload(name, options, found)
 
 
-def start(comparison: Comparison, options: argparse.Namespace, found: installation.Installation) -> list[process.Paused]:
+def start(
+    comparison: Comparison, options: argparse.Namespace, found: installation.Installation
+) -> list[process.Paused]:
     """Predictions and real runs take turns, so that a change in the machine's load meets both."""
 
     def in_node(script: str, request: Json) -> process.Paused:
@@ -123,6 +127,7 @@ def main() -> None:
     started = [start(comparison, options, found) for comparison in comparisons]
     for turn in (turn for turns in started for turn in turns):
         turn.wait()
+    time.sleep(SETTLING_SECONDS)
 
     print("| Model | Predicted, ms | Real, ms | Error | Basis |\n|---|--:|--:|--:|---|")
     for comparison, turns in zip(comparisons, started, strict=True):

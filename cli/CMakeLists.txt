@@ -1,8 +1,5 @@
 # The commands. Each host links them into a program of its own.
 weft_header_library(weft_cli11 CLI/CLI.hpp)
-weft_header_library(weft_json nlohmann/json.hpp)
-# Errors then name the key whose value is wrong.
-target_compile_definitions(weft_json INTERFACE JSON_DIAGNOSTICS=1)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS *.cpp)
 add_library(weft_cli STATIC ${cli_sources})

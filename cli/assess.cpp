@@ -1,9 +1,8 @@
 #include "assessor/assess.h"
 
-#include "assessor/profiles.h"
-#include "cli/assess_json.h"
 #include "cli/commands.h"
 #include "cli/io.h"
+#include "cli/json.h"
 #include "cli/npy.h"
 #include "cli/open.h"
 #include "cli/show_assessment.h"
@@ -46,27 +45,21 @@ Readers open_readers(Host& host, const std::vector<std::string>& locations) {
   return readers;
 }
 
-assessor::Options core_options(Host& host, const Options& options) {
-  const AssessOptions& own = options.assess;
-  assessor::Options core{.dims = options.dims,
-                         .batch = own.batch,
-                         .tokens = own.tokens,
-                         .context = own.context,
-                         .image_size = own.image_size,
-                         .hints = own.hints,
-                         .memory_budget = options.memory_budget,
-                         .fuse = options.fuse,
-                         .f16_products = options.f16_products,
-                         .seconds = own.seconds,
-                         .free_host_memory = host.free_memory()};
+// Adds the flags that assess shares with the other commands.
+assessor::Options with_common_flags(assessor::Options core, const Options& options) {
+  core.dims = options.dims;
+  core.memory_budget = options.memory_budget;
+  core.fuse = options.fuse;
+  core.f16_products = options.f16_products;
   for (const auto& [name, path] : options.inputs) core.inputs[name] = read_npy(path);
   return core;
 }
 
 assessor::Profile choose_profile(const Options& options) {
   const std::string& wanted = options.assess.profile;
-  if (wanted.find_first_of("./") != std::string::npos) return {read_device(wanted, options.device)};
-  return assessor::profile_named(wanted.empty() ? "default" : wanted);
+  if (!assessor::is_profile_path(wanted)) return assessor::profile_named(wanted.empty() ? "default" : wanted);
+  const std::vector<std::byte> text = read_file(wanted);
+  return assessor::saved_profile({reinterpret_cast<const char*>(text.data()), text.size()}, wanted, options.device);
 }
 
 }  // namespace
@@ -74,7 +67,8 @@ assessor::Profile choose_profile(const Options& options) {
 Task<ExitCode> assess_command(Host& host, const Options& options) {
   const AssessOptions& own = options.assess;
   if (!own.weightless.empty() && own.models.size() > 1) bad_usage("--save-weightless takes one model");
-  assessor::Options core = core_options(host, options);
+  assessor::Options core = with_common_flags(own.core, options);
+  core.free_host_memory = host.free_memory();
   core.keeps_copy = !own.weightless.empty();
 
   assessor::Profile profile;
@@ -87,10 +81,9 @@ Task<ExitCode> assess_command(Host& host, const Options& options) {
     profile.info = device->info();
     if (own.plan_only) device.reset();
   }
-  if (core.memory_budget == 0) core.memory_budget = profile.memory;
 
   const Readers readers = open_readers(host, own.models);
-  const std::vector<assessor::Report> reports = co_await assessor::assess(readers, profile.info, device, core);
+  const std::vector<assessor::Report> reports = co_await assessor::assess(readers, profile, device, core);
   if (const assessor::Bytes& copy = reports[0].weightless_copy; !copy.empty()) {
     write_file(own.weightless, {copy});
     note("Wrote {}: {}", printable(own.weightless), format_bytes(copy.size()));

@@ -112,6 +112,8 @@ std::string to_json(const std::vector<ops::OperatorName>& operators) {
 
 std::string will_not_run_json(const std::string& cause) { return dump({{"runs", false}, {"error", cause}}); }
 
+std::string indented(const std::string& json) { return Json::parse(json).dump(2); }
+
 Tolerance read_tolerance(const std::string& path) {
   const std::vector<std::byte> bytes = read_file(path);
   try {

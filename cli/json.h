@@ -28,6 +28,7 @@ std::string to_json(const std::vector<ops::OperatorName>& operators);
 // The profiled kernels, end to end, in the Trace Event Format.
 std::string trace_json(const Benchmark& benchmark);
 std::string will_not_run_json(const std::string& cause);
+std::string indented(const std::string& json);
 
 // From a case's data.json.
 Tolerance read_tolerance(const std::string& path);

@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "assessor/assess.h"
 #include "cli/io.h"
 
 namespace weft::cli {
@@ -65,10 +64,10 @@ void declare_global_options(CLI::App& app, Options& options, RawOptions& raw) {
 }
 
 void declare_assess_options(CLI::App& command, AssessOptions& options, RawOptions& raw) {
-  command.add_option("--batch", options.batch, "The size of a free batch")->type_name("N");
-  command.add_option("--tokens", options.tokens, "The length of a text or prompt")->type_name("N");
-  command.add_option("--context", options.context, "The most tokens in a decoder's cache")->type_name("N");
-  command.add_option("--image-size", options.image_size, "An image's free height and width")->type_name("N");
+  command.add_option("--batch", options.core.batch, "The size of a free batch")->type_name("N");
+  command.add_option("--tokens", options.core.tokens, "The length of a text or prompt")->type_name("N");
+  command.add_option("--context", options.core.context, "The most tokens in a decoder's cache")->type_name("N");
+  command.add_option("--image-size", options.core.image_size, "An image's free height and width")->type_name("N");
   command.add_option("--hint", raw.hints, "A length that the weights decide, everywhere or for one node")
       ->type_name("[NODE=]N")
       ->allow_extra_args(false);
@@ -77,7 +76,7 @@ void declare_assess_options(CLI::App& command, AssessOptions& options, RawOption
       .add_option("--profile", options.profile,
                   "Only plan, for default, phone, old-desktop or a saved 'devices --json'")
       ->type_name("NAME|FILE");
-  command.add_option("--seconds", options.seconds, "The time budget for running kernels (default: 3)");
+  command.add_option("--seconds", options.core.seconds, "The time budget for running kernels (default: 3)");
   command.add_option("--save-weightless", options.weightless, "Write a small copy that is assessed alike")
       ->type_name("FILE");
 }
@@ -155,7 +154,7 @@ std::optional<Options> parse_options(const std::vector<std::string>& arguments) 
   for (const std::string& hint : raw.hints) {
     const size_t equals = hint.rfind('=');
     const bool names_node = equals != std::string::npos;
-    options.assess.hints[names_node ? hint.substr(0, equals) : assessor::kEveryLength] =
+    options.assess.core.hints[names_node ? hint.substr(0, equals) : assessor::kEveryLength] =
         parse_extent(hint.substr(names_node ? equals + 1 : 0), "--hint");
   }
   return options;

@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "assessor/assess.h"
+
 namespace weft::cli {
 
 struct AssessOptions {
   std::vector<std::string> models;
   bool plan_only = false;
   std::string profile, weightless;
-  int64_t batch = 0, tokens = 0, context = 0, image_size = 0;
-  std::map<std::string, int64_t> hints;
-  double seconds = 3;
+  assessor::Options core;
 };
 
 struct Options {

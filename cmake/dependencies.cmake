@@ -3,7 +3,8 @@ option(WEFT_RUN_SETUP "Install missing libraries in Weft's cache folder" ON)
 if(WEFT_RUN_SETUP AND CMAKE_HOST_UNIX AND NOT CMAKE_CROSSCOMPILING)
   find_library(WGPU_LIBRARY wgpu_native)
   find_path(weft_fmt_INCLUDE_DIR fmt/base.h)
-  if(NOT WGPU_LIBRARY OR NOT weft_fmt_INCLUDE_DIR)
+  find_path(weft_json_INCLUDE_DIR nlohmann/json.hpp)
+  if(NOT WGPU_LIBRARY OR NOT weft_fmt_INCLUDE_DIR OR NOT weft_json_INCLUDE_DIR)
     execute_process(
       COMMAND bash -c "tools/setup native && . tools/env.sh && printf %s \"$WEFT_ENV\""
       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
@@ -20,3 +21,6 @@ function(weft_header_library target header)
   target_include_directories(${target} INTERFACE ${${target}_INCLUDE_DIR})
 endfunction()
 weft_header_library(weft_fmt fmt/base.h)
+weft_header_library(weft_json nlohmann/json.hpp)
+# Errors then name the key whose value is wrong.
+target_compile_definitions(weft_json INTERFACE JSON_DIAGNOSTICS=1)

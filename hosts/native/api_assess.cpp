@@ -1,8 +1,9 @@
 #include "native/api_assess.h"
 
 #include <cstdlib>
+#include <fstream>
+#include <sstream>
 
-#include "assessor/profiles.h"
 #include "native/free_memory.h"
 #include "native/local_files.h"
 #include "native/remote_ranges.h"
@@ -31,6 +32,14 @@ assessor::Options core_options(const AssessOptions& options) {
   return core;
 }
 
+assessor::Profile choose_profile(const std::string& wanted) {
+  if (!assessor::is_profile_path(wanted)) return assessor::profile_named(wanted);
+  std::ostringstream text;
+  if (!(text << std::ifstream(wanted).rdbuf()))
+    fail(ErrorKind::bad_input, "cannot read {}; save the output of 'weft devices --json' there", quote(wanted));
+  return assessor::saved_profile(text.str(), wanted, "");
+}
+
 Assessment public_assessment(const std::vector<assessor::Report>& reports) {
   const assessor::Report& best = reports.front();
   Assessment result{.runs = best.runs(),
@@ -49,17 +58,14 @@ Assessment public_assessment(const std::vector<assessor::Report>& reports) {
 
 Assessment assess_models(const std::shared_ptr<runtime::Device>& device, const std::vector<std::string>& models,
                          const AssessOptions& options) {
-  const assessor::Profile profile =
-      device ? assessor::Profile{device->info()} : assessor::profile_named(options.profile);
-  assessor::Options core = core_options(options);
-  if (core.memory_budget == 0) core.memory_budget = profile.memory;
+  const assessor::Profile profile = device ? assessor::Profile{device->info()} : choose_profile(options.profile);
   const char* program = std::getenv("WEFT_FETCH");
   std::vector<std::shared_ptr<assessor::RangeReader>> readers;
   for (const std::string& model : models) {
     readers.push_back(assessor::is_remote(model) ? remote_ranges(program != nullptr ? program : "weft-fetch", model)
                                                  : assessor::reader_of(local_files(model)));
   }
-  return public_assessment(assessor::assess(readers, profile.info, device, core).wait());
+  return public_assessment(assessor::assess(readers, profile, device, core_options(options)).wait());
 }
 
 }  // namespace weft::native

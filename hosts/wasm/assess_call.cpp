@@ -1,7 +1,6 @@
 // assess() of the npm package. js/src/assess.ts fills in a call, starts it, and frees it once js::assessed is called.
 #include "abi.h"
 #include "assessor/assess.h"
-#include "assessor/profiles.h"
 #include "js_caller.h"
 #include "js_device.h"
 #include "js_files.h"
@@ -32,11 +31,10 @@ Detached perform(AssessCall* call) {
     const runtime::DeviceInfo* info = call->device ? &call->device->info() : call->info.get();
     const assessor::Profile profile =
         info != nullptr ? assessor::Profile{*info} : assessor::profile_named(call->profile_name);
-    if (call->options.memory_budget == 0) call->options.memory_budget = profile.memory;
     call->options.should_stop = [call] { return call->is_aborted; };
     call->options.make_caller = js_caller;
     const std::vector<assessor::Report> reports =
-        co_await assessor::assess(call->models, profile.info, call->device, call->options);
+        co_await assessor::assess(call->models, profile, call->device, call->options);
     const assessor::Bytes& copy = reports[0].weightless_copy;
     js::assessed(kNoError, assessor::to_json(reports).c_str(), copy.data(), copy.size());
   } catch (...) {

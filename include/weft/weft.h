@@ -176,7 +176,7 @@ struct AssessOptions {
   Tensors inputs = {};
   // Values that the weights decide, by the node that needs them. "*" stands for every length.
   std::map<std::string, int64_t> hints = {};
-  // What to plan for without a device: "default", "phone" or "old-desktop".
+  // What to plan for without a device: "default", "phone", "old-desktop", or the path of a saved `weft devices --json`.
   std::string profile = "default";
   // The time budget for running kernels.
   double seconds = 3;

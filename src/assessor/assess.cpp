@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "assessor/largest.h"
 #include "assessor/measure.h"
 #include "assessor/planning.h"
 
@@ -148,20 +149,21 @@ class Assessor {
 
 }  // namespace
 
-Task<std::vector<Report>> assess(std::vector<std::shared_ptr<RangeReader>> models, runtime::DeviceInfo info,
+Task<std::vector<Report>> assess(std::vector<std::shared_ptr<RangeReader>> models, Profile profile,
                                  std::shared_ptr<runtime::Device> device, Options options) {
   if (models.empty()) fail(ErrorKind::bad_input, "there is no model to assess; name at least one");
   check_options(options);
-  if (!device) check_target(info.target);
+  if (!device) check_target(profile.info.target);
+  if (options.memory_budget == 0) options.memory_budget = profile.memory;
   const std::function<void()> check_abort = [&options] {
     if (options.should_stop && options.should_stop()) fail(ErrorKind::aborted, "aborted");
   };
 
   std::vector<Report> reports;
   for (const std::shared_ptr<RangeReader>& reader : models) {
-    Report& report = reports.emplace_back(Report{.model = reader->name(), .device = info.name});
+    Report& report = reports.emplace_back(Report{.model = reader->name(), .device = profile.info.name});
     report.memory_budget = options.memory_budget;
-    Subject subject{nullptr, info, options, check_abort};
+    Subject subject{nullptr, profile.info, options, check_abort};
     try {
       subject.model = co_await Weightless::fetch(reader, check_abort);
     } catch (const Error& error) {

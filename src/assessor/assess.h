@@ -1,6 +1,7 @@
 #pragma once
 
 #include "assessor/caller.h"
+#include "assessor/profiles.h"
 #include "assessor/range_reader.h"
 #include "assessor/report.h"
 
@@ -33,8 +34,8 @@ struct Options {
 };
 
 // Says whether, in how much memory and how fast each model would run, without reading its weights. `device` is null to
-// plan for `info` alone. The reports come in the order of their rank.
-Task<std::vector<Report>> assess(std::vector<std::shared_ptr<RangeReader>> models, runtime::DeviceInfo info,
+// plan for `profile` alone. The reports come in the order of their rank.
+Task<std::vector<Report>> assess(std::vector<std::shared_ptr<RangeReader>> models, Profile profile,
                                  std::shared_ptr<runtime::Device> device, Options options);
 
 }  // namespace weft::assessor

@@ -5,6 +5,17 @@
 #include "ops/table.h"
 
 namespace weft::assessor {
+namespace {
+
+// Whether the node would fail whatever its inputs were. The lowerings begin such a message with the attribute at fault.
+bool is_own_fault(const onnx::Node& node, const Error& error) {
+  const std::string_view message = error.what();
+  const auto is_blamed = [&](const auto& attribute) { return message.starts_with(attribute.first + " is "); };
+  return error.kind() == ErrorKind::unsupported || message.starts_with("the attribute ") ||
+         message.ends_with(" is missing") || std::ranges::any_of(node.attributes, is_blamed);
+}
+
+}  // namespace
 
 void BlockedNodes::visit(const onnx::Graph& graph, std::set<std::string>& doubtful,
                          std::vector<Blocker>& blockers) const {
@@ -19,7 +30,7 @@ void BlockedNodes::visit(const onnx::Graph& graph, std::set<std::string>& doubtf
     if (ops::find_operator(node) == nullptr) {
       blockers.push_back(
           {label, op, format("the operator is not supported at opset {}; export the model without it", node.opset)});
-    } else if (error != errors_.end() && (error->second.kind() == ErrorKind::unsupported || !follows_blocker)) {
+    } else if (error != errors_.end() && (!follows_blocker || is_own_fault(node, error->second))) {
       blockers.push_back({label, op, error->second.what()});
     }
     for (const auto& [name, attribute] : node.attributes) {
@@ -32,6 +43,8 @@ void BlockedNodes::visit(const onnx::Graph& graph, std::set<std::string>& doubtf
     }
     if (follows_blocker || blockers.size() > before) doubtful.insert(node.outputs.begin(), node.outputs.end());
     doubtful.erase("");
+    if (const auto limit = limits_.find(node.number); limit != limits_.end() && !follows_blocker)
+      blockers.push_back({label, op, limit->second});
   }
 }
 

@@ -41,8 +41,8 @@ double KernelSample::next_share_ms() const {
 // The average is too high by any fixed cost, and the slope too low if the smaller share left the device room.
 double KernelSample::extrapolated_ms() const {
   const double average = latest_.milliseconds / static_cast<double>(latest_.workgroups);
-  const double slope = (latest_.milliseconds - previous_.milliseconds) /
-                       static_cast<double>(latest_.workgroups - previous_.workgroups);
+  const double slope =
+      (latest_.milliseconds - previous_.milliseconds) / static_cast<double>(latest_.workgroups - previous_.workgroups);
   const double each_ms = (average + std::clamp(slope, average / 2, average)) / 2;
   return uses_ * each_ms * static_cast<double>(workgroups_of(whole_) - latest_.workgroups);
 }

@@ -14,7 +14,13 @@ struct Outcome {
 };
 
 Task<Outcome> plan(const Subject& subject, Scenario scenario);
-// The longest context of a decoder or else the largest batch, within the memory budget and the device's limits.
-Task<std::optional<Largest>> find_largest(const Subject& subject, Scenario scenario);
+
+struct Trial {
+  bool fits = false;
+  uint64_t total_bytes = 0;  // 0 if the run was refused before its end.
+};
+
+// Quicker than `plan`, since it does not ask what is wrong.
+Task<Trial> try_within_budget(const Subject& subject, Scenario scenario);
 
 }  // namespace weft::assessor

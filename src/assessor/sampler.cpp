@@ -70,14 +70,16 @@ Task<> Sampler::fill_device(Samples samples) {
 Task<> Sampler::refine(Samples samples, double allowed_ms) {
   const Stopwatch stopwatch;
   while (true) {
-    double left_ms = allowed_ms - stopwatch.milliseconds();
+    const double left_ms = allowed_ms - stopwatch.milliseconds();
     if (2 * estimate_ms() < left_ms) co_return;
-    std::erase_if(samples, [&](const KernelSample* sample) { return sample->is_whole() || cost_ms(*sample) > left_ms; });
+    std::erase_if(samples,
+                  [&](const KernelSample* sample) { return sample->is_whole() || cost_ms(*sample) > left_ms; });
     if (samples.empty()) co_return;
     std::ranges::sort(samples, std::greater(), &KernelSample::extrapolated_ms);
     Samples chosen;
-    for (left_ms /= 4; chosen.size() < samples.size() && left_ms >= 0; left_ms -= cost_ms(*chosen.back()))
-      chosen.push_back(samples[chosen.size()]);
+    double chosen_ms = 0;
+    while (chosen.size() < samples.size() && chosen_ms <= left_ms / 4)
+      chosen_ms += cost_ms(*chosen.emplace_back(samples[chosen.size()]));
     co_await grow(chosen);
   }
 }

@@ -8,6 +8,7 @@
 #include "kernels/extremes.h"
 #include "kernels/kernels.h"
 #include "kernels/layout.h"
+#include "kernels/refusal.h"
 #include "kernels/sharing.h"
 #include "passes/caches.h"
 #include "passes/fuse_decoding.h"
@@ -150,7 +151,9 @@ TensorId Program::window(const passes::Span& span, const Limits& limits) {
 Program lay_out_roots(const std::vector<passes::Group>& groups, const Nodes& outputs, const Limits& limits) {
   const RootStorage storage(groups, outputs, limits);
   Program program;
-  for (const passes::Group& group : groups) storage.add(group, program);
+  Refusals refusals;
+  for (const passes::Group& group : groups) refusals.attempt(group.root->origin, [&] { storage.add(group, program); });
+  refusals.throw_if_any();
   return program;
 }
 
@@ -160,16 +163,16 @@ Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs,
   const RootStorage storage(groups, outputs, target.limits);
   Program program;
   const Target remaining = prepare_extremes(groups, program, target);
-  for (const passes::Group& group : groups) {
+  const auto add_group = [&](const passes::Group& group) {
     const Node* root = group.root;
-    if (root->op == Op::extremes) {
-      add_extremes({group, 0, program, remaining, zeroed_kernel});
-      continue;
-    }
+    if (root->op == Op::extremes) return add_extremes({group, 0, program, remaining, zeroed_kernel});
     for (const Node* cache : group.extended_caches) add_cache(program, cache, target.limits);
     const TensorId result = group.stores_cache ? add_cache(program, root, target.limits) : storage.add(group, program);
     if (!passes::is_assembly(*root)) add_kernels({group, result, program, remaining, zeroed_kernel});
-  }
+  };
+  Refusals refusals;
+  for (const passes::Group& group : groups) refusals.attempt(group.root->origin, [&] { add_group(group); });
+  refusals.throw_if_any();
   share_shaders(program);
   return program;
 }

@@ -5,7 +5,6 @@
 namespace weft::runtime {
 namespace {
 
-constexpr uint64_t kMaxIdleBytes = 64U << 20U;
 constexpr size_t kMaxIdleBuffers = 1024;
 
 }  // namespace

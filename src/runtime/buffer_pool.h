@@ -10,6 +10,8 @@ namespace weft::runtime {
 // here, so that a steady run creates none.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
+  static constexpr uint64_t kMaxIdleBytes = 64U << 20U;
+
   explicit BufferPool(std::shared_ptr<Device> device) : device_(std::move(device)) {}
 
   // The buffer may outlive the pool.

@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include "ir/evaluate.h"
+#include "kernels/refusal.h"
 #include "passes/caches.h"
 #include "runtime/cache.h"
 
@@ -134,6 +135,7 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
 
   Collector collector(resources_);
   Flows results(destinations.size());
+  kernels::Refusals refusals;
   for (size_t i = 0; i < results.size(); ++i) {
     if (destinations[i] == Destination::nowhere) continue;
     results[i] = replay.variant().results[i].map([&](const Variant::Result& result) -> Flow {
@@ -145,14 +147,20 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
         return {collector.collect_cache(cache, past_of(node, inputs), destinations[i]), result.provenance};
       }
       ir::Extents shape = ir::evaluate(node.shape, replay.symbols());
-      if (result.tensor)
-        return {collector.collect(node.dtype, std::move(shape), replay.segments(*result.tensor), destinations[i]),
-                result.provenance};
+      if (result.tensor) {
+        Flow flow{{}, result.provenance};
+        refusals.attempt(node.origin, [&] {
+          flow.tensor =
+              collector.collect(node.dtype, std::move(shape), replay.segments(*result.tensor), destinations[i]);
+        });
+        return flow;
+      }
       return {node.inputs.empty() ? ir::evaluate_node(node, {}, {.symbols = replay.symbols()})
                                   : ir::HostTensor(node.dtype, std::move(shape)),
               result.provenance};
     });
   }
+  refusals.throw_if_any();
   const bool is_plain = observer_ == nullptr || (!observer_->times_dispatches && !observer_->run_dispatches);
   co_await collector.finish(pending, is_plain && replay.note_run() ? &replay : nullptr);
 

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/math.h"
+#include "kernels/refusal.h"
 #include "kernels/tile_table.h"
 #include "runtime/budget.h"
 
@@ -52,7 +53,13 @@ Variant VariantCache::compile(ops::LoweredStage lowered) {
   ir::Target target = resources_.target();
   target.tile_table = kernels::read_tile_table(options_.tile_table, resources_.device().info().vendor);
   target.f16_products = options_.f16_products;
-  return {std::move(lowered), target, weights_.layouts(), options_, budget};
+  try {
+    return {std::move(lowered), target, weights_.layouts(), options_, budget};
+  } catch (const kernels::Refusal& refusal) {
+    const uint32_t origin = refusal.causes().begin()->first;
+    if (origin >= model_.node_labels.size()) throw;
+    throw kernels::Refusal(format("node {}: {}", quote(model_.node_labels[origin]), refusal.what()), refusal.causes());
+  }
 }
 
 void VariantCache::add(Replays& replays, Variant variant) {

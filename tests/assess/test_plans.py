@@ -5,7 +5,7 @@ import pytest
 from cli.files import save_array, save_model, value
 from onnx import TensorProto, helper, numpy_helper
 
-from .support import assess, bench, chain, decoder, figures, hollow_chain, random_weight
+from .support import absent_weight, assess, bench, chain, decoder, figures, hollow_chain, random_weight
 
 node = helper.make_node
 
@@ -70,16 +70,45 @@ def test_every_blocker_is_named_and_no_node_that_only_follows_one(weft, tmp_path
         node("MatMul", ["a", "w"], ["b"], "innocent"),
         node("Relu", ["b"], ["c"], "second", flavour=1),
         node("Resize", ["x", "", "scales"], ["d"], "third", mode="fancy"),
+        node("Cast", ["c"], ["f"], "no type"),
+        node("LpNormalization", ["f"], ["g"], "bad power", p=3),
+        node("Add", ["g"], ["h"], "one operand"),
         node("If", ["yes"], ["e"], then_branch=plain, else_branch=branch),
     ]
     constants = [numpy_helper.from_array(*pair) for pair in ((np.float32([1, 2]), "scales"), (np.array(True), "yes"))]
-    outputs = [value(name, None) for name in "cde"]
+    outputs = [value(name, None) for name in "deh"]
     model = save_model(
         tmp_path / "m.onnx", nodes, [value("x", [2, 3])], outputs, [random_weight("w", 7, 5), *constants]
     )
     report = assess(weft, model, "--plan-only", code=1)
-    assert {blocker["node"] for blocker in report["blockers"]} == {'first "one"\n', "second", "third", "hidden"}
+    blocked = {blocker["node"] for blocker in report["blockers"]}
+    assert blocked == {'first "one"\n', "second", "third", "no type", "bad power", "one operand", "hidden"}
     assert "will not run" in report["verdict"] and "\n" not in report["verdict"]
+
+
+def test_every_node_beyond_a_limit_is_named(weft, tmp_path):
+    units = 5000
+    layers = [node("RNN", [x, "w", "r"], [f"{x}.y"], f"{x} layer", hidden_size=units) for x in "ab"]
+    weights = [absent_weight("w", [1, units, 4]), absent_weight("r", [1, units, units], units * 16)]
+    inputs, outputs = [value(x, [3, 1, 4]) for x in "ab"], [value(name, None) for name in ("a.y", "b.y", "c")]
+    nodes = [*layers, node("Odd", ["a"], ["c"], "unknown", domain="com.example")]
+    report = assess(weft, save_model(tmp_path / "m.onnx", nodes, inputs, outputs, weights), "--plan-only", code=1)
+    assert [blocker["node"] for blocker in report["blockers"]] == ["a layer", "b layer", "unknown"]
+    assert "5000 hidden units" in report["blockers"][1]["message"]
+
+    nodes = [node(op, ["x", "z"], [op.lower()], op) for op in ("Add", "Mul")]
+    inputs, outputs = [value("x", [50_000, 1]), value("z", [1, 50_000])], [value("add", None), value("mul", None)]
+    model = save_model(tmp_path / "wide.onnx", nodes, inputs, outputs)
+    assert [blocker["node"] for blocker in assess(weft, model, "--plan-only", code=1)["blockers"]] == ["Add", "Mul"]
+    assert 'node "Add"' in weft.call("run", model).stderr
+
+
+def test_a_longer_context_is_never_planned_in_less_memory(native, tmp_path):
+    """A generation passes through every shorter one."""
+    model = decoder(tmp_path / "m.onnx")
+    contexts = (264, 265, 513, 4096, 8400, 8600, 65_536, 68_000)
+    totals = [assess(native, model, "--plan-only", "--tokens=8", f"--context={n}")["total_bytes"] for n in contexts]
+    assert totals == sorted(totals)
 
 
 def speaker(path):

@@ -58,6 +58,14 @@ function bufferPrototype(device) {
   return Object.getPrototypeOf(buffer);
 }
 
+test('the runs that it times go through session.run, as an app makes them', async (t) => {
+  const run = t.mock.method(InferenceSession.prototype, 'run');
+  await assess(linear, fixed);
+  const { arguments: given, result } = run.mock.calls.at(-1);
+  const tensors = [...Object.values(given[0]), ...Object.values(await result)];
+  assert.ok(tensors.length >= 2 && tensors.every(({ dims }) => dims[0] === 2));
+});
+
 test('a refused allocation is a verdict, and the device goes on working', async (t) => {
   const device = await sharedDevice();
   const create = device.createBuffer.bind(device);

@@ -41,6 +41,19 @@ TEST(Assess, PlansAlikeForAWeightlessCopy) {
   EXPECT_EQ(assess({save("copy.onnx", original.weightless)}, {.profile = "phone"}).figures, original.figures);
 }
 
+TEST(Assess, PlansForASavedDevice) {
+  constexpr std::string_view kSaved = R"([{"name": "Saved", "limits": {"max_buffer_size": 268435456,
+      "max_binding_size": 134217728, "max_storage_buffers": 8, "max_workgroup_memory": 16384, "max_invocations": 256,
+      "max_workgroups_per_dimension": 65535}}])";
+  const auto bytes = std::as_bytes(std::span(kSaved));
+  const std::vector<std::string> model = {hollow_product(128)};
+  const Assessment result = assess(model, {.profile = save("device.json", {bytes.begin(), bytes.end()})});
+  EXPECT_TRUE(result.verdict.starts_with("The model will run on Saved"));
+  EXPECT_EQ(result.figures, assess(model).figures);
+  EXPECT_THROW(assess(model, {.profile = "absent.json"}), Exception);
+  EXPECT_THROW(assess(model, {.profile = model[0]}), Exception);
+}
+
 TEST(Assess, StopsAtAnyPointAndLeavesTheDeviceWorking) {
   const Device device;
   const std::string model = hollow_product(96);

@@ -1,14 +1,13 @@
-#include "cli/assess_json.h"
-
+// Apart from profiles.cpp, so that the npm package does not link a JSON library.
 #include <nlohmann/json.hpp>
 
-#include "cli/io.h"
+#include "assessor/profiles.h"
 #include "runtime/choose_adapter.h"
 
-namespace weft::cli {
+namespace weft::assessor {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 runtime::DeviceInfo device_from(const Json& json) {
   runtime::DeviceInfo device{json.value("name", "the profile"), json.value("vendor", ""), json.value("backend", "")};
@@ -31,19 +30,17 @@ runtime::DeviceInfo device_from(const Json& json) {
 
 }  // namespace
 
-runtime::DeviceInfo read_device(const std::string& path, const std::string& wanted) {
-  const std::vector<std::byte> bytes = read_file(path);
+Profile saved_profile(std::string_view text, const std::string& path, const std::string& adapter) {
   std::vector<runtime::DeviceInfo> devices;
   try {
-    const Json json = Json::parse(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+    const Json json = Json::parse(text);
     for (const Json& device : json.is_array() ? json : Json::array({json})) devices.push_back(device_from(device));
   } catch (const Json::exception& error) {
-    bad_usage("cannot read {}: {}", quote(path), error.what());
+    fail(ErrorKind::bad_input, "cannot read {}: {}; save the output of 'weft devices --json'", quote(path),
+         error.what());
   }
-  if (devices.empty()) bad_usage("{} lists no device", quote(path));
-  return devices[runtime::choose_adapter(devices, wanted)];
+  if (devices.empty()) fail(ErrorKind::bad_input, "{} lists no device", quote(path));
+  return {devices[runtime::choose_adapter(devices, adapter)]};
 }
 
-std::string indented(const std::string& json) { return Json::parse(json).dump(2); }
-
-}  // namespace weft::cli
+}  // namespace weft::assessor

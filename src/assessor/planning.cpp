@@ -86,6 +86,12 @@ Task<Outcome> plan(const Subject& subject, Scenario scenario) {
   outcome.may_blame_shapes = blocked.is_first_invalid();
   if (!outcome.blockers.empty()) {
     outcome.plan.reset();
+  } else if (const uint64_t budget = subject.options.memory_budget;
+             budget != 0 && outcome.plan && outcome.plan->stats.weight_bytes > budget) {
+    // The session's own refusal counts only the weights of the stages that it has reached.
+    outcome.blockers.push_back(
+        {.message = format("its weights alone take {}, and the memory budget is {}; choose a smaller variant",
+                           format_bytes(outcome.plan->stats.weight_bytes), format_bytes(budget))});
   } else {
     outcome.blockers.push_back({.message = other_failure.value_or(*failure).message});
   }

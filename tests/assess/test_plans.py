@@ -39,7 +39,7 @@ def test_profiles_bound_the_memory(native, tmp_path):
     assert assess(native, model, "--profile", "old-desktop")["weight_bytes"] == 28 * 4096 * 4096 * 4
     report = assess(native, model, "--profile", "phone", code=1)
     assert "will not run on a phone" in report["verdict"] and report["largest_batch"] == 0
-    assert report["weight_bytes"] > report["memory_budget"]
+    assert report["weight_bytes"] > report["memory_budget"] and "weights alone" in report["verdict"]
 
 
 def test_the_largest_batch_is_where_a_real_run_is_first_refused(native, tmp_path):

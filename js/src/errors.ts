@@ -19,6 +19,12 @@ export function badInput(message: string): WeftError {
   return new WeftError('bad-input', message);
 }
 
+/** Checks an option. One that is left out counts as 0. */
+export function wholeNumber(what: string, value: unknown = 0, most = 2 ** 31 - 1): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= most) return value;
+  throw badInput(`${what} cannot be ${String(value)}; use a whole number from 0 to ${most}`);
+}
+
 export function messageOf(error: unknown): string {
   const { message, cause } = Object(error) as { message?: unknown; cause?: unknown };
   // Node's fetch says only "fetch failed", and keeps the reason in the cause.

@@ -2,7 +2,7 @@ import { Call, type Caller } from './core/call.js';
 import type { Pointer } from './core/exports.js';
 import { acquireDevice } from './devices.js';
 import { appDevice, env } from './env.js';
-import { badInput, quote } from './errors.js';
+import { badInput, quote, wholeNumber } from './errors.js';
 import { ModelFiles } from './files/model-files.js';
 import { newCaller } from './gpu-tensor.js';
 import type { FileLike, SessionOptions, ValueMetadata } from './types.js';
@@ -43,6 +43,10 @@ function reporter(onProgress: SessionOptions['onProgress']) {
 export async function loadModel(model: FileLike, options: SessionOptions): Promise<LoadedModel> {
   const { signal, logSeverityLevel, weft = {} } = options;
   const overrides = dimensionOverrides(options);
+  const budget =
+    options.memoryBudget === undefined
+      ? (weft.memoryBudget ?? 0)
+      : wholeNumber('memoryBudget', options.memoryBudget, Number.MAX_SAFE_INTEGER);
   const { powerPreference } = env.webgpu;
   const request = { adapter: weft.adapter, defaultLimits: weft.limits === 'default', powerPreference };
   const device = await acquireDevice(env.weft.wasm, request, ownDevice(options));
@@ -56,7 +60,7 @@ export async function loadModel(model: FileLike, options: SessionOptions): Promi
   const files = new ModelFiles(model, options.externalData);
   const call = new Call(caller);
   for (const [name, size] of overrides) wasm.weft_call_fix_dimension(call.pointer, heap.text(name), size);
-  wasm.weft_call_set_options(call.pointer, weft.memoryBudget ?? 0, weft.fuse ?? true, weft.zeroKernel ?? -1);
+  wasm.weft_call_set_options(call.pointer, budget, weft.fuse ?? true, weft.zeroKernel ?? -1);
   if (!options.executionProviders?.length) wasm.weft_call_allow_host(call.pointer);
   wasm.weft_call_set_tuning(call.pointer, options.f16Products === true, heap.text(weft.tileTable ?? ''));
 

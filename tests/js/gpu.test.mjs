@@ -202,6 +202,18 @@ test('weights stream through a few buffers while the kernels compile, and those 
   assert.deepEqual([most, stagingCount()], [4, before]);
 });
 
+test('a memory budget that is too small names one that will do', async () => {
+  const fixed = { freeDimensionOverrides: { batch: 2 } };
+  const create = (options) => InferenceSession.create(path('linear'), { ...fixed, ...options });
+  const { message } = await create({ memoryBudget: 100 }).catch((error) => error);
+  const memoryBudget = Number(/at least (\d+) bytes/.exec(message)[1]);
+  const session = await create({ memoryBudget });
+  await assertRunsLinear(session);
+  assert.ok(session.stats().peakBytes <= memoryBudget);
+  await assert.rejects(create({ weft: { memoryBudget: 100 } }), { message });
+  await assert.rejects(create({ memoryBudget: '1GB' }), { kind: 'bad-input' });
+});
+
 test('a lost device is rebuilt if the model can be read again, and reported if not', async () => {
   const fromPath = await InferenceSession.create(path('linear'));
   const fromBytes = await InferenceSession.create(readFileSync(path('linear')));

@@ -5,7 +5,7 @@ import type { Pointer } from './core/exports.js';
 import { acquireCore, acquireDevice } from './devices.js';
 import { checkData, layoutOf } from './dtypes.js';
 import { env } from './env.js';
-import { badInput, ERROR_KINDS, quote, WeftError } from './errors.js';
+import { badInput, ERROR_KINDS, quote, WeftError, wholeNumber } from './errors.js';
 import { ModelFiles } from './files/model-files.js';
 import { RemoteRanges } from './files/remote-ranges.js';
 import { Faults } from './gpu/faults.js';
@@ -24,11 +24,6 @@ const SAVED_LIMITS = [
   'max_invocations',
   'max_workgroups_per_dimension',
 ];
-
-function whole(what: string, value: unknown = 0, most = 2 ** 31 - 1): number {
-  if (typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= most) return value;
-  throw badInput(`${what} cannot be ${String(value)}; use a whole number from 0 to ${most}`);
-}
 
 function newSavedInfo({ wasm, heap }: Core, saved: SavedDevice | undefined): Pointer {
   const limits = SAVED_LIMITS.map((name) => saved?.limits?.[name]).filter((limit) => typeof limit === 'number');
@@ -55,10 +50,10 @@ function newSavedInfo({ wasm, heap }: Core, saved: SavedDevice | undefined): Poi
 function passValues({ wasm, heap }: Core, call: Pointer, options: AssessOptions): void {
   const { freeDimensionOverrides = {}, hints = {}, inputs = {} } = options;
   for (const [name, size] of Object.entries(freeDimensionOverrides)) {
-    wasm.weft_assess_fix_dimension(call, heap.text(name), whole(`the dimension ${quote(name)}`, size));
+    wasm.weft_assess_fix_dimension(call, heap.text(name), wholeNumber(`the dimension ${quote(name)}`, size));
   }
   for (const [node, value] of Object.entries(typeof hints === 'number' ? { '*': hints } : hints)) {
-    wasm.weft_assess_hint(call, heap.text(node), whole('a hint', value));
+    wasm.weft_assess_hint(call, heap.text(node), wholeNumber('a hint', value));
   }
   for (const [name, { type, dims, data }] of Object.entries(inputs)) {
     const layout = layoutOf(type);
@@ -112,8 +107,8 @@ function chooseDevice(options: AssessOptions): Promise<OpenDevice> | undefined {
 /** Says whether, in how much memory and how fast a model will run, without its weights. Several models are ranked. */
 export async function assess(models: FileLike | readonly FileLike[], options: AssessOptions = {}): Promise<Assessment> {
   const { signal, profile = 'default', seconds = 3, weightless = false } = options;
-  const sizes = (['batch', 'tokens', 'context', 'imageSize'] as const).map((role) => whole(role, options[role]));
-  const budget = whole('memoryBudget', options.memoryBudget, Number.MAX_SAFE_INTEGER);
+  const sizes = (['batch', 'tokens', 'context', 'imageSize'] as const).map((role) => wholeNumber(role, options[role]));
+  const budget = wholeNumber('memoryBudget', options.memoryBudget, Number.MAX_SAFE_INTEGER);
   const device = await chooseDevice(options);
   if (device?.gpu.lost) throw device.gpu.lost;
   const core = device?.core ?? (await acquireCore(env.weft.wasm));

@@ -5,7 +5,6 @@
 
 #include "base/math.h"
 #include "cli/io.h"
-#include "onnx/model.h"
 
 namespace weft::cli {
 namespace {
@@ -63,7 +62,7 @@ ir::Extents parse_shape(std::string_view text) {
   for (skip(text, "( "); !text.starts_with(')'); skip(text, "L, ")) {  // Python 2 wrote sizes as 3L.
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), shape.emplace_back());
     if (error != std::errc()) bad_usage("its shape is malformed");
-    if (shape.size() > onnx::kMaxRank) bad_usage("it has more than {} axes", onnx::kMaxRank);
+    if (shape.size() > ir::kMaxRank) bad_usage("it has more than {} axes", ir::kMaxRank);
     text.remove_prefix(end - text.data());
   }
   return shape;

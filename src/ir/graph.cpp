@@ -13,7 +13,6 @@
 namespace weft::ir {
 namespace {
 
-constexpr size_t kMaxRank = 32;
 constexpr size_t kMaxNodes = 4'000'000;
 
 uint64_t hash_of(const Node& node) {

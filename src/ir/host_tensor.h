@@ -12,6 +12,7 @@
 namespace weft::ir {
 
 using Extents = std::vector<int64_t>;
+constexpr size_t kMaxRank = 32;
 
 // Fails for negative extents and for sizes that overflow.
 int64_t element_count(const Extents& shape);

@@ -19,7 +19,6 @@ constexpr uint64_t kMaxConstantBytes = 4096;
 // Limits on a model, far above what real ones need.
 constexpr size_t kMaxNodes = 1'000'000;
 constexpr size_t kMaxNesting = 32;  // Of subgraphs and function calls.
-constexpr size_t kMaxRank = 32;
 
 // A tensor whose bytes the core never holds.
 struct Weight {

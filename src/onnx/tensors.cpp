@@ -24,7 +24,7 @@ DType parse_dtype(int64_t number, const std::string& owner) {
 }
 
 void check_rank(size_t rank, const std::string& owner) {
-  if (rank > kMaxRank) unsupported("{} has {} axes, and the limit is {}", quote(owner), rank, kMaxRank);
+  if (rank > ir::kMaxRank) unsupported("{} has {} axes, and the limit is {}", quote(owner), rank, ir::kMaxRank);
 }
 
 void check_shape(const ir::Extents& shape, const std::string& owner) {

@@ -52,7 +52,7 @@ std::vector<Factor> parse_factors(Node& n, const std::string& terms) {
   for (size_t start = 0; start <= terms.size();) {
     const std::string term = terms.substr(start, terms.find(',', start) - start);
     const Value x = n.input(factors.size());
-    const int64_t hidden = std::clamp<int64_t>(x.rank() - std::ranges::count_if(term, is_letter), 0, onnx::kMaxRank);
+    const int64_t hidden = std::clamp<int64_t>(x.rank() - std::ranges::count_if(term, is_letter), 0, ir::kMaxRank);
     factors.push_back({x, parse_term(term, static_cast<size_t>(hidden))});
     if (std::ssize(factors.back().labels) != x.rank())
       invalid("the term {} does not fit a tensor of rank {}", quote(term), x.rank());

@@ -80,6 +80,19 @@ TEST(Formulas, GiveValuesWorkedOutByHand) {
   for (const auto& [call, wanted] : cases) expect_near(run(call), wanted, call.type);
 }
 
+TEST(Formulas, AnOldBatchNormalizationNeverTrainsWhenTesting) {
+  const HostTensor x = floats({2, 1}, {2, 6}), one = floats({1}, {1});
+  const auto normalize = [&](int is_test, const std::vector<std::string>& outputs) {
+    ModelBuilder model(6);
+    model.input("x", x).input("one", one).output("y");
+    model.node("BatchNormalization", {"x", "one", "one", "one", "one"}, outputs, {{"is_test", is_test}});
+    return test::evaluate_model(model.bytes(), {x, one})[0];
+  };
+  expect_near(normalize(1, {"y"}), {2, 6}, "testing");
+  expect_near(normalize(0, {"y", "mean", "variance"}), {0, 2}, "training");
+  EXPECT_THROW(normalize(1, {"y", "mean", "variance"}), Error);
+}
+
 TEST(Formulas, ACastThereAndBackRounds) {
   const HostTensor x = floats({1}, {2049.5});
   const ModelBuilder model = ModelBuilder()

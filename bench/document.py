@@ -101,11 +101,12 @@ class Results:
 
     def chart(self) -> str:
         names = self.measured(SUITE + UNTUNED)
-        left, width, top, pitch = 270, 440, 44, 42
-        scale = width / max([1, *(self.speedup(name, runner) or 0 for name in names for runner in BARS)])
+        bars = {runner: bar for runner, bar in BARS.items() if any(self.speedup(name, runner) for name in names)}
+        left, width, top, pitch = 270, 440, 44, 11 * len(bars) + 9
+        scale = width / max([1, *(self.speedup(name, runner) or 0 for name in names for runner in bars)])
         height = top + pitch * len(names) + 22
         shapes = [f'<rect width="760" height="{height}" fill="white"/>']
-        for place, (runner, (label, colour)) in enumerate(BARS.items()):
+        for place, (runner, (label, colour)) in enumerate(bars.items()):
             x = left + 145 * place
             shapes.append(f'<rect x="{x}" y="14" width="11" height="11" fill="{colour}"/>')
             shapes.append(f'<text x="{x + 16}" y="24">{label}</text>')
@@ -115,7 +116,8 @@ class Results:
                     shapes.append(f'<rect x="{left}" y="{y}" width="{length:.1f}" height="10" fill="{colour}"/>')
                     shapes.append(f'<text x="{left + length + 4:.1f}" y="{y + 9}" font-size="10">{speedup:.1f}x</text>')
         for row, name in enumerate(names):
-            shapes.append(f'<text x="{left - 8}" y="{top + pitch * row + 20}" text-anchor="end">{TITLES[name]}</text>')
+            y = top + pitch * row + pitch // 2
+            shapes.append(f'<text x="{left - 8}" y="{y}" text-anchor="end">{TITLES[name]}</text>')
         shapes.append(f'<path d="M{left + scale:.1f} {top - 6}V{height - 24}" stroke="black" stroke-dasharray="3"/>')
         shapes.append(f'<text x="{left + scale:.1f}" y="{height - 10}" text-anchor="middle">ONNX Runtime</text>')
         opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {height}" style="font: 12px sans-serif">'

@@ -26,6 +26,8 @@ if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only
                       -fsanitize-address-outline-instrumentation -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+  # Clang warns about the stable_sort of GCC 12's library.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 
 include(cmake/dependencies.cmake)

@@ -45,6 +45,8 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(weft_core STATIC ${core_sources} ${embedded_wgsl})
 target_include_directories(weft_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_link_libraries(weft_core PUBLIC $<BUILD_INTERFACE:weft_fmt> PRIVATE $<BUILD_INTERFACE:weft_json>)
+# Every family of operators has a table of this name; a unity build gives each file's a name of its own.
+set_target_properties(weft_core PROPERTIES UNITY_BUILD_UNIQUE_ID kOperators)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(cli)

@@ -3,6 +3,9 @@ set(common_link_options --no-entry -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -s
 
 # Keeps the C++ library's locales out of the download.
 target_compile_definitions(weft_core PUBLIC FMT_USE_LOCALE=0)
+# So does compiling this file alone: its JSON library needs them, and the npm package never calls it.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/assessor/saved_profile.cpp TARGET_DIRECTORY weft_core
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The only loops over a caller's data. Every engine that has WebGPU has these vectors too.
 set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtime/host_kernels.cpp TARGET_DIRECTORY weft_core

@@ -13,7 +13,7 @@ namespace {
 using Use = Shader::Use;
 
 constexpr uint32_t kWorkgroupBytes = 32;
-constexpr uint32_t kThreads = 256;
+constexpr uint32_t kSearchThreads = 256;
 constexpr int64_t kQuadsEach = 4;
 // A larger tensor has too many pairs for every reader's workgroup to combine them.
 constexpr int64_t kMaxSmallTensor = 1 << 18;
@@ -54,7 +54,7 @@ TensorId finish_kernel(Body& body, const Dim& workgroups) {
   body.define("run(group: u32, thread: u32)");
   shader.include("extremes");
   shader.note_origin(*shader.job().group.root);
-  shader.finish("extremes", kThreads, workgroups);
+  shader.finish("extremes", kSearchThreads, workgroups);
   return pairs;
 }
 
@@ -66,7 +66,7 @@ TensorId add_scan_kernel(const Job& job) {
   Shader shader(job);
   Body body(shader);
   for (int64_t i = 0; i < kQuadsEach; ++i) {
-    const Expr quad = body.clamped(format("(group * {}u + {}u) * {}u + thread", kQuadsEach, i, kThreads), quads);
+    const Expr quad = body.clamped(format("(group * {}u + {}u) * {}u + thread", kQuadsEach, i, kSearchThreads), quads);
     Lanes lanes;
     for (const Expr& at : body.quad(quad, x->size()).positions) {
       lanes.push_back(stored == job.program.stored.end() ? unflatten(at, x->shape)
@@ -75,13 +75,13 @@ TensorId add_scan_kernel(const Job& job) {
     for (const std::string& value : Formula(body).values(x, lanes)) body.line(format("see({});", value));
   }
   body.line("share_seen(thread);");
-  return finish_kernel(body, ceil_div(quads, kThreads * kQuadsEach));
+  return finish_kernel(body, ceil_div(quads, kSearchThreads * kQuadsEach));
 }
 
 TensorId add_combining_kernel(const Job& job, TensorId pairs) {
   Shader shader(job);
   Body body(shader);
-  combine_pairs(body, pairs, kThreads);
+  combine_pairs(body, pairs, kSearchThreads);
   return finish_kernel(body, 1);
 }
 

@@ -25,13 +25,13 @@ Value softmax_op(Node& n) {
 
 Value where(Node& n) { return quantized_output(n, 7, select(n.input(0), real_input(n, 1), real_input(n, 4)), 1); }
 
-Value global_average_pool(Node& n) {
+Value qlinear_global_average_pool(Node& n) {
   const int rank = input_of_rank_at_least(n, 0, 3).rank();
   const Axes spatial = n.flag_attr("channels_last") ? axis_range(1, rank - 1) : axis_range(2, rank);
   return quantized_output(n, 3, reduce_mean(real_input(n, 0), spatial));
 }
 
-Value concat_op(Node& n) {
+Value qlinear_concat(Node& n) {
   std::vector<Value> parts;
   for (size_t index = 2; index < n.input_count(); index += 3) parts.push_back(real_input(n, index));
   return quantized_output(n, 0, concat(parts, n.int_attr("axis")), 2);
@@ -39,8 +39,8 @@ Value concat_op(Node& n) {
 
 constexpr Operator kOperators[] = {
     {"QLinearAdd", 1, add, kMicrosoft},
-    {"QLinearConcat", 1, concat_op, kMicrosoft},
-    {"QLinearGlobalAveragePool", 1, global_average_pool, kMicrosoft},
+    {"QLinearConcat", 1, qlinear_concat, kMicrosoft},
+    {"QLinearGlobalAveragePool", 1, qlinear_global_average_pool, kMicrosoft},
     {"QLinearLeakyRelu", 1, leaky_relu_op, kMicrosoft},
     {"QLinearMul", 1, multiply, kMicrosoft},
     {"QLinearSigmoid", 1, sigmoid_op, kMicrosoft},

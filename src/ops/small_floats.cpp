@@ -7,7 +7,7 @@ namespace {
 
 // Of float32.
 constexpr int kFractionBits = 23;
-constexpr int kBias = 127;
+constexpr int kExponentBias = 127;
 constexpr uint32_t kInfinity = 0x7f800000;
 constexpr uint32_t kNan = 0x7fc00000;
 
@@ -22,7 +22,7 @@ struct Format {
   bool nan_replaces_negative_zero() const { return overflow == sign; }
   int dropped_bits() const { return kFractionBits - fraction_bits; }
   // The difference between the exponent fields, in place.
-  uint32_t rebias() const { return static_cast<uint32_t>(kBias - bias) << kFractionBits; }
+  uint32_t rebias() const { return static_cast<uint32_t>(kExponentBias - bias) << kFractionBits; }
   double smallest() const { return std::ldexp(1.0, 1 - bias - fraction_bits); }
 };
 

@@ -79,7 +79,7 @@ Task<Benchmark> measure(Host& host, const Options& options) {
 std::string abridged(const std::vector<std::string>& nodes) {
   constexpr size_t kShown = 4;
   const std::string first = join(std::span(nodes).first(std::min(nodes.size(), kShown)), ", ", printable);
-  return nodes.size() <= kShown ? first : weft::format("{} and {} more", first, nodes.size() - kShown);
+  return nodes.size() <= kShown ? first : format("{} and {} more", first, nodes.size() - kShown);
 }
 
 void show_kernels(const std::vector<KernelProfile>& kernels) {

@@ -55,7 +55,7 @@ HostValue read_value(const std::string& path, const onnx::ValueInfo& declared) {
 // Reads PREFIX_0.pb, PREFIX_1.pb and so on, one for each declaration.
 std::vector<HostValue> read_values(const fs::path& data_set, std::string_view prefix,
                                    const std::vector<onnx::ValueInfo>& declarations) {
-  const auto file = [&](size_t index) { return (data_set / weft::format("{}_{}.pb", prefix, index)).string(); };
+  const auto file = [&](size_t index) { return (data_set / format("{}_{}.pb", prefix, index)).string(); };
   if (fs::exists(file(declarations.size()))) bad_usage("the model has no {} for {}", prefix, file(declarations.size()));
   std::vector<HostValue> values;
   for (const onnx::ValueInfo& declared : declarations) {
@@ -78,7 +78,7 @@ Task<> check_data_set(runtime::Session& session, const fs::path& data_set, Toler
   for (size_t i = 0; i < expected.size(); ++i) {
     const HostValue got = results.at(i).map([](const runtime::Tensor& tensor) { return tensor.host.value(); });
     if (const auto mismatch = find_mismatch(got, expected[i], tolerance)) {
-      throw std::runtime_error(weft::format("output {}: {}", quote(session.outputs()[i].name), *mismatch));
+      throw std::runtime_error(format("output {}: {}", quote(session.outputs()[i].name), *mismatch));
     }
   }
 }
@@ -133,7 +133,7 @@ Task<ExitCode> check_command(Host& host, const Options& options) {
     }
   }
   if (options.json) show("{}", to_json(results));
-  write_line(options.json ? stderr : stdout, weft::format("{} passed, {} failed", results.size() - failed, failed));
+  write_line(options.json ? stderr : stdout, format("{} passed, {} failed", results.size() - failed, failed));
   co_return failed == 0 ? kSuccess : kMismatchOrWillNotRun;
 }
 

@@ -42,8 +42,8 @@ ir::Extents coordinates(int64_t index, ir::Extents shape) {
 
 std::optional<std::string> compare_tensors(const HostTensor& got, const HostTensor& expected, Tolerance tolerance) {
   if (got.dtype() != expected.dtype() || got.shape() != expected.shape()) {
-    return weft::format("got {}, expected {}", ir::describe(got.dtype(), got.shape()),
-                        ir::describe(expected.dtype(), expected.shape()));
+    return format("got {}, expected {}", ir::describe(got.dtype(), got.shape()),
+                  ir::describe(expected.dtype(), expected.shape()));
   }
   int64_t wrong = 0;
   int64_t worst = 0;
@@ -57,13 +57,13 @@ std::optional<std::string> compare_tensors(const HostTensor& got, const HostTens
     }
   }
   if (wrong == 0) return std::nullopt;
-  return weft::format("{} of {} elements differ; the worst, at [{}], is {}, expected {}", wrong, got.size(),
-                      join(coordinates(worst, got.shape()), ", "), describe_element(got, worst),
-                      describe_element(expected, worst));
+  return format("{} of {} elements differ; the worst, at [{}], is {}, expected {}", wrong, got.size(),
+                join(coordinates(worst, got.shape()), ", "), describe_element(got, worst),
+                describe_element(expected, worst));
 }
 
 std::string describe_structure(const ir::Bundle<HostTensor>& value) {
-  if (value.kind == ir::BundleKind::sequence) return weft::format("a sequence of {}", value.items.size());
+  if (value.kind == ir::BundleKind::sequence) return format("a sequence of {}", value.items.size());
   return value.kind == ir::BundleKind::tensor ? "a tensor" : "none";
 }
 
@@ -72,11 +72,11 @@ std::string describe_structure(const ir::Bundle<HostTensor>& value) {
 std::optional<std::string> find_mismatch(const ir::Bundle<HostTensor>& got, const ir::Bundle<HostTensor>& expected,
                                          Tolerance tolerance) {
   if (got.kind != expected.kind || got.items.size() != expected.items.size()) {
-    return weft::format("got {}, expected {}", describe_structure(got), describe_structure(expected));
+    return format("got {}, expected {}", describe_structure(got), describe_structure(expected));
   }
   for (size_t i = 0; i < got.items.size(); ++i) {
     if (const auto mismatch = compare_tensors(got.items[i], expected.items[i], tolerance)) {
-      return got.kind == ir::BundleKind::sequence ? weft::format("item {}: {}", i, *mismatch) : *mismatch;
+      return got.kind == ir::BundleKind::sequence ? format("item {}: {}", i, *mismatch) : *mismatch;
     }
   }
   return std::nullopt;

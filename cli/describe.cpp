@@ -16,14 +16,14 @@ std::string describe(const onnx::ValueInfo& value) {
 }
 
 std::string describe(const runtime::DeviceInfo& device) {
-  return weft::format("{} on {}{}", device.name, device.backend,
-                      device.software ? ", a software renderer: far slower than a GPU" : "");
+  return format("{} on {}{}", device.name, device.backend,
+                device.software ? ", a software renderer: far slower than a GPU" : "");
 }
 
 std::string describe_element(const ir::HostTensor& tensor, int64_t index) {
   switch (ir::category(tensor.dtype())) {
     case ir::Category::floating:
-      return weft::format("{:.7g}", tensor.real(index));
+      return format("{:.7g}", tensor.real(index));
     case ir::Category::signed_integer:
       return std::to_string(tensor.integer(index));
     case ir::Category::unsigned_integer:
@@ -33,7 +33,7 @@ std::string describe_element(const ir::HostTensor& tensor, int64_t index) {
     case ir::Category::encoded:
       break;
   }
-  return weft::format("{:#04x}", tensor.bits(index));
+  return format("{:#04x}", tensor.bits(index));
 }
 
 std::vector<std::string> feature_names(const runtime::DeviceInfo& device) {

@@ -16,13 +16,13 @@ void write_line(std::FILE* stream, std::string line);
 // A line of results, on standard output.
 template <class... Args>
 void show(fmt::format_string<Args...> pattern, Args&&... args) {
-  write_line(stdout, weft::format(pattern, std::forward<Args>(args)...));
+  write_line(stdout, format(pattern, std::forward<Args>(args)...));
 }
 
 // A line about progress or trouble, on standard error.
 template <class... Args>
 void note(fmt::format_string<Args...> pattern, Args&&... args) {
-  write_line(stderr, weft::format(pattern, std::forward<Args>(args)...));
+  write_line(stderr, format(pattern, std::forward<Args>(args)...));
 }
 
 template <class... Args>

@@ -147,8 +147,8 @@ void write_npy(const std::string& path, const HostTensor& tensor) {
   const HostTensor stored = converted(tensor, npy_dtype(tensor.dtype()));
   const std::string_view code = std::ranges::find(kTypeCodes, stored.dtype(), &TypeCode::dtype)->code;
   std::string dictionary =
-      weft::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", code.ends_with('1') ? '|' : '<',
-                   code, join(stored.shape(), ", "), stored.shape().size() == 1 ? "," : "");
+      format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", code.ends_with('1') ? '|' : '<', code,
+             join(stored.shape(), ", "), stored.shape().size() == 1 ? "," : "");
   dictionary.resize(round_up(kPrefixBytes + dictionary.size() + 1, kAlignment) - kPrefixBytes, ' ');
   dictionary.back() = '\n';
 

@@ -25,7 +25,7 @@ class OutputFolder {
   std::string write(std::string_view name, const ir::HostTensor& tensor) {
     const std::string stem = file_stem(name);
     fs::path file = path_ / (stem + ".npy");
-    for (int copy = 2; was_written(file); ++copy) file = path_ / weft::format("{}-{}.npy", stem, copy);
+    for (int copy = 2; was_written(file); ++copy) file = path_ / format("{}-{}.npy", stem, copy);
     write_npy(file.string(), tensor);
     return written_.emplace_back(std::move(file)).string();
   }
@@ -46,7 +46,7 @@ class OutputFolder {
       const auto code = static_cast<unsigned char>(c);
       const bool continues_character = (code & 0xC0U) == 0x80U;
       if (stem.size() >= kMaxBytes + (continues_character ? 3 : 0)) break;
-      stem += code < ' ' || kReserved.find(c) != kReserved.npos ? weft::format("%{:02X}", code) : std::string(1, c);
+      stem += code < ' ' || kReserved.find(c) != kReserved.npos ? format("%{:02X}", code) : std::string(1, c);
     }
     return stem;
   }
@@ -68,7 +68,7 @@ void report(const std::string& output, const runtime::Datum& value, std::optiona
   if (value.items.empty()) show("{}: {}", printable(output), is_sequence ? "an empty sequence" : "none");
   for (size_t i = 0; i < value.items.size(); ++i) {
     const ir::HostTensor& tensor = *value.items[i].host;
-    const std::string name = is_sequence ? weft::format("{}.{}", output, i) : output;
+    const std::string name = is_sequence ? format("{}.{}", output, i) : output;
     const std::string destination = folder ? " -> " + folder->write(name, tensor) : "";
     show("{}: {} {}{}", printable(name), ir::describe(tensor.dtype(), tensor.shape()), first_elements(tensor),
          destination);

@@ -11,12 +11,12 @@ using assessor::Report;
 
 void row(std::string_view label, const std::string& value) { show("  {:<16} {}", label, value); }
 
-void computed(std::string_view label, const std::string& value) { row(label, weft::format("{:<44} computed", value)); }
+void computed(std::string_view label, const std::string& value) { row(label, format("{:<44} computed", value)); }
 
 void timed(std::string_view label, const std::optional<assessor::Timing>& timing, std::string value = "") {
   if (!timing) return;
   if (value.empty()) value = assessor::format_time(timing->milliseconds);
-  row(label, weft::format("{:<44} {}", value, timing->is_extrapolated ? "extrapolated" : "measured"));
+  row(label, format("{:<44} {}", value, timing->is_extrapolated ? "extrapolated" : "measured"));
 }
 
 void show_plan(const Report& report) {
@@ -27,11 +27,11 @@ void show_plan(const Report& report) {
     computed("cache", format_bytes(generation->cache_bytes_per_token) + " a token");
   }
   computed("all at the peak", format_bytes(report.plan->total_bytes));
-  computed("dispatches", weft::format("{} (pipelines: {})", stats.dispatches, stats.pipelines));
+  computed("dispatches", format("{} (pipelines: {})", stats.dispatches, stats.pipelines));
   if (const auto& largest = report.largest) {
     computed("largest " + largest->what,
-             weft::format("{}{} within {}", largest->size, largest->is_lower_bound ? " or more" : "",
-                          format_bytes(report.memory_budget)));
+             format("{}{} within {}", largest->size, largest->is_lower_bound ? " or more" : "",
+                    format_bytes(report.memory_budget)));
   }
 }
 
@@ -42,22 +42,20 @@ void show_times(const Report& report) {
   if (!report.generation || !report.generation->next_token) return;
   const assessor::Generation& generation = *report.generation;
   timed("first token", generation.first_token);
-  timed("then", generation.next_token,
-        weft::format("{:.1f} tokens a second", 1000 / generation.next_token->milliseconds));
+  timed("then", generation.next_token, format("{:.1f} tokens a second", 1000 / generation.next_token->milliseconds));
 }
 
 void show_premises(const Report& report) {
   const auto describe = [&](const auto& dim) {
     const bool is_assumed = std::ranges::count(report.assumed_dims, dim.first) > 0;
-    return weft::format("{}={}{}", printable(dim.first), dim.second, is_assumed ? " (assumed)" : "");
+    return format("{}={}{}", printable(dim.first), dim.second, is_assumed ? " (assumed)" : "");
   };
   if (!report.dims.empty()) row("sizes", join(report.dims, ", ", describe));
   if (const auto& generation = report.generation)
-    row("generating",
-        weft::format("a prompt of {} tokens, in a context of {}", generation->tokens, generation->context));
+    row("generating", format("a prompt of {} tokens, in a context of {}", generation->tokens, generation->context));
   for (const assessor::Hint& hint : report.hints) {
-    row("hint", weft::format("the weights decide the {} in node {}: {} {}", hint.meaning, quote(hint.node),
-                             hint.is_given ? "given as" : "assumed to be", hint.value));
+    row("hint", format("the weights decide the {} in node {}: {} {}", hint.meaning, quote(hint.node),
+                       hint.is_given ? "given as" : "assumed to be", hint.value));
   }
   for (const std::string& text : report.notes) row("note", text);
 }
@@ -68,7 +66,7 @@ void show_report(const Report& report) {
     std::ranges::replace(message, '\n', ' ');
     row("blocker", blocker.node.empty()
                        ? message
-                       : weft::format("node {} ({}): {}", quote(blocker.node), printable(blocker.op), message));
+                       : format("node {} ({}): {}", quote(blocker.node), printable(blocker.op), message));
   }
   if (report.download_bytes != 0) computed("download", format_bytes(report.download_bytes));
   if (report.plan) show_plan(report);
@@ -77,7 +75,7 @@ void show_report(const Report& report) {
   const assessor::Traffic& read = report.traffic;
   if (read.requests != 0)
     row("read",
-        weft::format("{} (requests: {}, round trips: {})", format_bytes(read.bytes), read.requests, read.round_trips));
+        format("{} (requests: {}, round trips: {})", format_bytes(read.bytes), read.requests, read.round_trips));
 }
 
 }  // namespace

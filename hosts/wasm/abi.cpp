@@ -13,7 +13,7 @@ Error current_error() {
   } catch (const std::bad_alloc&) {
     return {ErrorKind::device, "WebAssembly ran out of memory; leave large inputs and outputs on the GPU"};
   } catch (const std::exception& error) {
-    return {ErrorKind::internal, weft::format("internal error: {}; please report this with the model", error.what())};
+    return {ErrorKind::internal, format("internal error: {}; please report this with the model", error.what())};
   }
 }
 

@@ -33,7 +33,7 @@ void feed(Call* call, const char* name, MakeTensor make) {
   } catch (...) {
     const Error error = current_error();
     const ErrorKind kind = error.kind() == ErrorKind::bad_model ? ErrorKind::bad_input : error.kind();
-    if (!call->error) call->error.emplace(kind, weft::format("input {}: {}", quote(name), error.what()));
+    if (!call->error) call->error.emplace(kind, format("input {}: {}", quote(name), error.what()));
   }
 }
 
@@ -64,8 +64,7 @@ Task<std::string> create(Call* call, SessionHandle* session, DeviceHandle device
     js::progress(static_cast<double>(loaded), static_cast<double>(total));
   };
   *session = co_await Session::create(std::move(device), std::move(files), std::move(options));
-  co_return weft::format(R"({{"inputs":{},"outputs":{}}})", to_json((*session)->inputs()),
-                         to_json((*session)->outputs()));
+  co_return format(R"({{"inputs":{},"outputs":{}}})", to_json((*session)->inputs()), to_json((*session)->outputs()));
 }
 
 Task<std::string> run(Call* call, Session* session) {

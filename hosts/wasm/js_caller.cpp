@@ -44,10 +44,9 @@ class JsCaller final : public assessor::Caller {
 
 std::unique_ptr<assessor::Caller> js_caller(std::unique_ptr<runtime::Session>& session,
                                             const assessor::Caches& caches) {
-  const auto pair = [](const auto& cache) { return weft::format("[{},{}]", quote(cache.first), quote(cache.second)); };
-  const std::string description =
-      weft::format(R"({{"inputs":{},"outputs":{},"caches":[{}]}})", to_json(session->inputs()),
-                   to_json(session->outputs()), join(caches, ",", pair));
+  const auto pair = [](const auto& cache) { return format("[{},{}]", quote(cache.first), quote(cache.second)); };
+  const std::string description = format(R"({{"inputs":{},"outputs":{},"caches":[{}]}})", to_json(session->inputs()),
+                                         to_json(session->outputs()), join(caches, ",", pair));
   return js::open_caller(&session, description.c_str()) ? std::make_unique<JsCaller>() : nullptr;
 }
 

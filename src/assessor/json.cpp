@@ -16,7 +16,7 @@ class Object {
   }
   template <class Scalar>
   Object& scalar(std::string_view key, Scalar value) {
-    return raw(key, weft::format("{}", value));
+    return raw(key, format("{}", value));
   }
   std::string str() const { return "{" + join(members_, ",") + "}"; }
 

@@ -36,7 +36,7 @@ std::string quote(std::string_view text) {
     } else if (c == '"' || c == '\\') {
       quoted += {'\\', c};
     } else if (static_cast<unsigned char>(c) < 0x20) {
-      quoted += weft::format("\\u{:04x}", static_cast<int>(c));
+      quoted += format("\\u{:04x}", static_cast<int>(c));
     } else {
       quoted += text.substr(0, length);
     }
@@ -46,13 +46,13 @@ std::string quote(std::string_view text) {
 }
 
 std::string format_bytes(uint64_t bytes) {
-  if (bytes < 1024) return weft::format("{} B", bytes);
+  if (bytes < 1024) return format("{} B", bytes);
   double amount = static_cast<double>(bytes) / 1024;
   for (const char* unit : {"KiB", "MiB", "GiB"}) {
-    if (amount < 1024) return weft::format("{:.1f} {}", amount, unit);
+    if (amount < 1024) return format("{:.1f} {}", amount, unit);
     amount /= 1024;
   }
-  return weft::format("{:.1f} TiB", amount);
+  return format("{:.1f} TiB", amount);
 }
 
 }  // namespace weft

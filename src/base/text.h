@@ -10,11 +10,11 @@ namespace weft {
 
 std::string format_erased(fmt::string_view pattern, fmt::format_args args);
 
-// fmt::format, without making every file compile fmt's implementation.
-template <class... Args>
-std::string format(fmt::format_string<Args...> pattern, Args&&... args) {
+// fmt::format, without making every file compile fmt's implementation. It is an object, not a function, so that a
+// std::string argument cannot bring in std::format instead.
+inline constexpr auto format = []<class... Args>(fmt::format_string<Args...> pattern, Args&&... args) {
   return format_erased(pattern.get(), fmt::make_format_args(args...));
-}
+};
 
 template <class Range, class Show>
 std::string join(const Range& items, std::string_view separator, Show show) {
@@ -30,7 +30,7 @@ std::string join(const Range& items, std::string_view separator, Show show) {
 
 template <class Range>
 std::string join(const Range& items, std::string_view separator) {
-  return join(items, separator, [](const auto& item) { return weft::format("{}", item); });
+  return join(items, separator, [](const auto& item) { return format("{}", item); });
 }
 
 // Users' text in double quotes, with control characters escaped as in JSON.

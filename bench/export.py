@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from .architectures import FAMILIES, Architecture, randomise
+from .oracle import ort_session
 from .traits import TRAITS
 from .workload import OUTPUT, Workload
 
@@ -83,11 +83,7 @@ def write_reference(workload: Workload) -> None:
     widened = workload.folder / "widened.onnx"
     onnx.save(model, widened)
     del model
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.enable_cpu_mem_arena = False  # It would keep many gigabytes for the largest models.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Other exports share the cores.
-    session = onnxruntime.InferenceSession(widened, options, providers=["CPUExecutionProvider"])
+    session = ort_session(widened)
     inputs = {path.stem: np.load(path) for path in workload.inputs}
     feeds = {name: x.astype(np.float32) if x.dtype == np.float16 else x for name, x in inputs.items()}
     (reference,) = session.run([OUTPUT], feeds)

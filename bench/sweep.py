@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from . import installation, sweep_model, tile_costs
+from .oracle import ort_session
 from .process import Paused, RunFailed
 from .runners import Json, describe_input
 from .sweep_model import Shape
@@ -49,7 +49,7 @@ class Sweep:
         """Writes the models, and gives samples of the right outputs."""
         sweep_model.write(shapes, np.float16, self.folder(shapes, "float16"))
         feeds = sweep_model.write(shapes, np.float32, self.folder(shapes, "float32"))
-        session = onnxruntime.InferenceSession(self.folder(shapes, "float32") / "model.onnx")
+        session = ort_session(self.folder(shapes, "float32") / "model.onnx")
         outputs = zip(shapes, session.run(None, feeds), strict=True)
         return {shape.name: y.ravel()[np.arange(SAMPLES) * 1_000_003 % y.size] for shape, y in outputs}
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import numpy as np
-import onnxruntime
+from models.case import ort_session
 from tokenizers import Tokenizer
 from weft_cli import ROOT
 
@@ -22,7 +22,7 @@ def minilm(name):
 def reference_embeddings(sentences):
     tokenizer = Tokenizer.from_file(minilm("tokenizer.json"))
     tokenizer.no_padding()
-    session = onnxruntime.InferenceSession(minilm("onnx/model.onnx"))
+    session = ort_session(minilm("onnx/model.onnx"))
     for sentence in sentences:
         ids = np.array([tokenizer.encode(sentence).ids])
         [states] = session.run(None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0})

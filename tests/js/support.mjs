@@ -16,7 +16,8 @@ export async function importSource(path) {
 
 /** The folder of a set of files from fixtures.py, or from another module beside it. */
 export function fixtures(name, module = 'fixtures') {
-  const options = { cwd: join(root, 'tests'), encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] };
+  const env = { ...process.env, PYTHONPATH: root };
+  const options = { cwd: join(root, 'tests'), env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] };
   return execFileSync(process.env.WEFT_PYTHON, ['-m', `js.${module}`, name], options).trim();
 }
 

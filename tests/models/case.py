@@ -14,18 +14,12 @@ import onnx
 import onnxruntime
 from onnx import numpy_helper
 
+from bench.oracle import ort_session
+
 Tensors = dict[str, np.ndarray]
 F32_TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 CACHE = Path(os.environ.get("WEFT_CACHE") or USER_CACHE / "weft") / "test-cases"
-
-
-def ort_session(model: Path) -> onnxruntime.InferenceSession:
-    """The oracle runs the graph as written, so that a fault in one of its own fusions cannot become the truth."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def ort_outputs(session: onnxruntime.InferenceSession, feeds: Tensors) -> Tensors:
@@ -58,8 +52,8 @@ def read_data_sets(case: Path) -> Iterator[tuple[Tensors, Tensors]]:
 
 def cached(name: str, write: Callable[[Path], None]) -> Path:
     """Returns the case's folder. `write` fills it again when its source or a pinned version has changed."""
-    sources = (Path(inspect.getfile(write)), Path(__file__), Path(__file__).parents[1] / "requirements.txt")
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    sources = (*map(inspect.getfile, (write, ort_session)), __file__, Path(__file__).parents[1] / "requirements.txt")
+    digest = hashlib.sha256(b"".join(Path(source).read_bytes() for source in sources)).hexdigest()
     case = CACHE / name
     stamp = case / "stamp"
     CACHE.mkdir(parents=True, exist_ok=True)

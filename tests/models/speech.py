@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from huggingface_hub import hf_hub_download
 
 from .case import cached, ort_outputs, ort_session
@@ -57,9 +56,7 @@ def assert_sounds_like_ort(audio, kind, feeds):
     """The phase is unstable, so spectra are compared: Weft may be twice as far from ORT's fp32 audio as ORT's own
     result for that type is. For fp32 the measure is ORT's fp16. So it is for q4f16, where ORT gives NaN."""
     exact = ort_outputs(ort_session(kokoro_file("fp32")), feeds)["waveform"]
-    peer = onnxruntime.InferenceSession(
-        kokoro_file("fp16" if kind in ("fp32", "q4f16") else kind), providers=["CPUExecutionProvider"]
-    )
+    peer = ort_session(kokoro_file("fp16" if kind in ("fp32", "q4f16") else kind))
     distance, peer_distance = (
         spectral_distance(a, exact, KOKORO_RATE) for a in (audio, ort_outputs(peer, feeds)["waveform"])
     )

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import batched
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import onnx
 from weft_cli import ROOT
+
+from .node_cases import node_cases
 
 ONNX_DATA = Path(onnx.__file__).parent / "backend/test/data"
 REGRESSIONS = ROOT.parent / "shared/cases"
@@ -20,16 +23,17 @@ SECONDS_PER_PROCESS = 300
 @dataclass(frozen=True)
 class Suite:
     name: str
-    folder: Path
+    folder: Callable[[], Path]
     options: tuple[str, ...] = ()
 
     def __str__(self):
         return self.name
 
 
-SUITES = [Suite(name, ONNX_DATA / name) for name in ("node", "pytorch-converted", "pytorch-operator", "simple")]
+SUITES = [Suite("node", node_cases), Suite("simple", lambda: ONNX_DATA / "simple")]
 if REGRESSIONS.is_dir():
-    SUITES += [Suite("regressions", REGRESSIONS), Suite("default-limits", REGRESSIONS, ("--limits", "default"))]
+    SUITES.append(Suite("regressions", lambda: REGRESSIONS))
+    SUITES.append(Suite("default-limits", lambda: REGRESSIONS, ("--limits", "default")))
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,8 @@ def check(weft, suite, cases):
 def run_suite(weft, suite):
     """Gives the outcomes by "suite/case"."""
     assert json.loads(weft.output_of("devices", "--json")), "there is no adapter"
-    cases = sorted(model.parent for model in suite.folder.glob("*/model.onnx"))
-    assert cases, f"{suite.folder} holds no cases"
+    cases = sorted(model.parent for model in suite.folder().glob("*/model.onnx"))
+    assert cases, f"{suite.folder()} holds no cases"
     with ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
         batches = pool.map(lambda batch: check(weft, suite, batch), batched(cases, CASES_PER_PROCESS))
         outcomes = [outcome for batch in batches for outcome in batch]

@@ -41,7 +41,7 @@ def formula_models():
 
 
 def write_models(folder):
-    cases = sorted({model.parent for suite in SUITES for model in suite.folder.glob("*/model.onnx")})
+    cases = sorted({model.parent for suite in SUITES for model in suite.folder().glob("*/model.onnx")})
     models = [*map(with_small_inputs_as_constants, cases), *map(random_graph, range(100)), *formula_models()]
     for number, model in enumerate(models):
         if model.ByteSize() <= MAX_BYTES:

@@ -29,7 +29,7 @@ fn run(group: u32, thread: u32) {
         var b: array<Block, QUADS_EACH>;
         for (var q = 0u; q < QUADS_EACH; q++) {
           let at = (first + layer) * 4u * TILE_RUNS + q * ACROSS + x;
-          b[q] = rows_of(Block(b_tile[at], b_tile[at + TILE_RUNS], b_tile[at + 2u * TILE_RUNS], b_tile[at + 3u * TILE_RUNS]));
+          b[q] = rows_of(array<Quad, 4>(b_tile[at], b_tile[at + TILE_RUNS], b_tile[at + 2u * TILE_RUNS], b_tile[at + 3u * TILE_RUNS]));
         }
         for (var r = 0u; r < ROWS_EACH; r++) {
           let a = a_tile[(r * DOWN + y) * STEP_RUNS + first + layer];

@@ -95,7 +95,7 @@ export function deviceImports(core: Core) {
       wait(device, signal, (gpu) => gpu.read(wanted, deliver));
       for (const { size } of wanted) core.job.outputMemory?.prepare(size);
     },
-    finish: (device: number, signal: Pointer) => wait(device, signal, (gpu) => gpu.queue.onSubmittedWorkDone()),
+    finish: (device: number, signal: Pointer) => wait(device, signal, (gpu) => gpu.finish()),
     time(device: number, dispatches: Pointer, count: number, milliseconds: Pointer, signal: Pointer) {
       wait(device, signal, async (gpu) => {
         const times = await timeDispatches(gpu, viewDispatches(core.heap.words, dispatches, count));

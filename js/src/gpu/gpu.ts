@@ -5,6 +5,7 @@ import { EncodedAhead } from './encoded-ahead.js';
 import type { Faults } from './faults.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE, UNIFORM } from './flags.js';
 import type { SpareDevices } from './helper-devices.js';
+import { promptly } from './implementation.js';
 import { type Pipeline, PipelineCompiler } from './pipelines.js';
 import { Stager } from './stager.js';
 import { Uploader } from './uploader.js';
@@ -144,7 +145,7 @@ export class Gpu {
     const buffer = this.buffer(first.buffer);
     const start = first.offset - (first.offset % MAP_ALIGNMENT);
     const length = last.offset + last.size - start;
-    await buffer.mapAsync(MAP_READ, start, length);
+    await promptly(this.device, buffer.mapAsync(MAP_READ, start, length));
     try {
       const mapped = buffer.getMappedRange(start, length);
       for (const [index, { offset, size }] of ranges.entries()) {
@@ -153,6 +154,10 @@ export class Gpu {
     } finally {
       buffer.unmap();
     }
+  }
+
+  finish(): Promise<unknown> {
+    return promptly(this.device, this.queue.onSubmittedWorkDone());
   }
 
   /** Whether `check` would return at once and report nothing. */
@@ -166,7 +171,7 @@ export class Gpu {
     const error = (await faults.take()) ?? this.uncaptured ?? this.lost;
     if (!error) return;
     // One failure breeds others, which must not surface in a later call.
-    await this.queue.onSubmittedWorkDone().catch(() => {});
+    await this.finish().catch(() => {});
     this.uncaptured = undefined;
     throw this.lost ?? error;
   }

@@ -1,6 +1,7 @@
 import { DISPATCH_WORDS } from '../core/records.js';
 import { COPY_DST, COPY_SRC, MAP_READ, QUERY_RESOLVE } from './flags.js';
 import type { Gpu } from './gpu.js';
+import { promptly } from './implementation.js';
 
 // A query set holds at most 4,096 timestamps.
 const MAX_BATCH = 2048;
@@ -21,7 +22,7 @@ async function timeByTimestamps(gpu: Gpu, dispatches: readonly Uint32Array[]): P
     encoder.resolveQuerySet(querySet, 0, count, resolved, 0);
     encoder.copyBufferToBuffer(resolved, 0, staging, 0, size);
     gpu.queue.submit([encoder.finish()]);
-    await staging.mapAsync(MAP_READ);
+    await promptly(device, staging.mapAsync(MAP_READ));
     const nanoseconds = new BigInt64Array(staging.getMappedRange());
     const elapsed = (i: number) => Number((nanoseconds[2 * i + 1] as bigint) - (nanoseconds[2 * i] as bigint));
     return dispatches.map((_, i) => Math.max(elapsed(i), 0) / 1e6);
@@ -32,13 +33,13 @@ async function timeByTimestamps(gpu: Gpu, dispatches: readonly Uint32Array[]): P
 
 async function timeByClock(gpu: Gpu, dispatches: readonly Uint32Array[]): Promise<number[]> {
   const times: number[] = [];
-  await gpu.queue.onSubmittedWorkDone();
+  await gpu.finish();
   for (const dispatch of dispatches) {
     const encoder = gpu.device.createCommandEncoder();
     gpu.encode(encoder, dispatch);
     const start = performance.now();
     gpu.queue.submit([encoder.finish()]);
-    await gpu.queue.onSubmittedWorkDone();
+    await gpu.finish();
     times.push(performance.now() - start);
   }
   return times;

@@ -1,3 +1,4 @@
+import { promptly } from './implementation.js';
 import { copyThrough, createStaging } from './stager.js';
 
 const PIECE_BYTES = 4 << 20;
@@ -48,8 +49,8 @@ export class Uploader {
       return;
     }
     this.unstagedBytes = 0;
-    const used = this.staging.length < STAGING_BUFFERS ? undefined : await this.staging.shift();
-    const staging = used ?? createStaging(this.device, PIECE_BYTES);
+    const used = this.staging.length < STAGING_BUFFERS ? undefined : this.staging.shift();
+    const staging = (used && (await promptly(this.device, used))) ?? createStaging(this.device, PIECE_BYTES);
     const mapped = copyThrough(this.device, staging, bytes, buffer, offset);
     this.staging.push(
       mapped.then(

@@ -7,7 +7,12 @@ import type { Adapter } from './platform.js';
 
 const FEATURE_TOGGLES = ['allow_unsafe_apis', 'vulkan_enable_f16_on_nvidia', 'use_vulkan_memory_model', 'use_dxc'];
 // A web page cannot set these. skip_validation is not among them: with it, a faulty shader aborts the process.
-const SPEED_TOGGLES = ['disable_robustness', 'disable_workgroup_init', 'disable_polyfills_on_integer_div_and_mod'];
+const SPEED_TOGGLES = [
+  'disable_robustness',
+  'disable_polyfills_on_integer_div_and_mod',
+  // Without the zeroing, Metal's compiler can make workgroupUniformLoad differ between invocations, which hangs the GPU.
+  ...(process.platform === 'darwin' ? [] : ['disable_workgroup_init']),
+];
 // Each takes 15 to 50 MB of host memory, and with more, this thread is what the load waits for.
 const MAX_SPARE_DEVICES = 2;
 

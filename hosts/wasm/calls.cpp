@@ -1,12 +1,10 @@
 // What the npm package asks of the core. JavaScript makes a Call, fills in its arguments, starts it with one of the
 // weft_start functions, and frees it once js::done has been called.
-#include <algorithm>
-
 #include "abi.h"
 #include "js_device.h"
 #include "js_files.h"
 #include "json.h"
-#include "runtime/cache.h"
+#include "taken_feeds.h"
 
 namespace weft::wasm {
 
@@ -18,28 +16,14 @@ using SessionHandle = std::unique_ptr<Session>;
 struct Call {
   std::shared_ptr<std::atomic<bool>> aborted = std::make_shared<std::atomic<bool>>(false);
   SessionOptions session_options;
-  Feeds feeds;
+  TakenFeeds* feeds = nullptr;
   RunOptions run_options;
-  // The first argument that was refused. Starting the call reports it.
-  std::optional<Error> error;
 };
 
 namespace {
 
-template <class MakeTensor>
-void feed(Call* call, const char* name, MakeTensor make) {
+Detached start(Task<std::string> task) {
   try {
-    call->feeds.insert_or_assign(name, Datum(make()));
-  } catch (...) {
-    const Error error = current_error();
-    const ErrorKind kind = error.kind() == ErrorKind::bad_model ? ErrorKind::bad_input : error.kind();
-    if (!call->error) call->error.emplace(kind, format("input {}: {}", quote(name), error.what()));
-  }
-}
-
-Detached start(const Call* call, Task<std::string> task) {
-  try {
-    if (call->error) throw Error(*call->error);
     const std::string result = co_await task;
     js::done(kNoError, result.c_str());
   } catch (...) {
@@ -70,7 +54,7 @@ Task<std::string> create(Call* call, SessionHandle* session, DeviceHandle device
 Task<std::string> run(Call* call, Session* session) {
   const RunOptions& options = call->run_options;
   call->run_options.abort = call->aborted;
-  const std::vector<Datum> outputs = co_await session->run(std::move(call->feeds), options);
+  const std::vector<Datum> outputs = co_await session->run(call->feeds->give(), options);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = options.fetches.empty() ? session->outputs()[i].name : options.fetches[i];
     if (outputs[i].kind == ir::BundleKind::none) continue;
@@ -85,7 +69,7 @@ Task<std::string> run(Call* call, Session* session) {
 }
 
 Task<std::string> profile(Call* call, Session* session) {
-  co_return to_json(co_await session->profile(std::move(call->feeds)));
+  co_return to_json(co_await session->profile(call->feeds->give()));
 }
 
 Task<std::string> read_back(Tensor tensor) {
@@ -119,41 +103,8 @@ void WEFT_EXPORT(weft_call_set_tuning)(Call* call, bool f16_products, const char
   call->session_options.tile_table = tile_table;
 }
 
-// Returns the memory to fill, or null if there is none.
-std::byte* WEFT_EXPORT(weft_call_feed_host)(Call* call, const char* name, ir::DType dtype, const int64_t* shape,
-                                            size_t rank) {
-  std::byte* bytes = nullptr;
-  feed(call, name, [&] {
-    const ir::HostTensor data = ir::HostTensor::uninitialized(dtype, {shape, shape + rank});
-    bytes = data.bytes().data();
-    return Tensor(data);
-  });
-  return bytes;
-}
-
-// The caller may have reshaped the tensor since it was an output. `mirror` is as in Tensor.
-void WEFT_EXPORT(weft_call_feed_tensor)(Call* call, const char* name, const Tensor* source, const int64_t* shape,
-                                        size_t rank, uint32_t mirror) {
-  feed(call, name, [&] {
-    Tensor tensor = std::ranges::equal(source->shape, std::span(shape, rank)) ? *source : densely(*source);
-    tensor.mirror = tensor.owned_entries ? mirror : 0;
-    tensor.shape.assign(shape, shape + rank);
-    if (ir::element_count(tensor.shape) != ir::element_count(source->shape)) {
-      fail(ErrorKind::bad_input, "its dims say {} but it holds {}; keep the number of elements when you reshape",
-           ir::describe(tensor.dtype, tensor.shape), ir::describe(source->dtype, source->shape));
-    }
-    if (tensor.host) tensor.host = tensor.host->reshaped(tensor.shape);
-    return tensor;
-  });
-}
-
-void WEFT_EXPORT(weft_call_feed_buffer)(Call* call, const char* name, ir::DType dtype, const int64_t* shape,
-                                        size_t rank, const DeviceHandle* device, BufferId buffer, double size) {
-  feed(call, name, [&] {
-    auto adopted = std::make_shared<Buffer>(*device, static_cast<uint64_t>(size), buffer);
-    return Tensor(dtype, {shape, shape + rank}, std::move(adopted));
-  });
-}
+// They must outlive the call.
+void WEFT_EXPORT(weft_call_set_feeds)(Call* call, TakenFeeds* feeds) { call->feeds = feeds; }
 
 void WEFT_EXPORT(weft_call_fetch)(Call* call, const char* name) { call->run_options.fetches.emplace_back(name); }
 
@@ -161,16 +112,14 @@ void WEFT_EXPORT(weft_call_keep_on_gpu)(Call* call, const char* name) { call->ru
 
 void WEFT_EXPORT(weft_start_create)(Call* call, SessionHandle* session, const DeviceHandle* device, uint32_t files,
                                     const char* name) {
-  start(call, create(call, session, *device, std::make_shared<JsFiles>(files, name)));
+  start(create(call, session, *device, std::make_shared<JsFiles>(files, name)));
 }
 
-void WEFT_EXPORT(weft_start_run)(Call* call, const SessionHandle* session) { start(call, run(call, session->get())); }
+void WEFT_EXPORT(weft_start_run)(Call* call, const SessionHandle* session) { start(run(call, session->get())); }
 
-void WEFT_EXPORT(weft_start_profile)(Call* call, const SessionHandle* session) {
-  start(call, profile(call, session->get()));
-}
+void WEFT_EXPORT(weft_start_profile)(Call* call, const SessionHandle* session) { start(profile(call, session->get())); }
 
-void WEFT_EXPORT(weft_start_download)(Call* call, const Tensor* tensor) { start(call, read_back(*tensor)); }
+void WEFT_EXPORT(weft_start_download)(const Tensor* tensor) { start(read_back(*tensor)); }
 
 SessionHandle* WEFT_EXPORT(weft_session_new)() { return new SessionHandle; }
 
@@ -182,13 +131,5 @@ const char* WEFT_EXPORT(weft_session_stats)(const SessionHandle* session) {
   text = to_json((*session)->stats());
   return text.c_str();
 }
-
-// The caller may write to the buffer, so a cache gets one of its own.
-BufferId WEFT_EXPORT(weft_tensor_buffer)(Tensor* tensor) {
-  *tensor = densely(*tensor);
-  return tensor->gpu ? tensor->gpu->id() : 0;
-}
-
-void WEFT_EXPORT(weft_tensor_free)(Tensor* tensor) { delete tensor; }
 
 }  // namespace weft::wasm

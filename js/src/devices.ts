@@ -57,6 +57,10 @@ export async function acquireDevice(
   return latest;
 }
 
+export function latestDevice(): OpenDevice | undefined {
+  return latest;
+}
+
 /** Lends the app the device of the latest session. */
 export function sharedDevice(): GPUDevice | undefined {
   if (latest) latest.gpu.sharedWithApp = true;

@@ -1,67 +1,153 @@
-import type { Call } from './core/call.js';
-import { byteSize, checkData, elementCount, layoutOf, type NumericData } from './dtypes.js';
+import type { CacheMirror } from './cache-mirror.js';
+import { Call, type Caller } from './core/call.js';
+import type { Job } from './core/core.js';
+import type { Pointer } from './core/exports.js';
+import { latestDevice } from './devices.js';
+import { byteSize, checkData, elementCount, type Layout, layoutOf, type NumericData } from './dtypes.js';
 import { badInput, quote, WeftError } from './errors.js';
+import { Faults } from './gpu/faults.js';
 import { COPY_SRC, STORAGE } from './gpu/flags.js';
+import type { OpenDevice } from './gpu/open.js';
 import { GpuTensor } from './gpu-tensor.js';
 import type { Tensor } from './tensor.js';
 import type { Feeds, TensorLike } from './types.js';
 
-function feed(call: Call, name: string, tensor: TensorLike): void {
-  if (typeof tensor?.type !== 'string') throw badInput('it is not a tensor; pass new Tensor(type, data, dims)');
-  const { device } = call.caller;
-  const { wasm, heap } = device.core;
-  const { type, dims, location } = tensor;
-  const layout = layoutOf(type);
-  const size = byteSize(layout, elementCount(dims));
+const pools = new WeakMap<OpenDevice, Pointer>();
 
-  const { mirror, onHost, onGpu } = tensor as Partial<Tensor>;
-  const twin = mirror?.twin;
-  if (mirror && twin instanceof GpuTensor && twin.device === device) {
-    if (!onHost || mirror.equals((onHost as NumericData).buffer)) {
-      const number = call.mirrors.push(mirror);
-      wasm.weft_call_feed_tensor(call.pointer, heap.text(name), twin.pointer, heap.shape(dims, 1), dims.length, number);
-      return;
-    }
-  }
-
-  if (location !== 'gpu-buffer') {
-    const { data } = tensor;
-    checkData(layout, data, dims);
-    const at = wasm.weft_call_feed_host(call.pointer, heap.text(name), layout.number, heap.shape(dims, 1), dims.length);
-    if (at !== 0) heap.bytes.set(new Uint8Array(data.buffer, data.byteOffset, size), at >>> 0);
-    return;
-  }
-
-  if (onGpu instanceof GpuTensor) {
-    if (onGpu.device.gpu.lost) throw onGpu.device.gpu.lost;
-    if (onGpu.device !== device) throw badInput("it is on another session's GPU device; await getData() first");
-    wasm.weft_call_feed_tensor(call.pointer, heap.text(name), onGpu.pointer, heap.shape(dims, 1), dims.length, 0);
-    return;
-  }
-
-  const buffer = tensor.gpuBuffer as GPUBuffer;
-  const padded = Math.ceil(size / 4) * 4;
-  if (!(buffer?.size >= padded) || (~buffer.usage & (STORAGE | COPY_SRC)) !== 0) {
-    throw badInput(
-      `its GPUBuffer does not fit; create one of at least ${padded} bytes, with STORAGE and COPY_SRC usage`,
-    );
-  }
-  const id = device.gpu.adoptBuffer(buffer);
-  const [text, shape] = [heap.text(name), heap.shape(dims, 1)];
-  wasm.weft_call_feed_buffer(call.pointer, text, layout.number, shape, dims.length, device.handle, id, buffer.size);
+/** Where a device keeps the buffers for copies of feeds, so that steady runs create none. */
+function poolOf(device: OpenDevice): Pointer {
+  const known = pools.get(device);
+  if (known) return known;
+  const { core, gpu, handle } = device;
+  const pool = core.wasm.weft_pool_new(handle);
+  pools.set(device, pool);
+  gpu.device.lost.then(() => core.crashed || core.wasm.weft_pool_free(pool));
+  return pool;
 }
 
-/** Copies the feeds into the call, so that the caller may then change or dispose of them. */
-export function passFeeds(call: Call, feeds: Feeds): void {
-  if (typeof feeds !== 'object' || feeds === null || Array.isArray(feeds) || Array.isArray(feeds.dims)) {
-    throw badInput('the feeds are not an object of tensors; pass { inputName: tensor }');
-  }
-  for (const name of Object.keys(feeds)) {
-    const tensor = feeds[name];
-    try {
-      if (tensor !== undefined) feed(call, name, tensor);
-    } catch (error) {
-      throw error instanceof WeftError ? new WeftError(error.kind, `input ${quote(name)}: ${error.message}`) : error;
+/**
+ * A call's feeds as they were when it was made, so that the caller may then change or dispose of them. Those on the CPU
+ * last until `free`, and can be given to another attempt on a new device.
+ */
+export class TakenFeeds implements Job {
+  /** Of copying the feeds. They must not reach an earlier call that is still running. */
+  readonly faults = new Faults();
+  private readonly pointer: Pointer;
+  /** Caches on the CPU, whose twins on `device` stand in for them. */
+  private readonly mirrored: { name: string; layout: Layout; dims: number[]; mirror: CacheMirror }[] = [];
+  /** For each device that holds feeds, the name of one. */
+  private readonly holders = new Map<OpenDevice, string>();
+
+  /** `device` is the session's, even if it is lost. */
+  constructor(
+    private readonly device: OpenDevice,
+    feeds: Feeds,
+  ) {
+    if (typeof feeds !== 'object' || feeds === null || Array.isArray(feeds) || Array.isArray(feeds.dims)) {
+      throw badInput('the feeds are not an object of tensors; pass { inputName: tensor }');
     }
+    if (device.core.crashed) throw device.core.crashed;
+    this.pointer = device.core.wasm.weft_feeds_new();
+    for (const name of Object.keys(feeds)) {
+      try {
+        const tensor = feeds[name];
+        if (tensor !== undefined) this.take(name, tensor);
+      } catch (error) {
+        this.free();
+        throw error instanceof WeftError ? new WeftError(error.kind, `input ${quote(name)}: ${error.message}`) : error;
+      }
+    }
+  }
+
+  /** A call that has these feeds. */
+  newCall(caller: Caller): Call {
+    const { core } = this.device;
+    const failure = core.crashed ?? caller.device.gpu.lost;
+    if (failure) throw failure;
+    for (const [holder, name] of this.holders) {
+      if (holder === caller.device) continue;
+      const { kind, message } =
+        holder.gpu.lost ?? badInput("it is on another session's GPU device; await getData() first");
+      throw new WeftError(kind, `input ${quote(name)}: ${message}`);
+    }
+    if (caller.device !== this.device) {
+      for (const { name, layout, dims, mirror } of this.mirrored.splice(0)) {
+        this.takeBytes(name, layout, dims, new Uint8Array(mirror.assemble()));
+      }
+    }
+    const call = new Call(caller, this.faults);
+    for (const { mirror } of this.mirrored) call.mirrors.push(mirror);
+    core.wasm.weft_call_set_feeds(call.pointer, this.pointer);
+    return call;
+  }
+
+  free(): void {
+    const { core } = this.device;
+    if (!core.crashed) core.wasm.weft_feeds_free(this.pointer);
+  }
+
+  crash(error: WeftError): never {
+    throw error;
+  }
+
+  private take(name: string, tensor: TensorLike): void {
+    if (typeof tensor?.type !== 'string') throw badInput('it is not a tensor; pass new Tensor(type, data, dims)');
+    const { type, dims, location } = tensor;
+    const layout = layoutOf(type);
+    const size = byteSize(layout, elementCount(dims));
+    const { mirror, onHost, onGpu } = tensor as Partial<Tensor>;
+    const twin = mirror?.twin;
+    const hasTwin = mirror && twin instanceof GpuTensor && twin.device === this.device;
+
+    if (hasTwin && (!onHost || mirror.equals((onHost as NumericData).buffer))) {
+      this.takeTensor(name, twin, dims, this.mirrored.push({ name, layout, dims: [...dims], mirror }));
+    } else if (location !== 'gpu-buffer') {
+      const { data } = tensor;
+      checkData(layout, data, dims);
+      this.takeBytes(name, layout, dims, new Uint8Array(data.buffer, data.byteOffset, size));
+    } else if (onGpu instanceof GpuTensor) {
+      this.noteHolder(onGpu.device, name);
+      this.takeTensor(name, onGpu, dims, 0);
+    } else {
+      this.takeBuffer(name, layout, dims, tensor.gpuBuffer as GPUBuffer, Math.ceil(size / 4) * 4);
+    }
+  }
+
+  private takeBytes(name: string, layout: Layout, dims: readonly number[], bytes: Uint8Array): void {
+    const { wasm, heap } = this.device.core;
+    const at = wasm.weft_feeds_add_host(this.pointer, heap.text(name), layout.number, heap.shape(dims, 1), dims.length);
+    if (at !== 0) heap.bytes.set(bytes, at >>> 0);
+  }
+
+  private takeTensor(name: string, tensor: GpuTensor, dims: readonly number[], mirror: number): void {
+    const { core } = this.device;
+    const [text, shape] = [core.heap.text(name), core.heap.shape(dims, 1)];
+    const pool = tensor.isLent ? poolOf(tensor.device) : 0;
+    core.enter(this, () =>
+      core.wasm.weft_feeds_add_tensor(this.pointer, text, tensor.pointer, shape, dims.length, mirror, pool),
+    );
+  }
+
+  private takeBuffer(name: string, layout: Layout, dims: readonly number[], buffer: GPUBuffer, size: number): void {
+    if (!(buffer?.size >= size) || (~buffer.usage & (STORAGE | COPY_SRC)) !== 0) {
+      throw badInput(
+        `its GPUBuffer does not fit; create one of at least ${size} bytes, with STORAGE and COPY_SRC usage`,
+      );
+    }
+    // After a loss, the app may have the new device before this session does.
+    const device = this.device.gpu.lost ? (latestDevice() ?? this.device) : this.device;
+    this.noteHolder(device, name);
+    const { core, gpu, handle } = device;
+    const [text, shape, pool] = [core.heap.text(name), core.heap.shape(dims, 1), poolOf(device)];
+    const id = gpu.adoptBuffer(buffer);
+    core.enter(this, () =>
+      core.wasm.weft_feeds_add_buffer(this.pointer, text, layout.number, shape, dims.length, handle, id, size, pool),
+    );
+  }
+
+  private noteHolder(device: OpenDevice, name: string): void {
+    const failure = device.gpu.lost ?? device.core.crashed;
+    if (failure) throw failure;
+    if (!this.holders.has(device)) this.holders.set(device, name);
   }
 }

@@ -5,39 +5,58 @@ import { Faults } from './gpu/faults.js';
 import type { OpenDevice } from './gpu/open.js';
 import type { GpuData, Tensor, TensorData } from './tensor.js';
 
-function free({ device: { core }, pointer }: { device: OpenDevice; pointer: Pointer }): void {
-  if (!core.crashed) core.wasm.weft_tensor_free(pointer);
+/** What freeing a tensor takes. */
+interface Holding {
+  readonly device: OpenDevice;
+  readonly pointer: Pointer;
+  /** The handle of its buffer, once the app has been given that. */
+  lentBuffer: number;
 }
 
-const forgotten = new FinalizationRegistry(free);
+const forgotten = new FinalizationRegistry(({ device: { core, gpu }, pointer, lentBuffer }: Holding) => {
+  if (core.crashed) return;
+  // The app may have kept the buffer and dropped the tensor. The buffer is then collected in its own time.
+  if (lentBuffer !== 0) {
+    gpu.disownBuffer(lentBuffer);
+    core.wasm.weft_tensor_withdraw(pointer);
+  }
+  core.wasm.weft_tensor_free(pointer);
+});
 
 /** An output that the core keeps on the GPU. */
 export class GpuTensor implements GpuData {
+  private readonly holding: Holding;
+
   constructor(
     readonly device: OpenDevice,
     readonly pointer: Pointer,
   ) {
-    forgotten.register(this, { device, pointer }, this);
+    this.holding = { device, pointer, lentBuffer: 0 };
+    forgotten.register(this, this.holding, this);
+  }
+
+  /** Whether the app has the buffer, and so may write to it at any time. */
+  get isLent(): boolean {
+    return this.holding.lentBuffer !== 0;
   }
 
   get buffer(): GPUBuffer {
     const { core, gpu } = this.device;
-    const id = core.wasm.weft_tensor_buffer(this.pointer);
-    if (id === 0) throw badInput('an empty tensor has no GPU buffer');
-    // The caller may keep the buffer and drop the tensor.
-    forgotten.unregister(this);
-    return gpu.buffer(id);
+    this.holding.lentBuffer ||= core.wasm.weft_tensor_buffer(this.pointer);
+    if (!this.isLent) throw badInput('an empty tensor has no GPU buffer');
+    return gpu.buffer(this.holding.lentBuffer);
   }
 
   async download(): Promise<TensorData> {
     const call = new Call(newCaller(this.device));
-    await call.perform(() => this.device.core.wasm.weft_start_download(call.pointer, this.pointer));
+    await call.perform(() => this.device.core.wasm.weft_start_download(this.pointer));
     return (call.outputs[0] as Tensor).data;
   }
 
   dispose(): void {
     forgotten.unregister(this);
-    free(this);
+    const { core } = this.device;
+    if (!core.crashed) core.wasm.weft_tensor_free(this.pointer);
   }
 }
 

@@ -1,7 +1,7 @@
 import { RecentMirrors } from './cache-mirror.js';
-import { Call } from './core/call.js';
+import type { Call } from './core/call.js';
 import { badInput } from './errors.js';
-import { passFeeds } from './feeds.js';
+import { TakenFeeds } from './feeds.js';
 import { fill, outputsKeptOnGpu, parseRunArguments, type RunRequest } from './fetches.js';
 import { isDurable } from './files/model-files.js';
 import { type LoadedModel, loadModel, ownDevice, unloadModel } from './loaded-model.js';
@@ -34,7 +34,9 @@ function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promis
 function reloader(model: FileLike, options: SessionOptions): (() => Promise<LoadedModel>) | undefined {
   const { signal: _signal, onProgress: _onProgress, ...lasting } = options;
   const external = (options.externalData ?? []).map((entry) => (typeof entry === 'string' ? entry : entry.data));
-  return [model, ...external].every(isDurable) && !ownDevice(options) ? () => loadModel(model, lasting) : undefined;
+  return [model, ...external].every(isDurable) && !ownDevice(options)
+    ? () => loadModel(model, lasting)
+    : undefined;
 }
 
 /** ONNX Runtime's InferenceSession. */
@@ -136,33 +138,20 @@ export class InferenceSession {
     unloadModel(this.#model);
   }
 
-  #newCall(feeds: Feeds): Call {
-    const { caller } = this.#model;
-    if (caller.device.gpu.lost) throw caller.device.gpu.lost;
-    const call = new Call(caller);
-    try {
-      passFeeds(call, feeds);
-      return call;
-    } catch (error) {
-      call.free();
-      throw error;
-    }
-  }
-
   /** Takes the feeds now, and performs the call in its turn. */
   #enqueue<T>(feeds: Feeds, perform: (call: Call) => Promise<T>): Promise<T> {
     this.#checkAlive();
-    const { gpu } = this.#model.caller.device;
-    const call = gpu.lost ? undefined : this.#newCall(feeds);
+    const taken = new TakenFeeds(this.#model.caller.device, feeds);
     const attempt = async () => {
       try {
-        if (call && !gpu.lost) return await perform(call);
-        call?.free();
+        return await perform(taken.newCall(this.#model.caller));
       } catch (error) {
-        if (!gpu.lost) throw error;
+        if (!this.#model.caller.device.gpu.lost) throw error;
+        await this.#recover();
+        return await perform(taken.newCall(this.#model.caller));
+      } finally {
+        taken.free();
       }
-      await this.#recover();
-      return perform(this.#newCall(feeds));
     };
     const result = this.#busy ? this.#busy.then(attempt) : attempt();
     const leave = () => {

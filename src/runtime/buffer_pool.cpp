@@ -9,6 +9,15 @@ constexpr size_t kMaxIdleBuffers = 1024;
 
 }  // namespace
 
+struct BufferPool::Return {
+  void operator()(Buffer* released) const {
+    std::unique_ptr<Buffer> owned(released);
+    if (const auto pool = home.lock()) pool->give_back(std::move(owned));
+  }
+
+  std::weak_ptr<BufferPool> home;
+};
+
 std::shared_ptr<Buffer> BufferPool::take(uint64_t size) {
   std::unique_ptr<Buffer> buffer;
   const auto found = std::find_if(idle_.begin(), idle_.end(), [&](const auto& idle) { return idle->size() == size; });
@@ -20,10 +29,11 @@ std::shared_ptr<Buffer> BufferPool::take(uint64_t size) {
     buffer = std::make_unique<Buffer>(device_, size, BufferUsage::storage);
     ++created_;
   }
-  return {buffer.release(), [home = weak_from_this()](Buffer* released) {
-            std::unique_ptr<Buffer> owned(released);
-            if (const auto pool = home.lock()) pool->give_back(std::move(owned));
-          }};
+  return {buffer.release(), Return{weak_from_this()}};
+}
+
+void BufferPool::withdraw(const std::shared_ptr<Buffer>& buffer) {
+  if (auto* deleter = std::get_deleter<Return>(buffer)) deleter->home.reset();
 }
 
 void BufferPool::give_back(std::unique_ptr<Buffer> buffer) {

@@ -16,9 +16,13 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   // The buffer may outlive the pool.
   std::shared_ptr<Buffer> take(uint64_t size);
+  // Keeps a buffer from going back to its pool, if it has one.
+  static void withdraw(const std::shared_ptr<Buffer>& buffer);
   uint64_t created() const { return created_; }
 
  private:
+  struct Return;
+
   void give_back(std::unique_ptr<Buffer> buffer);
 
   std::shared_ptr<Device> device_;

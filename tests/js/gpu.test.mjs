@@ -135,6 +135,78 @@ test("the caller's buffers go in and come out", async () => {
   await assert.rejects(session.run({ x: wrap(input, [4]) }), /"x".*at least 16 bytes/);
 });
 
+test("the app's buffer is read at the call, and steady runs create none", async () => {
+  const session = await InferenceSession.create(path('step'));
+  const { device } = env.webgpu;
+  const buffer = bufferOf(device, [0]);
+  const x = Tensor.fromGpuBuffer(buffer, { dims: [1] });
+  const runFrames = () =>
+    [1, 2, 3].map(async (frame) => {
+      device.queue.writeBuffer(buffer, 0, Float32Array.of(frame));
+      return (await session.run({ x })).y.data[0];
+    });
+  assert.deepEqual(await Promise.all(runFrames()), [2, 3, 4]);
+  const before = [...live];
+  const runs = runFrames();
+  assert.deepEqual([...live], before);
+  buffer.destroy();
+  const late = assert.rejects(session.run({ x }), { kind: 'device', message: /destroyed/ });
+  assert.deepEqual(await Promise.all(runs), [2, 3, 4]);
+  await late;
+});
+
+test('an output is taken at the call, whenever the app gets its buffer', async () => {
+  const session = await InferenceSession.create(path('step'), onGpu);
+  const { queue } = env.webgpu.device;
+  const { y: x } = await session.run({ x: new Tensor('float32', [0]) });
+  const runs = [session.run({ x: new Tensor('float32', [0]) })];
+  for (const frame of [10, 20, 30]) {
+    runs.push(session.run({ x }));
+    queue.writeBuffer(x.gpuBuffer, 0, Float32Array.of(frame));
+  }
+  const results = await Promise.all(runs.map(async (run) => (await (await run).y.getData())[0]));
+  assert.deepEqual(results, [1, 2, 11, 21]);
+});
+
+test('no output shares a buffer with an input', async () => {
+  const session = await InferenceSession.create(join(fixtures('taking', 'loading_models'), 'delay.onnx'), {
+    preferredOutputLocation: { next: 'gpu-buffer' },
+  });
+  const { device } = env.webgpu;
+  const x = Tensor.fromGpuBuffer(bufferOf(device, [0]), { dims: [1] });
+  let s = new Tensor('float32', [0]);
+  const sums = [];
+  for (const frame of [1, 10, 100]) {
+    device.queue.writeBuffer(x.gpuBuffer, 0, Float32Array.of(frame));
+    const { y, next } = await session.run({ x, s });
+    sums.push(y.data[0]);
+    s = next;
+  }
+  assert.deepEqual(sums, [1, 11, 110]);
+  const { next } = await session.run({ x: s, s });
+  device.queue.writeBuffer(next.gpuBuffer, 0, Float32Array.of(-1));
+  assert.deepEqual([(await s.getData())[0], (await next.getData())[0]], [100, -1]);
+});
+
+test('a buffer outlives its forgotten tensor, and is then collected too', async () => {
+  const session = await InferenceSession.create(path('step'), onGpu);
+  const run = async (value) => (await session.run({ x: new Tensor('float32', [value]) })).y;
+  const collect = async (isDone) => {
+    for (let attempt = 0; attempt < 20 && !isDone(attempt); attempt++) {
+      await setTimeout(10);
+      globalThis.gc();
+    }
+  };
+  const kept = [await run(1).then((y) => y.gpuBuffer)];
+  await collect((attempt) => attempt === 3);
+  await run(5);
+  assert.deepEqual(await contents(env.webgpu.device, kept[0], 1), [2]);
+  live.delete(kept[0]);
+  const weak = new WeakRef(kept.pop());
+  await collect(() => !weak.deref());
+  assert.equal(weak.deref(), undefined);
+});
+
 test("a session runs on the app's device, whose own errors do not concern it", async () => {
   const device = await (await globalThis.dawn.requestAdapter()).requestDevice();
   device.addEventListener('uncapturederror', (event) => event.preventDefault());
@@ -226,4 +298,38 @@ test('a lost device is rebuilt if the model can be read again, and reported if n
   await assert.rejects(assertRunsLinear(fromBytes), lost);
   await assert.rejects(y.getData(), lost);
   await assertRunsLinear(await InferenceSession.create(readFileSync(path('linear'))));
+});
+
+test('runs that a lost device interrupts or delays have the feeds of their calls', async () => {
+  const [step, append] = await Promise.all(['step', 'append'].map((name) => InferenceSession.create(path(name))));
+  const x = new Tensor('float32', [0]);
+  const entry = (value, length = 1) => new Tensor(new Float32Array(12 * length).fill(value), [1, 3, length, 4]);
+  for (const isNoticed of [false, true]) {
+    await step.run({ x });
+    const { present: past } = await append.run({ past: entry(0, 0), fresh: entry(1) });
+    const { device } = env.webgpu;
+    device.destroy();
+    if (isNoticed) await device.lost;
+    const runs = [1, 2, 3].map(async (frame) => {
+      x.data.fill(frame);
+      return (await step.run({ x })).y.data[0];
+    });
+    const extended = append.run({ past, fresh: entry(2) });
+    past.data.fill(-1);
+    past.dispose();
+    assert.deepEqual(await Promise.all(runs), [2, 3, 4]);
+    assert.deepEqual([...(await extended).present.data.subarray(0, 8)], [2, 2, 2, 2, 4, 4, 4, 4]);
+  }
+});
+
+test('after a loss, a session takes tensors and buffers of the new device', async () => {
+  const [first, second, third] = await Promise.all([0, 1, 2].map(() => InferenceSession.create(path('step'), onGpu)));
+  const { device } = env.webgpu;
+  const stale = Tensor.fromGpuBuffer(bufferOf(device, [0]), { dims: [1] });
+  device.destroy();
+  await assert.rejects(first.run({ x: stale }), { kind: 'device', message: /"x".*device was lost/s });
+  const { y } = await first.run({ x: new Tensor('float32', [1]) });
+  assert.deepEqual([...(await (await second.run({ x: y })).y.getData())], [3]);
+  const fresh = Tensor.fromGpuBuffer(bufferOf(env.webgpu.device, [7]), { dims: [1] });
+  assert.deepEqual([...(await (await third.run({ x: fresh })).y.getData())], [8]);
 });

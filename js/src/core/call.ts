@@ -31,7 +31,11 @@ export class Call implements Job {
   private resolve = (_: string): void => {};
   private reject = (_: unknown): void => {};
 
-  constructor(readonly caller: Caller) {
+  /** `feedFaults` are those of taking the feeds. */
+  constructor(
+    readonly caller: Caller,
+    private readonly feedFaults?: Faults,
+  ) {
     this.core = caller.device.core;
     this.faults = caller.faults;
     if (this.core.crashed) throw this.core.crashed;
@@ -52,6 +56,7 @@ export class Call implements Job {
       // A run that leaves every output on the GPU has had no wait at which to report its errors.
       const { gpu } = this.caller.device;
       if (!gpu.isSound(this.faults)) await gpu.check(this.faults);
+      if (this.feedFaults && !this.feedFaults.clear) await gpu.check(this.feedFaults);
       signal?.throwIfAborted();
       if (this.failure) throw this.failure;
       return result;

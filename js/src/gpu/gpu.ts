@@ -72,6 +72,11 @@ export class Gpu {
     return this.buffers.add({ buffer, owned: false });
   }
 
+  /** Leaves a buffer to the app and the garbage collector, as if it had been adopted. */
+  disownBuffer(id: number): void {
+    this.buffers.get(id).owned = false;
+  }
+
   destroyBuffer(id: number): void {
     const entry = this.buffers.remove(id);
     if (entry?.owned) entry.buffer.destroy();

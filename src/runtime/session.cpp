@@ -129,6 +129,7 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
     co_await state->variants.warm_up(state->entry, arguments, state->options.abort);
     check_abort(state->options.abort);
   }
+  if (state->options.warm_up) co_await state->weights.load_rest(state->options.abort);
   co_return std::unique_ptr<Session>(new Session(std::move(state)));
 }
 

@@ -53,9 +53,16 @@ std::vector<const kernels::Storage*> Weights::missing(const kernels::Program& pr
 
 uint64_t Weights::missing_bytes(const kernels::Program& program) const {
   uint64_t bytes = 0;
-  for (const kernels::Storage* tensor : missing(program))
-    bytes += round_up(ir::byte_size(tensor->dtype, tensor->size().constant()), kSizeUnit);
+  for (const kernels::Storage* tensor : missing(program)) {
+    if (!is_waiting(tensor->node->slot))
+      bytes += round_up(ir::byte_size(tensor->dtype, tensor->size().constant()), kSizeUnit);
+  }
   return bytes;
+}
+
+bool Weights::is_waiting(uint32_t slot) const {
+  const passes::WeightPack* pack = layouts_.pack(slot);
+  return waiting_.contains(pack != nullptr ? pack->members[0].slot : slot);
 }
 
 uint64_t Weights::staging_bytes(const kernels::Program& program) const {
@@ -88,12 +95,70 @@ Task<> Weights::load(const kernels::Program& program, AbortFlag abort) {
     formulas.push_back(formula);
     slots.push_back(tensor->node->slot);
   }
-  co_await load_from_files(program, abort);
+  co_await load_stored(program, abort);
   if (formulas.empty()) co_return;
   const plan::Compiled compiled = plan::compile(formulas, resources_.target(), {});
-  co_await load_from_files(compiled.program, abort);
+  co_await load_stored(compiled.program, abort);
   std::vector<Buffers> results = co_await compute_weights(compiled, *this, resources_);
   for (size_t i = 0; i < slots.size(); ++i) loaded_.emplace(slots[i], std::move(results[i]));
+}
+
+Task<> Weights::load_rest(AbortFlag abort) {
+  std::vector<bool> is_loaded(model_.weights.size());
+  for (const auto& entry : loaded_) {
+    if (entry.first < is_loaded.size()) is_loaded[entry.first] = true;
+    if (const passes::WeightPack* pack = layouts_.pack(entry.first)) {
+      for (const passes::WeightPack::Member& member : pack->members) is_loaded[member.slot] = true;
+    }
+  }
+  uint64_t needed = resources_.stats().weight_bytes;
+  for (uint32_t slot = 0; slot < is_loaded.size(); ++slot)
+    needed += is_loaded[slot] ? 0 : round_up(size_of(model_.weights[slot]), kSizeUnit);
+  if (options_.memory_budget != 0 && needed > options_.memory_budget) {
+    unsupported("the model's weights alone take {} bytes ({}), over the memory budget of {}; raise it well above that",
+                needed, format_bytes(needed), format_bytes(options_.memory_budget));
+  }
+
+  for (uint32_t slot = 0; slot < is_loaded.size(); ++slot) {
+    if (is_loaded[slot]) continue;
+    Buffers buffers = co_await upload(slot, Purpose::weights, abort);
+    waiting_.emplace(slot, std::move(buffers));
+  }
+  co_await resources_.settle();
+  files_.reset();
+}
+
+Task<> Weights::load_stored(const kernels::Program& program, AbortFlag abort) {
+  return waiting_.empty() ? load_from_files(program, std::move(abort)) : lay_out_waiting(program, std::move(abort));
+}
+
+Task<> Weights::lay_out_waiting(const kernels::Program& program, AbortFlag abort) {
+  // A pack's members are really freed only once the GPU has read them.
+  constexpr uint64_t kBytesInFlight = 64U << 20U;
+  uint64_t in_flight = 0;
+  prepare_packing(program);
+  const Packers packers = std::exchange(packers_, {});
+  for (const kernels::Storage* tensor : missing(program)) {
+    const uint32_t slot = tensor->node->slot;
+    if (!is_waiting(slot)) continue;
+    const auto packer = packers.find(slot);
+    if (packer == packers.end()) {
+      loaded_.insert(waiting_.extract(slot));
+      continue;
+    }
+    co_await resources_.device().settle_pipeline(packer->second->pipeline->id());
+    Buffers packed = pack(*packer->second, waiting_);
+    // The members cannot be read again, so they stay until the device has accepted their pack.
+    co_await resources_.settle();
+    loaded_.emplace(slot, std::move(packed));
+    for (const passes::WeightPack::Member& member : packer->second->pack.members) waiting_.erase(member.slot);
+    in_flight += ir::byte_size(tensor->dtype, tensor->size().constant());
+    if (in_flight >= kBytesInFlight) {
+      in_flight = 0;
+      co_await resources_.device().finish();
+    }
+    check_abort(abort);
+  }
 }
 
 Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort) {
@@ -104,7 +169,7 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
   const Packers packers = std::exchange(packers_, {});
 
   // Nothing counts as loaded until the device has accepted all of it.
-  std::unordered_map<uint32_t, Buffers> fresh;
+  BySlot fresh;
   const std::vector<const kernels::Storage*> wanted = missing(program);
   for (const kernels::Storage* tensor : wanted) {
     const uint32_t slot = tensor->node->slot;
@@ -115,8 +180,13 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
   for (const kernels::Storage* tensor : wanted) {
     const auto packer = packers.find(tensor->node->slot);
     if (packer == packers.end()) continue;
-    Buffers buffers = co_await pack(*packer->second, abort);
-    fresh.emplace(packer->first, std::move(buffers));
+    co_await resources_.device().settle_pipeline(packer->second->pipeline->id());
+    BySlot members;
+    for (const passes::WeightPack::Member& member : packer->second->pack.members) {
+      Buffers buffers = co_await upload(member.slot, Purpose::staging, abort);
+      members.emplace(member.slot, std::move(buffers));
+    }
+    fresh.emplace(packer->first, pack(*packer->second, members));
   }
   co_await resources_.settle();
   loaded_.merge(fresh);
@@ -139,20 +209,14 @@ Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
   co_return buffers;
 }
 
-Task<Buffers> Weights::pack(const Packer& packer, AbortFlag abort) {
-  co_await resources_.device().settle_pipeline(packer.pipeline->id());
-  std::unordered_map<uint32_t, Buffers> members;
-  for (const passes::WeightPack::Member& member : packer.pack.members) {
-    Buffers buffers = co_await upload(member.slot, Purpose::staging, abort);
-    members.emplace(member.slot, std::move(buffers));
-  }
+Buffers Weights::pack(const Packer& packer, const BySlot& members) {
   Buffers packed = resources_.allocate_segments(
       ir::byte_size(packer.pack.dtype, ir::element_count(packer.pack.shape())), Purpose::weights);
   std::vector<std::vector<BufferRange>> segments;
   for (const kernels::Storage& tensor : packer.program.tensors)
-    segments.push_back(ranges_of(tensor.node->op == ir::Op::input ? members[tensor.node->slot] : packed));
+    segments.push_back(ranges_of(tensor.node->op == ir::Op::input ? members.at(tensor.node->slot) : packed));
   submit_once(packer.program, packer.symbols.hints(), segments, resources_);
-  co_return packed;
+  return packed;
 }
 
 }  // namespace weft::runtime

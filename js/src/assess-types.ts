@@ -12,7 +12,7 @@ export interface SavedDevice {
 }
 
 export interface AssessOptions
-  extends Pick<SessionOptions, 'executionProviders' | 'freeDimensionOverrides' | 'signal'> {
+  extends Pick<SessionOptions, 'executionProviders' | 'freeDimensionOverrides' | 'headers' | 'signal'> {
   /** Sizes by their role. Unlike freeDimensionOverrides, they stay free for the compiler. */
   batch?: number;
   tokens?: number;

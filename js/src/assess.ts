@@ -64,11 +64,18 @@ function passValues({ wasm, heap }: Core, call: Pointer, options: AssessOptions)
 }
 
 /** Gives what to close to stop the reading. */
-function passModel(core: Core, call: Pointer, model: FileLike, label: string): { close(): void } {
+function passModel(
+  core: Core,
+  call: Pointer,
+  model: FileLike,
+  label: string,
+  headers?: HeadersInit,
+): { close(): void } {
   const reference = typeof model === 'string' || model instanceof URL ? String(model) : undefined;
   const address = reference === undefined || reference.startsWith('hf:') ? reference : platform.locate(reference).href;
   const name = reference ?? (model as File | undefined)?.name ?? label;
-  const reader = address && /^(hf|https?):/.test(address) ? new RemoteRanges(address) : new ModelFiles(model, [], name);
+  const reader =
+    address && /^(hf|https?):/.test(address) ? new RemoteRanges(address, headers) : new ModelFiles(model, [], name);
   const id = reader instanceof RemoteRanges ? core.ranges.add(reader) : core.files.add(reader);
   core.wasm.weft_assess_add_model(call, reader instanceof RemoteRanges, id, core.heap.text(name));
   return reader;
@@ -132,7 +139,9 @@ export async function assess(models: FileLike | readonly FileLike[], options: As
   try {
     passValues(core, call, options);
     const list: readonly FileLike[] = Array.isArray(models) ? models : [models as FileLike];
-    for (const [index, model] of list.entries()) readers.push(passModel(core, call, model, `model ${index}`));
+    for (const [index, model] of list.entries()) {
+      readers.push(passModel(core, call, model, `model ${index}`, options.headers));
+    }
     const [name, info] = typeof profile === 'string' ? [profile, 0] : ['', newSavedInfo(core, [profile].flat()[0])];
     const assessment = await perform(core, device, () =>
       wasm.weft_assess_start(call, device?.handle ?? 0, info, heap.text(name)),

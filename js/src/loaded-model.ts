@@ -3,7 +3,7 @@ import type { Pointer } from './core/exports.js';
 import { acquireDevice } from './devices.js';
 import { appDevice, env } from './env.js';
 import { badInput, quote, wholeNumber } from './errors.js';
-import { ModelFiles } from './files/model-files.js';
+import { ModelFiles, type Versions } from './files/model-files.js';
 import { newCaller } from './gpu-tensor.js';
 import type { FileLike, SessionOptions, ValueMetadata } from './types.js';
 
@@ -13,6 +13,7 @@ export interface LoadedModel {
   readonly session: Pointer;
   readonly inputs: readonly ValueMetadata[];
   readonly outputs: readonly ValueMetadata[];
+  readonly versions?: Versions;
 }
 
 export function ownDevice({ executionProviders = [] }: SessionOptions): GPUDevice | undefined {
@@ -40,7 +41,8 @@ function reporter(onProgress: SessionOptions['onProgress']) {
   return (loaded: number, total: number) => onProgress && queueMicrotask(() => onProgress({ loaded, total }));
 }
 
-export async function loadModel(model: FileLike, options: SessionOptions): Promise<LoadedModel> {
+/** A model that is loaded again must have the `earlier` versions of its files. */
+export async function loadModel(model: FileLike, options: SessionOptions, earlier?: Versions): Promise<LoadedModel> {
   const { signal, logSeverityLevel, weft = {} } = options;
   const overrides = dimensionOverrides(options);
   const budget =
@@ -57,7 +59,7 @@ export async function loadModel(model: FileLike, options: SessionOptions): Promi
   const { wasm, heap } = core;
   const quiet = logSeverityLevel === undefined ? ['error', 'fatal'].includes(env.logLevel ?? '') : logSeverityLevel > 2;
   const caller = { ...newCaller(device), onWarning: warner(quiet), onProgress: reporter(options.onProgress) };
-  const files = new ModelFiles(model, options.externalData);
+  const files = new ModelFiles(model, options.externalData, undefined, options.headers);
   const call = new Call(caller);
   for (const [name, size] of overrides) wasm.weft_call_fix_dimension(call.pointer, heap.text(name), size);
   wasm.weft_call_set_options(call.pointer, budget, weft.fuse ?? true, weft.zeroKernel ?? -1);
@@ -65,12 +67,13 @@ export async function loadModel(model: FileLike, options: SessionOptions): Promi
   wasm.weft_call_set_tuning(call.pointer, options.f16Products === true, heap.text(weft.tileTable ?? ''));
 
   const session = wasm.weft_session_new();
-  const stopDownloads = () => files.close();
+  const stopDownloads = () => files.abort();
   signal?.addEventListener('abort', stopDownloads);
   try {
     const start = () =>
       wasm.weft_start_create(call.pointer, session, device.handle, core.files.add(files), heap.text(files.name));
-    return { caller, session, ...JSON.parse(await call.perform(start, signal)) };
+    const [description, versions] = await files.verified(() => call.perform(start, signal), earlier);
+    return { caller, session, versions, ...JSON.parse(description) };
   } catch (error) {
     unloadModel({ caller, session });
     throw error;

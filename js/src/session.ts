@@ -31,11 +31,15 @@ function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promis
 }
 
 /** How to load the model on a new device, unless that would mean holding its bytes or replacing the app's device. */
-function reloader(model: FileLike, options: SessionOptions): (() => Promise<LoadedModel>) | undefined {
+function reloader(
+  { versions }: LoadedModel,
+  model: FileLike,
+  options: SessionOptions,
+): (() => Promise<LoadedModel>) | undefined {
   const { signal: _signal, onProgress: _onProgress, ...lasting } = options;
   const external = (options.externalData ?? []).map((entry) => (typeof entry === 'string' ? entry : entry.data));
   return [model, ...external].every(isDurable) && !ownDevice(options)
-    ? () => loadModel(model, lasting)
+    ? () => loadModel(model, lasting, versions)
     : undefined;
 }
 
@@ -58,7 +62,7 @@ export class InferenceSession {
 
   private constructor(loaded: LoadedModel, model: FileLike, options: SessionOptions) {
     this.#model = loaded;
-    this.#reload = reloader(model, options);
+    this.#reload = reloader(loaded, model, options);
     this.inputMetadata = loaded.inputs;
     this.outputMetadata = loaded.outputs;
     this.inputNames = loaded.inputs.map(({ name }) => name);

@@ -1,7 +1,7 @@
 import type { DataType } from './dtypes.js';
 import type { Tensor } from './tensor.js';
 
-/** Bytes, or a Blob, or where to find them: a URL, or in Node a path. */
+/** Bytes, or a Blob, or where to find them: a URL, hf:owner/name/path, or in Node a path. */
 export type FileLike = string | URL | Uint8Array | ArrayBufferLike | Blob;
 
 /** ONNX Runtime's other options are accepted and ignored. */
@@ -13,6 +13,8 @@ export interface SessionOptions {
   executionProviders?: readonly (string | { readonly name: string; readonly device?: GPUDevice })[];
   /** The files that the model names. Those left out are looked for beside it. */
   externalData?: readonly (string | { readonly path: string; readonly data: FileLike })[];
+  /** Sent with the requests for the model and its external data: `{ Authorization: 'Bearer ...' }`. */
+  headers?: Readonly<Record<string, string>>;
   freeDimensionOverrides?: Readonly<Record<string, number>>;
   preferredOutputLocation?: OutputLocation | Readonly<Record<string, OutputLocation>>;
   /** Above 2, warnings are not printed. */

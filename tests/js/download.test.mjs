@@ -12,6 +12,7 @@ const folder = fixtures('small');
 const path = (name) => join(folder, name);
 const bytes = readFileSync(path('lookup.onnx'));
 const { create } = InferenceSession;
+process.env.WEFT_SKIP_PAUSES = '1';
 
 async function served(t, options) {
   const server = await serve({ small: folder }, options);
@@ -36,16 +37,18 @@ function inTurn(...replies) {
 
 /** Sends the file up to `end`, and then does `last`. */
 const upTo =
-  (end, last, more = {}) =>
+  (end, last, more = { ETag: '"1"' }, content = bytes) =>
   (response, start) => {
     const range = start > 0 && { 'Content-Range': `bytes ${start}-${bytes.length - 1}/${bytes.length}` };
     response.writeHead(range ? 206 : 200, { 'Content-Length': bytes.length - start, ...range, ...more });
-    response.write(bytes.subarray(start, end), () => last(response));
+    response.write(content.subarray(start, end), () => last(response));
   };
 // The pause lets the client read what was sent.
 const breakOff = (response) => setTimeout(100).then(() => response.destroy());
 const stall = () => {};
-const status = (code) => (response) => response.writeHead(code).end();
+const status = (code, headers) => (response) => response.writeHead(code, headers).end();
+const finish = (response) => response.end();
+const altered = (at) => Buffer.from(bytes).fill(7, at, at + 4);
 
 test('loads from a server with ranges, without them, and with compression', async (t) => {
   const compress = (_, response, file) =>
@@ -73,7 +76,8 @@ test('pipelines compile before the weights have come', async (t) => {
 test('a download that breaks, stalls or meets a busy server goes on where it stopped', async (t) => {
   env.weft.stallMs = 1000;
   t.after(() => delete env.weft.stallMs);
-  const server = inTurn(stall, upTo(1_000_001, breakOff), status(503), upTo(5_000_003, stall), upTo(9e6, breakOff));
+  const faults = [stall, upTo(1_000_001, breakOff), status(503), upTo(5_000_003, stall), upTo(9e6, breakOff)];
+  const server = inTurn(...faults, upTo(Infinity, finish));
   await assertRunsLookup(await load(t, server));
   assert.ok(server.starts.at(-1) > 5e6, `${server.starts}`);
 });
@@ -86,14 +90,118 @@ test('a download that cannot go on gets an error that says why', async (t) => {
   const tagged = (ETag) => upTo(5e6, breakOff, { ETag });
   const misplaced = upTo(9e6, breakOff, { 'Content-Range': `bytes 8000000-8999999/${bytes.length}` });
   const cases = [
-    [[tagged('"1"'), ...Array(3).fill(status(502))], /broke off after \d+ bytes: the server answered HTTP 502/],
+    [[tagged('"1"'), ...Array(20).fill(status(502))], /broke off after \d+ bytes: the server answered HTTP 502/],
     [[tagged('"1"'), tagged('"2"')], /changed on the server/],
     [[tagged('"1"'), misplaced], /range that was not asked for/],
-    [[tagged('"1"'), status(403)], /answered HTTP 403/],
+    [[tagged('"1"'), status(403)], /answered HTTP 403.*headers/],
+    [[status(429, { 'Retry-After': '3600' })], /HTTP 429, and asks for a pause of 3600 s; try again later/],
   ];
   for (const [replies, message] of cases) {
     await assert.rejects(load(t, inTurn(...replies)), { kind: 'bad-model', message });
   }
+});
+
+test('where the server names no version, a broken download starts again and is compared', async (t) => {
+  const same = inTurn(upTo(5e6, breakOff, {}));
+  await assertRunsLookup(await load(t, same));
+  assert.deepEqual(same.starts, [0, 0]);
+
+  const now = new Date().toUTCString();
+  const fresh = { 'Last-Modified': now, Date: now };
+  const other = (headers) => upTo(Infinity, finish, headers, altered(1e6));
+  const cases = [
+    [upTo(5e6, breakOff, {}), other({})],
+    [upTo(5e6, breakOff, fresh), other(fresh)],
+    [upTo(5e6, breakOff), other({}), other({})],
+  ];
+  for (const replies of cases) await assert.rejects(load(t, inTurn(...replies)), /changed on the server/);
+});
+
+test('ranges of another version than the download are noticed', async (t) => {
+  // The graph's name, which lies before the weights, and comes by range while the download is held back.
+  const other = Buffer.from(bytes).fill('x', bytes.indexOf('lookup'), bytes.indexOf('lookup') + 1);
+  let sendRest;
+  const intercept = ({ headers }, response) => {
+    if (/=\d{8}/.test(headers.range)) sendRest();
+    if (headers.range) return false;
+    response.writeHead(200).flushHeaders();
+    sendRest = () => response.writableEnded || response.end(other);
+    return true;
+  };
+  await assert.rejects(load(t, { intercept }), /changed on the server/);
+});
+
+/** Records the pauses between attempts, and skips them. */
+function recordPauses(t) {
+  const pauses = [];
+  const { setTimeout: original } = globalThis;
+  delete process.env.WEFT_SKIP_PAUSES;
+  t.after(() => Object.assign(process.env, { WEFT_SKIP_PAUSES: '1' }));
+  t.mock.method(globalThis, 'setTimeout', (action, milliseconds, ...rest) => {
+    const isPause = /\bat pause\b/.test(new Error().stack);
+    if (isPause) pauses.push(milliseconds / 1000);
+    return original(action, isPause ? 0 : milliseconds, ...rest);
+  });
+  return pauses;
+}
+
+test('a download outlasts an outage of 30 s, and waits as long as the server asks', async (t) => {
+  const pauses = recordPauses(t);
+  const hangUp = (response) => response.destroy();
+  await assertRunsLookup(
+    await load(
+      t,
+      inTurn(
+        ...Array(6)
+          .fill([hangUp, status(503)])
+          .flat(),
+      ),
+    ),
+  );
+  assert.ok(pauses.reduce((sum, pause) => sum + pause) > 30, `${pauses}`);
+
+  pauses.length = 0;
+  const dated = { Date: new Date(1e12).toUTCString(), 'Retry-After': new Date(1e12 + 50_000).toUTCString() };
+  const replies = [
+    status(503, { RateLimit: '"resolvers";r=9;t=200' }),
+    status(429, { 'Retry-After': '7' }),
+    status(503, dated),
+    status(429, { RateLimit: '"api";r=9;t=290, "resolvers";r=0;t=120' }),
+  ];
+  await assertRunsLookup(await load(t, inTurn(...replies)));
+  assert.deepEqual(pauses, [0.25, 7, 50, 120]);
+});
+
+test('a missing file or host fails without a long wait', async (t) => {
+  const pauses = recordPauses(t);
+  await assert.rejects(load(t, inTurn(status(404))), /HTTP 404/);
+  assert.deepEqual(pauses, []);
+  const cause = Object.assign(new Error('getaddrinfo ENOTFOUND'), { code: 'ENOTFOUND' });
+  t.mock.method(globalThis, 'fetch', () => Promise.reject(new TypeError('fetch failed', { cause })));
+  await assert.rejects(load(t), /ENOTFOUND/);
+  assert.deepEqual(pauses, [0.25, 0.5]);
+});
+
+test('a model loads although Blobs beyond a quota cannot be read', async (t) => {
+  let left = 5e6;
+  const unreadable = { arrayBuffer: () => Promise.reject(new DOMException('', 'NotReadableError')) };
+  const { Blob: Original } = globalThis;
+  t.after(() => Object.assign(globalThis, { Blob: Original }));
+  globalThis.Blob = class extends Original {
+    #fits = this.size <= left;
+    constructor(...args) {
+      super(...args);
+      if (this.#fits) left -= this.size;
+    }
+    slice(start, end) {
+      return this.#fits && end - start <= left ? super.slice(start, end) : unreadable;
+    }
+    arrayBuffer() {
+      return this.#fits ? super.arrayBuffer() : unreadable.arrayBuffer();
+    }
+  };
+  await assertRunsLookup(await load(t));
+  assert.ok(left < 1e6);
 });
 
 test('aborting a load ends its stalled download', async (t) => {

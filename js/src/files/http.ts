@@ -3,12 +3,20 @@
 export const STALL_MS = 30_000;
 
 /** A failure that another attempt would only repeat. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly remedy?: string,
+  ) {
+    super(message);
+  }
+}
 
-/** The error for a reply that is no success. */
-export function failureOf({ status }: Response): Error {
-  const maySucceedLater = status >= 500 || status === 408 || status === 429;
-  return new (maySucceedLater ? Error : Refusal)(`the server answered HTTP ${status}`);
+/** The file is not the one that was read before. */
+export class Changed extends Refusal {
+  constructor() {
+    super('it changed on the server while it was read', 'try again');
+  }
 }
 
 /** The start, end and total of a reply that holds a plain range of the file. */
@@ -17,4 +25,21 @@ export function rangeOf({ status, headers }: Response): number[] | undefined {
   return status === 206 && !headers.has('Content-Encoding') ? numbers?.map(Number) : undefined;
 }
 
-export const pause = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+/** What tells a reply's version of the file from others: its tag, and its date. */
+function validatorsOf(headers: Headers): (string | undefined)[] {
+  // Servers mark the tag of a compressed reply as weak, or add the encoding to it.
+  const tag = headers.get('ETag')?.replace(/^W\/|-(gzip|br|zstd)(?="$)/g, '');
+  const modified = headers.get('Last-Modified') ?? undefined;
+  // A file that was written this very second may be written again under the same date.
+  const isFresh = Date.parse(modified ?? '') >= Date.parse(headers.get('Date') ?? '');
+  return [tag, isFresh ? undefined : modified];
+}
+
+export const hasValidator = (headers: Headers): boolean => validatorsOf(headers).some(Boolean);
+
+/** Whether two replies are of one version of a file. Undefined if they do not say. If-Range would need a preflight. */
+export function isSameVersion(first: Headers, second: Headers): boolean | undefined {
+  const later = validatorsOf(second);
+  const verdicts = validatorsOf(first).flatMap((mark, i) => (mark && later[i] ? [mark === later[i]] : []));
+  return verdicts.length > 0 ? verdicts.every(Boolean) : undefined;
+}

@@ -2,7 +2,24 @@ import { badInput, messageOf, quote, WeftError } from '../errors.js';
 import { platform } from '../platform/platform.js';
 import type { FileLike, SessionOptions } from '../types.js';
 import { download } from './download.js';
+import { Refusal } from './http.js';
+import { encodePath, Origin } from './origin.js';
 import { blobSource, bytesSource, type Source } from './source.js';
+
+const CONFIRMED_AT_ONCE = 6;
+
+/** What a load has read, so that a later one can tell whether it reads the same. */
+export interface Versions {
+  readonly commit: string | undefined;
+  /** By location. */
+  readonly files: ReadonlyMap<string, string>;
+}
+
+interface OpenFile {
+  readonly location: string;
+  readonly label: string;
+  readonly source: Source;
+}
 
 const tagOf = (value: unknown): string => Object.prototype.toString.call(value).slice(8, -1);
 const isReference = (file: FileLike): file is string | URL => typeof file === 'string' || tagOf(file) === 'URL';
@@ -16,24 +33,41 @@ export function isDurable(file: FileLike): boolean {
 
 /** A model and its external data, opened on demand. */
 export class ModelFiles {
-  private readonly opened: { location: string; label: string; source: Source }[] = [];
+  private readonly opened: OpenFile[] = [];
   private readonly closed = new AbortController();
   // PyTorch gives each weight of a large model its own file, so they all read into one array.
   private readonly scratch = { bytes: new Uint8Array(0) };
+  /** Of the model, unless it is bytes or a Blob. */
+  private origin: Origin | undefined;
+  /** Set while `verified` keeps the files open. */
+  private hold: { readonly earlier: Versions | undefined; isCloseDue: boolean } | undefined;
 
   constructor(
     private readonly model: FileLike,
     private readonly externalData: NonNullable<SessionOptions['externalData']> = [],
     readonly name = isReference(model) ? String(model) : ((model as File | undefined)?.name ?? 'the model'),
+    private readonly headers?: HeadersInit,
   ) {}
+
+  /** Runs `load`, which reads the files, and fails unless they were of one version, and that of an earlier load. */
+  async verified<T>(load: () => Promise<T>, earlier?: Versions): Promise<[T, Versions]> {
+    const hold = { earlier, isCloseDue: false };
+    this.hold = hold;
+    try {
+      const result = await load();
+      return [result, await this.verify(earlier)];
+    } finally {
+      this.hold = undefined;
+      if (hold.isCloseDue) this.close();
+    }
+  }
 
   /** Returns the file's number. The model's own location is "". */
   async open(location: string): Promise<number> {
     const known = this.opened.findIndex((file) => file.location === location);
     if (known >= 0) return known;
-    const file = location === '' ? this.model : this.findExternal(location);
     const label = location === '' ? this.name : `external data ${quote(location)} of ${this.name}`;
-    const source = await this.openSource(file).catch((error) => this.fail(label, error));
+    const source = await this.openSource(location).catch((error) => this.fail(label, error));
     if (this.closed.signal.aborted) source.close?.();
     return this.opened.push({ location, label, source }) - 1;
   }
@@ -55,17 +89,41 @@ export class ModelFiles {
   }
 
   close(): void {
+    if (this.hold) this.hold.isCloseDue = true;
+    else this.abort();
+  }
+
+  abort(): void {
     this.closed.abort();
     this.scratch.bytes = new Uint8Array(0);
     for (const { source } of this.opened.splice(0)) source.close?.();
   }
 
-  private fail(label: string, error: unknown): never {
-    if (error instanceof WeftError) throw error;
-    throw new WeftError('bad-model', `cannot read ${label}: ${messageOf(error)}; check its path or address`);
+  private async verify(earlier: Versions | undefined): Promise<Versions> {
+    const files = new Map<string, string>();
+    for (const { location, label, source } of this.opened) {
+      const version = (await source.verify?.().catch((error) => this.fail(label, error))) ?? '';
+      if (earlier && earlier.files.get(location) !== version) {
+        const problem = `the GPU device was lost, and ${label} has changed since it was loaded`;
+        throw new WeftError('device', `${problem}; create the session again`);
+      }
+      files.set(location, version);
+    }
+    // If the others are still current, the last file was served beside them.
+    for (const others = earlier ? [] : this.opened.slice(0, -1); others.length > 0; ) {
+      const confirm = ({ label, source }: OpenFile) => source.confirm?.().catch((error) => this.fail(label, error));
+      await Promise.all(others.splice(0, CONFIRMED_AT_ONCE).map(confirm));
+    }
+    return { commit: this.origin?.commit, files };
   }
 
-  private findExternal(location: string): FileLike {
+  private fail(label: string, error: unknown): never {
+    if (error instanceof WeftError) throw error;
+    const remedy = (error instanceof Refusal && error.remedy) || 'check its path or address';
+    throw new WeftError('bad-model', `cannot read ${label}: ${messageOf(error)}; ${remedy}`);
+  }
+
+  private findGiven(location: string): FileLike | undefined {
     const wanted = normalize(location);
     for (const entry of this.externalData) {
       if (typeof entry !== 'string') {
@@ -74,21 +132,38 @@ export class ModelFiles {
         return entry;
       }
     }
+    return undefined;
+  }
+
+  private findBeside(location: string): [Origin, URL] {
+    const wanted = normalize(location);
     const problem = `${this.name} keeps weights in ${quote(location)}`;
     const remedy = 'pass that file in the option externalData';
-    const base = isReference(this.model) ? platform.locate(String(this.model)) : undefined;
-    if (!base?.pathname.startsWith('/')) throw new WeftError('bad-model', `${problem}; ${remedy}`);
+    const { origin } = this;
+    if (!origin?.url.pathname.startsWith('/')) throw new WeftError('bad-model', `${problem}; ${remedy}`);
     const segments = wanted.split('/');
     if (segments[0] === '' || segments.includes('..') || /^[a-z]:/i.test(wanted)) {
       throw new WeftError('bad-model', `${problem}, which is outside its folder; if you trust the model, ${remedy}`);
     }
-    return new URL(segments.map(encodeURIComponent).join('/'), base);
+    return [origin, new URL(encodePath(wanted), origin.url)];
   }
 
-  private async openSource(file: FileLike): Promise<Source> {
+  private openUrl(origin: Origin, url: URL): Promise<Source> {
+    return (
+      platform.openLocal?.(url, this.scratch) ?? download(origin, url, this.hold !== undefined, this.closed.signal)
+    );
+  }
+
+  private async openSource(location: string): Promise<Source> {
+    const given = location === '' ? undefined : this.findGiven(location);
+    if (location !== '' && given === undefined) return this.openUrl(...this.findBeside(location));
+    const file = given ?? this.model;
     if (isReference(file)) {
-      const url = platform.locate(String(file));
-      return platform.openLocal?.(url, this.scratch) ?? download(url, this.closed.signal);
+      const address = String(file);
+      const origin = new Origin(address.startsWith('hf:') ? address : platform.locate(address).href, this.headers);
+      await origin.pin(this.closed.signal, location === '' ? this.hold?.earlier?.commit : undefined);
+      if (location === '') this.origin = origin;
+      return this.openUrl(origin, origin.url);
     }
     if (isBlob(file)) return blobSource(file);
     if (ArrayBuffer.isView(file)) return bytesSource(new Uint8Array(file.buffer, file.byteOffset, file.byteLength));

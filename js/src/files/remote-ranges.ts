@@ -1,5 +1,7 @@
 import { messageOf, WeftError } from '../errors.js';
-import { failureOf, pause, Refusal, rangeOf, STALL_MS } from './http.js';
+import { Changed, hasValidator, isSameVersion, Refusal, rangeOf, STALL_MS } from './http.js';
+import { encodePath, Origin } from './origin.js';
+import { insist } from './patience.js';
 
 export interface Range {
   readonly offset: number;
@@ -11,19 +13,6 @@ export interface RangeReply {
   readonly fileSize: number;
   readonly pieces: readonly Uint8Array[];
   readonly ignoresRanges: boolean;
-}
-
-const MAX_ATTEMPTS = 4;
-const FIRST_PAUSE_MS = 200;
-
-const variables = () => globalThis.process?.env ?? {};
-const encodePath = (path: string) => path.split('/').map(encodeURIComponent).join('/');
-
-function hubUrl(reference: string): URL {
-  const [, repository, path] = /^hf:([^/]+\/[^/]+)\/(.+)$/.exec(reference) ?? [];
-  if (!repository || !path) throw new Error('name a file in the repository, as in hf:owner/name/onnx/model.onnx');
-  const endpoint = (variables().HF_ENDPOINT || 'https://huggingface.co').replace(/\/$/, '');
-  return new URL(`${endpoint}/${encodePath(repository)}/resolve/main/${encodePath(path)}`);
 }
 
 /** Undefined if the body has more than `most` bytes. */
@@ -41,67 +30,69 @@ async function readBody(response: Response, most: number, onProgress: () => void
   return new Uint8Array(await new Blob(chunks).arrayBuffer());
 }
 
-/** Parts of a model at a URL, and of the files beside it. */
-export class RemoteRanges {
-  private readonly closed = new AbortController();
-  /** Where each address was redirected to. */
-  private readonly targets = new Map<string, string>();
+/** One file on a server. */
+class RemoteFile {
+  /** Of the first reply. */
+  first: Headers | undefined;
+  private isRedirected = false;
+  /**
+   * Where a request without a range is redirected to. The address that a range leads to may be signed for it alone.
+   * One that has served may expire, and is then looked up again.
+   */
+  private shortcut: Promise<{ url: string; hasServed: boolean } | undefined> | undefined;
 
-  /** `address` is a URL or hf:owner/name/path. */
-  constructor(private readonly address: string) {}
+  constructor(
+    private readonly origin: Origin,
+    private readonly url: string,
+    private readonly closed: AbortSignal,
+  ) {}
 
-  async read(location: string, ranges: readonly Range[], mostBytes: number): Promise<RangeReply> {
-    try {
-      const model = this.address.startsWith('hf:') ? hubUrl(this.address) : new URL(this.address);
-      const { href } = location === '' ? model : new URL(encodePath(location), model);
-      const replies = await Promise.all(ranges.map((range) => this.insist(href, range, mostBytes)));
-      const pieces = replies.flatMap((reply) => reply.pieces);
-      const fileSize = replies[0]?.fileSize ?? 0;
-      return replies.find((reply) => reply.ignoresRanges) ?? { fileSize, pieces, ignoresRanges: false };
-    } catch (error) {
-      throw new WeftError('bad-model', `${messageOf(error)}; check the address`);
-    }
+  read(range: Range, mostBytes: number): Promise<RangeReply> {
+    return insist(() => this.attempt(range, mostBytes), this.closed);
   }
 
-  close(): void {
-    this.closed.abort();
-  }
-
-  private async insist(url: string, range: Range, mostBytes: number): Promise<RangeReply> {
-    for (let attempt = 1; ; attempt++) {
-      // A redirect's target may expire, so a second attempt starts afresh.
-      const target = (attempt === 1 && this.targets.get(url)) || url;
+  private async attempt(range: Range, mostBytes: number): Promise<RangeReply> {
+    if (this.isRedirected) this.shortcut ??= this.findShortcut();
+    const lookup = this.shortcut;
+    const shortcut = await lookup;
+    if (shortcut) {
       try {
-        return await this.request(url, target, range, mostBytes);
+        const reply = await this.request(shortcut.url, range, mostBytes);
+        shortcut.hasServed = true;
+        return reply;
       } catch (error) {
-        const isFinal = error instanceof Refusal && target === url;
-        if (isFinal || attempt === MAX_ATTEMPTS || this.closed.signal.aborted) throw error;
+        if (!(error instanceof Refusal) || error instanceof Changed) throw error;
+        if (this.shortcut === lookup) this.shortcut = shortcut.hasServed ? undefined : Promise.resolve(undefined);
       }
-      await pause(FIRST_PAUSE_MS * 2 ** (attempt - 1));
     }
+    return this.request(this.url, range, mostBytes);
   }
 
-  private async request(url: string, target: string, range: Range, mostBytes: number): Promise<RangeReply> {
+  private async findShortcut(): Promise<{ url: string; hasServed: boolean } | undefined> {
+    const response = await this.origin.head(this.url, 'follow', this.closed);
+    return response?.redirected ? { url: response.url, hasServed: false } : undefined;
+  }
+
+  private async request(target: string, range: Range, mostBytes: number): Promise<RangeReply> {
     const ended = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;
     const watch = () => {
       clearTimeout(timer);
       timer = setTimeout(() => ended.abort(new Error('the server stopped sending')), STALL_MS);
     };
-    const headers: Record<string, string> = {};
-    const token = this.address.startsWith('hf:') && variables().HF_TOKEN;
-    if (token && new URL(target).origin === new URL(url).origin) headers.Authorization = `Bearer ${token}`;
     // A browser's cache would make requests for one file wait for each other.
-    const common = { cache: 'no-store', signal: AbortSignal.any([ended.signal, this.closed.signal]) } as const;
+    const common = { cache: 'no-store', signal: AbortSignal.any([ended.signal, this.closed]) } as const;
     const { offset, length } = range;
     try {
       watch();
-      const wanted = { ...headers, Range: `bytes=${offset}-${offset + length - 1}` };
-      const response = await fetch(target, { ...common, headers: wanted });
+      const headers = { Range: `bytes=${offset}-${offset + length - 1}` };
+      const response = await this.origin.fetch(target, { ...common, headers });
       const { status } = response;
       if (status === 416 && offset === 0) return { fileSize: 0, pieces: [new Uint8Array(0)], ignoresRanges: false };
-      if (!response.ok) throw failureOf(response);
-      this.targets.set(url, response.url || target);
+      if (!response.ok) throw this.origin.failureOf(response);
+      this.isRedirected ||= response.redirected;
+      this.first ??= response.headers;
+      if (isSameVersion(this.first, response.headers) === false) throw new Changed();
 
       const bytes = await readBody(response, Math.max(mostBytes, length), watch);
       if (status !== 206) {
@@ -111,12 +102,63 @@ export class RemoteRanges {
       }
       if (!response.headers.has('Content-Range'))
         throw new Refusal('the server hides Content-Range, which it must name in Access-Control-Expose-Headers');
-      const [first, , fileSize = 0] = rangeOf(response) ?? [];
+      const [first, last = 0, fileSize = 0] = rangeOf(response) ?? [];
       if (!bytes || first !== offset) throw new Refusal('the server sent the wrong part of the file');
+      if (bytes.length <= last - first) throw new Error('the reply ended early');
       return { fileSize, pieces: [bytes], ignoresRanges: false };
     } finally {
       clearTimeout(timer);
       ended.abort();
     }
+  }
+}
+
+/** Parts of a model at a URL, and of the files beside it. */
+export class RemoteRanges {
+  private readonly closed = new AbortController();
+  private origin: Origin | undefined;
+  /** By location. */
+  private readonly files = new Map<string, RemoteFile>();
+
+  /** `address` is as for Origin. */
+  constructor(
+    private readonly address: string,
+    private readonly headers?: HeadersInit,
+  ) {}
+
+  async read(location: string, ranges: readonly Range[], mostBytes: number): Promise<RangeReply> {
+    try {
+      const file = await this.open(location);
+      const replies = await Promise.all(ranges.map((range) => file.read(range, mostBytes)));
+      if (location !== '') await this.confirmModel();
+      const pieces = replies.flatMap((reply) => reply.pieces);
+      const fileSize = replies[0]?.fileSize ?? 0;
+      return replies.find((reply) => reply.ignoresRanges) ?? { fileSize, pieces, ignoresRanges: false };
+    } catch (error) {
+      const remedy = (error instanceof Refusal && error.remedy) || 'check the address';
+      throw new WeftError('bad-model', `${messageOf(error)}; ${remedy}`);
+    }
+  }
+
+  close(): void {
+    this.closed.abort();
+  }
+
+  private async open(location: string): Promise<RemoteFile> {
+    if (!this.origin) {
+      this.origin = new Origin(this.address, this.headers);
+      await this.origin.pin(this.closed.signal);
+    }
+    const { href } = location === '' ? this.origin.url : new URL(encodePath(location), this.origin.url);
+    const file = this.files.get(location) ?? new RemoteFile(this.origin, href, this.closed.signal);
+    this.files.set(location, file);
+    return file;
+  }
+
+  /** External data belongs to the model if that is still the one that was read. */
+  private async confirmModel(): Promise<void> {
+    const model = this.files.get('');
+    if (!this.origin?.commit && model?.first && hasValidator(model.first))
+      await model.read({ offset: 0, length: 1 }, 1);
   }
 }

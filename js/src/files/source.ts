@@ -3,6 +3,10 @@ export interface Source {
   readonly size: number;
   /** The result is valid until the next read. */
   read(offset: number, length: number): Uint8Array | Promise<Uint8Array>;
+  /** Fails if the reads so far were not all of one version of the file. Names that version, to know it again. */
+  verify?(): Promise<string>;
+  /** Fails if a server has another version by now. */
+  confirm?(): Promise<void>;
   close?(): void;
 }
 

@@ -1,53 +1,80 @@
 import { env } from '../env.js';
 import { messageOf } from '../errors.js';
-import { failureOf, pause, Refusal, rangeOf, STALL_MS } from './http.js';
+import { Changed, hasValidator, isSameVersion, Refusal, rangeOf, STALL_MS } from './http.js';
+import { isOffline, type Origin } from './origin.js';
+import type { Parts } from './parts.js';
+import { insist } from './patience.js';
 
-/** Attempts in a row that may bring no new byte. */
-const MAX_FRUITLESS = 3;
-const RETRY_PAUSE_MS = 250;
+/** The next bytes of a reply's body, or undefined at its end. */
+type NextChunk = () => Promise<Uint8Array | undefined>;
 
-type Chunk = Uint8Array<ArrayBuffer>;
-
-/** A file's bytes from start to end. A connection that breaks or stalls is replaced, and goes on where it stopped. */
+/**
+ * A file's bytes from start to end. A connection that breaks or stalls is replaced. It goes on where it stopped if the
+ * server vouches for the version, and otherwise starts again and must bring the same bytes.
+ */
 export class Transfer {
-  private received = 0;
+  /** The file's size, if a reply has told it. */
+  total: number | undefined;
   private first: Headers | undefined;
+  private canResume = false;
 
   constructor(
+    private readonly origin: Origin,
     private readonly url: URL,
+    private readonly parts: Parts,
     private readonly cancelled: AbortSignal,
+    private readonly onProgress: () => void,
   ) {}
 
-  /** Whether the reply is of the same version of the file as the first. If-Range would need a CORS preflight. */
-  agreesWith({ headers }: Response): boolean {
-    this.first ??= headers;
-    // Servers mark the tag of a compressed reply as weak, or add the encoding to it.
-    const version = (from: Headers, name: string) => from.get(name)?.replace(/^W\/|-(gzip|br|zstd)(?="$)/g, '');
-    return ['ETag', 'Last-Modified'].every((name) => {
-      const [before, now] = [this.first as Headers, headers].map((from) => version(from, name));
-      return !before || !now || before === now;
-    });
+  /** Whether the reply is of the same version of the file as the first. Undefined if they do not say. */
+  agreesWith({ headers }: Response): boolean | undefined {
+    return this.first && isSameVersion(this.first, headers);
   }
 
   /** `opened` is called once the server has accepted the request. */
-  async run(opened: () => void, deliver: (chunk: Chunk) => void): Promise<void> {
-    for (let fruitless = 0; ; ) {
-      const before = this.received;
-      try {
-        return await this.attempt(opened, deliver);
-      } catch (error) {
-        fruitless = this.received > before ? 0 : fruitless + 1;
-        if (this.cancelled.aborted || error instanceof Refusal) throw error;
-        if (fruitless === MAX_FRUITLESS) {
-          throw this.received > 0 ? new Error(`it broke off after ${this.received} bytes: ${messageOf(error)}`) : error;
-        }
-        await pause(RETRY_PAUSE_MS * fruitless);
-      }
+  async run(opened: () => void): Promise<void> {
+    const { parts } = this;
+    const attempt = () => {
+      const rest = this.canResume && parts.size > 0 && { headers: { Range: `bytes=${parts.size}-` } };
+      return this.exchange(this.first ? { ...rest, cache: 'no-store' } : {}, (response, next) => {
+        const start = this.accept(response);
+        opened();
+        return this.receive(start, next);
+      });
+    };
+    try {
+      await insist(attempt, this.cancelled, () => parts.size);
+    } catch (error) {
+      if (error instanceof Refusal || parts.size === 0) throw error;
+      throw new Refusal(`it broke off after ${parts.size} bytes: ${messageOf(error)}`, 'try again');
     }
+    parts.seal();
   }
 
-  private async attempt(opened: () => void, deliver: (chunk: Chunk) => void): Promise<void> {
-    this.cancelled.throwIfAborted();
+  /** Fails if the server's file is no longer the one that came. That also mends a browser's stale cache. */
+  async confirm(): Promise<void> {
+    const compare = async (response: Response, next: NextChunk) => {
+      if (!response.ok) {
+        // An address that may be used only once tells nothing.
+        const failure = this.origin.failureOf(response);
+        if (failure instanceof Refusal) return;
+        throw failure;
+      }
+      if (this.agreesWith(response)) return;
+      let at = 0;
+      for (let chunk = await next(); chunk; at += chunk.length, chunk = await next()) {
+        if (!(await this.parts.holds(at, chunk))) throw new Changed();
+      }
+      if (at < this.parts.size) throw new Changed();
+    };
+    if (isOffline() || !this.url.protocol.startsWith('http')) return;
+    await insist(() => this.exchange({ cache: 'no-cache' }, compare), this.cancelled);
+  }
+
+  private async exchange(
+    init: RequestInit,
+    use: (response: Response, next: NextChunk) => Promise<void>,
+  ): Promise<void> {
     const connection = new AbortController();
     const hangUp = () => connection.abort(this.cancelled.reason);
     const { stallMs = STALL_MS } = env.weft;
@@ -57,35 +84,46 @@ export class Transfer {
     };
     this.cancelled.addEventListener('abort', hangUp);
     try {
-      const rest: RequestInit = { headers: { Range: `bytes=${this.received}-` }, cache: 'no-store' };
-      const response = await patiently(fetch(this.url, { ...(this.received > 0 && rest), signal: connection.signal }));
-      let [at, total] = this.accept(response);
-      opened();
-      for (const reader = response.body?.getReader(); reader; ) {
-        const { value } = await patiently(reader.read());
-        if (!value) break;
-        // A server without ranges starts again from the beginning.
-        const fresh = value.subarray(this.received - at);
-        at += value.length;
-        this.received += fresh.length;
-        if (fresh.length > 0) deliver(fresh);
-      }
-      if (at < (total ?? this.received)) throw new Error('the reply ended early');
+      const response = await patiently(this.origin.fetch(this.url, { ...init, signal: connection.signal }));
+      const reader = response.body?.getReader();
+      await use(response, async () => reader && (await patiently(reader.read())).value);
     } finally {
       this.cancelled.removeEventListener('abort', hangUp);
       connection.abort();
     }
   }
 
-  /** Where the reply starts in the file, and the file's size if it says. */
-  private accept(response: Response): [start: number, total?: number | undefined] {
-    if (!response.ok) throw failureOf(response);
-    if (!this.agreesWith(response)) throw new Refusal('it changed on the server during the download');
-    if (response.status !== 206) return [0];
+  /** Gives where the reply starts in the file. */
+  private accept(response: Response): number {
+    if (!response.ok) throw this.origin.failureOf(response);
+    if (!this.first) this.canResume = hasValidator(response.headers);
+    this.first ??= response.headers;
+    const agrees = this.agreesWith(response);
+    if (agrees === false) throw new Changed();
+    if (response.status !== 206) return 0;
+
     // A page of another origin sees Content-Range only if the server exposes it. The range is then the one asked for.
-    const [start, , total] = response.headers.has('Content-Range') ? (rangeOf(response) ?? []) : [this.received];
-    if (start === undefined || start > this.received)
+    const [start, , total] = response.headers.has('Content-Range') ? (rangeOf(response) ?? []) : [this.parts.size];
+    if (start === undefined || start > this.parts.size) {
       throw new Refusal('the server sent a range that was not asked for');
-    return [start, total];
+    }
+    if (start > 0 && !agrees) {
+      this.canResume = false;
+      throw new Error("the server did not name the file's version");
+    }
+    this.total = total ?? this.total;
+    return start;
+  }
+
+  private async receive(start: number, next: NextChunk): Promise<void> {
+    const { parts } = this;
+    let at = start;
+    for (let chunk = await next(); chunk; at += chunk.length, chunk = await next()) {
+      const known = chunk.subarray(0, parts.size - at);
+      if (known.length > 0 && !(await parts.holds(at, known))) throw new Changed();
+      parts.add(chunk.subarray(known.length));
+      this.onProgress();
+    }
+    if (at < (this.total ?? parts.size)) throw new Error('the reply ended early');
   }
 }

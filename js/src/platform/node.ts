@@ -1,6 +1,7 @@
 import { readSync } from 'node:fs';
 import { open, readFile } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
+import { Refusal } from '../files/http.js';
 import type { Source } from '../files/source.js';
 import * as dawn from './dawn.js';
 import * as navigator from './navigator.js';
@@ -14,18 +15,25 @@ async function openFile(url: URL, scratch: { bytes: Uint8Array }): Promise<Sourc
   const file = await open(url).catch((error: Error) => {
     throw new Error(error.message.replace(/, open '.*$/s, ''));
   });
-  const stats = await file.stat();
+  const stats = await file.stat({ bigint: true });
   if (!stats.isFile()) {
     await file.close();
     throw new Error('it is not a file');
   }
   return {
-    size: stats.size,
+    size: Number(stats.size),
     read(offset, length) {
       if (scratch.bytes.length < length) scratch.bytes = new Uint8Array(length);
       const piece = scratch.bytes;
       if (length <= MAX_BLOCKING_READ) return piece.subarray(0, readSync(file.fd, piece, 0, length, offset));
       return file.read(piece, 0, length, offset).then(({ buffer, bytesRead }) => buffer.subarray(0, bytesRead));
+    },
+    async verify() {
+      const { size, mtimeNs } = await file.stat({ bigint: true });
+      if (size !== stats.size || mtimeNs !== stats.mtimeNs)
+        throw new Refusal('it changed while it was read', 'try again');
+      // Unlike the time of modification, that of change cannot be set back.
+      return [stats.ino, size, mtimeNs, stats.ctimeNs].join();
     },
     close: () => void file.close().catch(() => {}),
   };

@@ -56,6 +56,7 @@ Task<Benchmark> measure(Host& host, const Options& options) {
   const auto files = co_await open_model(host, options.model);
   runtime::SessionOptions as_an_application = session_options(options);
   as_an_application.warm_up = true;
+  as_an_application.refuses_bad_indices = false;
 
   Benchmark benchmark{.device = device->info()};
   const Stopwatch loading;

@@ -75,7 +75,9 @@ runtime::SessionOptions session_options(const Options& options) {
 Task<std::unique_ptr<runtime::Session>> open_session(Host& host, const Options& options) {
   const auto device = co_await open_device(host, options);
   const auto files = co_await open_model(host, options.model);
-  co_return co_await runtime::Session::create(device, files, session_options(options));
+  runtime::SessionOptions chosen = session_options(options);
+  chosen.refuses_bad_indices = !options.inputs.empty();
+  co_return co_await runtime::Session::create(device, files, std::move(chosen));
 }
 
 }  // namespace weft::cli

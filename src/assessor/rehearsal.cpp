@@ -21,6 +21,7 @@ Task<> Rehearsal::load(SessionOptions options) {
   options.fuse = subject_.options.fuse;
   options.f16_products = subject_.options.f16_products;
   options.observer = &observer_;
+  options.refuses_bad_indices = false;
   session_ = co_await Session::create(device_, subject_.model, std::move(options));
   if (!device_->is_dry() && subject_.options.make_caller) caller_ = subject_.options.make_caller(session_, caches_);
   if (!caller_) caller_ = direct_caller(*session_, caches_);

@@ -6,7 +6,9 @@
 
 namespace weft::ir {
 
-enum class BundleKind : uint8_t { none, tensor, sequence };
+// A handle stands for a sequence that the runtime keeps while a Loop runs, so that one plan of the body serves every
+// length. Its one item is the length, an int64 scalar.
+enum class BundleKind : uint8_t { none, tensor, sequence, handle };
 
 // What an ONNX name can stand for. An optional is its content, or none.
 template <class Tensor>

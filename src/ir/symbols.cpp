@@ -1,6 +1,7 @@
 #include "ir/symbols.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -10,12 +11,43 @@ namespace {
 
 using Test = Guard::Test;
 
-void assume(const Expr& value, Test test) {
+constexpr int kMaxAtoms = 160;
+
+Symbols* symbols_in(const Expr& value) {
   for (const Term& term : value.terms()) {
     for (const AtomRef& factor : term.factors) {
-      if (factor->owner != nullptr) return factor->owner->assume({value, test});
+      if (factor->owner != nullptr) return factor->owner;
     }
   }
+  return nullptr;
+}
+
+void assume(const Expr& value, Test test) {
+  if (Symbols* symbols = symbols_in(value)) symbols->assume({value, test});
+}
+
+// Takes one from `allowance` for each atom, nested ones included, and stops when it runs out.
+bool has_more_atoms(const Expr& a, int& allowance) {
+  for (const Term& term : a.terms()) {
+    for (const AtomRef& factor : term.factors) {
+      if (--allowance < 0 || has_more_atoms(factor->dividend, allowance) || has_more_atoms(factor->divisor, allowance))
+        return true;
+    }
+  }
+  return false;
+}
+
+// A product of a few dimensions is not long, however many terms it has: reshapes need to see its factors.
+bool is_long(const Expr& a) {
+  constexpr size_t kFew = 4;
+  int allowance = kMaxAtoms;
+  if (has_more_atoms(a, allowance)) return true;
+  if (a.terms().size() <= kFew) return false;
+  std::unordered_set<uint64_t> atoms;
+  for (const Term& term : a.terms()) {
+    for (const AtomRef& factor : term.factors) atoms.insert(factor->hash);
+  }
+  return atoms.size() > kFew;
 }
 
 // No size comes near the constants that stand for "to the end".
@@ -67,6 +99,22 @@ int64_t fixed(const Dim& a) {
   return a.hint();
 }
 
+// The constant and the common factor stay in view, so that sizes which differ only in those share a symbol.
+Dim abbreviated(const Dim& a) {
+  Symbols* symbols = symbols_in(a);
+  if (symbols == nullptr || !is_long(a)) return a;
+  int64_t scale = 0;
+  for (const Term& term : a.terms()) {
+    if (term.coefficient == INT64_MIN) return a;
+    scale = std::gcd(scale, term.coefficient);
+  }
+  if ((a - a.constant()).hint() < 0) scale = -scale;
+  std::vector<Term> terms(a.terms().begin(), a.terms().end());
+  for (Term& term : terms) term.coefficient /= scale;
+  const Expr value(0, std::move(terms));
+  return value.hint() < 0 ? a : symbols->define(value) * scale + a.constant();
+}
+
 bool Guard::holds(std::span<const int64_t> symbol_values) const {
   const int64_t actual = value.evaluate(symbol_values);
   return test == Test::zero ? actual == 0 : test == Test::nonzero ? actual != 0 : actual >= 0;
@@ -93,10 +141,19 @@ Dim Symbols::add(std::string name, int64_t hint, std::optional<int64_t> minimum)
   Expr spelling = symbol;
   if (const auto alias = aliases_before_restart_.find(position); alias != aliases_before_restart_.end()) {
     const Expr earlier = substitute(alias->second, spellings_);
-    if (earlier.hint() == hint) spelling = earlier;
-    if (earlier.hint() == hint) assume({symbol - earlier, Test::zero});
+    if (earlier.hint() == hint && !is_long(earlier)) {
+      spelling = earlier;
+      assume({symbol - earlier, Test::zero});
+    }
   }
   return spellings_.emplace_back(std::move(spelling));
+}
+
+Dim Symbols::define(const Expr& value) {
+  if (const auto known = defined_.find(value.hash()); known != defined_.end()) return known->second;
+  const size_t symbol = hints_.size();
+  definitions_.push_back({symbol, value});
+  return defined_[value.hash()] = add(format("size{}", symbol), value.hint(), std::min<int64_t>(value.hint(), 1));
 }
 
 void Symbols::assume(const Guard& guard) {
@@ -106,12 +163,13 @@ void Symbols::assume(const Guard& guard) {
 }
 
 void Symbols::note_alias(const Expr& zero) {
+  if (int allowance = kMaxAtoms; has_more_atoms(zero, allowance)) return;
   const int64_t latest = latest_symbol(zero);
   for (const Term& term : zero.terms()) {
     const AtomRef& atom = term.factors.front();
     if (term.factors.size() != 1 || atom->kind != Atom::Kind::symbol || atom->symbol != latest) continue;
     const Expr rest = zero - Expr(atom) * term.coefficient;
-    if (std::abs(term.coefficient) == 1 && latest_symbol(rest) < latest)
+    if (std::abs(term.coefficient) == 1 && latest_symbol(rest) < latest && !is_long(rest))
       aliases_.emplace(atom->symbol, rest * -term.coefficient);
   }
 }

@@ -17,6 +17,10 @@ Dim larger(const Dim& a, const Dim& b);
 // Guards the exact value.
 int64_t fixed(const Dim& a);
 
+// The same size. One whose expression has grown long is spelled with a symbol that stands for it, which bounds the cost
+// of all later arithmetic however many layers have added to it.
+Dim abbreviated(const Dim& a);
+
 struct Guard {
   enum class Test : uint8_t { zero, nonzero, nonnegative };
 
@@ -26,14 +30,23 @@ struct Guard {
   bool holds(std::span<const int64_t> symbol_values) const;
 };
 
+// A symbol that abbreviates an expression of earlier ones.
+struct Definition {
+  size_t symbol;
+  Expr value;
+};
+
 // The symbols of one compilation, and what it has assumed about them.
 class Symbols {
  public:
   Dim add(std::string name, int64_t hint, std::optional<int64_t> minimum);
   void assume(const Guard& guard);
+  // A symbol for `value`, whose hint is not negative. Equal values get the same one.
+  Dim define(const Expr& value);
 
   const std::vector<int64_t>& hints() const { return hints_; }
   const std::vector<Guard>& guards() const { return guards_; }
+  const std::vector<Definition>& definitions() const { return definitions_; }
 
   // Guards can show a symbol to equal an expression of earlier ones. Lowering again after `restart` uses that
   // expression from the start, so that equal sizes are spelled alike and index arithmetic cancels.
@@ -47,6 +60,8 @@ class Symbols {
   std::vector<std::string> names_, names_before_restart_;
   std::vector<Expr> spellings_;  // What `add` returned for each symbol.
   std::vector<Guard> guards_;
+  std::vector<Definition> definitions_;
+  std::unordered_map<uint64_t, Expr> defined_;  // By the hash of the value.
   std::unordered_set<uint64_t> guard_hashes_;
   std::unordered_map<uint32_t, Expr> aliases_, aliases_before_restart_;
 };

@@ -22,15 +22,15 @@ void define_destination(Shader& shader, const Node& node, const Storage& result)
 }
 
 // Combines `value` into its share of a word, trying again whenever another invocation changed the word first.
-void combine_atomically(Body& body, TensorId tensor, DType type) {
+void combine_atomically(Body& body, TensorId tensor, DType type, bool replaces) {
   const int bits = bit_width(type);
   Shader& shader = body.shader();
   body.line(format("let word = address / {0}u; let shift = address % {0}u * {1}u;", 32 / bits, bits));
   body.line(format("let mask = {}u;", UINT32_MAX >> (32 - bits)));
   body.line(format("var expected = {}(word);", shader.accessor(tensor, Shader::Use::read1)));
   body.open("loop");
-  body.line("let old_bits = (expected >> shift) & mask;");
-  body.line(format("let total = combine({}, value);", from_bits(type, "old_bits")));
+  if (!replaces) body.line("let old_bits = (expected >> shift) & mask;");
+  body.line(replaces ? "let total = value;" : format("let total = combine({}, value);", from_bits(type, "old_bits")));
   body.line(format("let desired = (expected & ~(mask << shift)) | (({}) << shift);", to_bits(type, "total")));
   body.line(format("let found = {}(word, expected, desired);", shader.accessor(tensor, Shader::Use::atomic)));
   body.line("if (found == expected) { break; }");
@@ -42,12 +42,14 @@ void define_apply(Shader& shader, const Node& node) {
   const TensorId tensor = shader.job().result;
   const Expr address = Expr::variable("address", node.size());
   Body body(shader);
-  if (node.reduction == Reduction::replace) {
+  const bool replaces = node.reduction == Reduction::replace;
+  // Storing part of a word takes two steps, which would mix the bits of updates that share an index.
+  if (replaces && bit_width(node.dtype) >= 32) {
     store(body, tensor, {address}, {"value"});
   } else if (bit_width(node.dtype) == 64) {
     store(body, tensor, {address}, {body.let(format("combine({}, value)", load(body, tensor, {address}).front()))});
   } else {
-    combine_atomically(body, tensor, node.dtype);
+    combine_atomically(body, tensor, node.dtype, replaces);
   }
   body.define(format("apply(address: u32, value: {})", register_type(node.dtype)));
 }

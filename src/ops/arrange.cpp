@@ -1,5 +1,9 @@
 #include "ops/arrange.h"
 
+#include <algorithm>
+
+#include "ir/evaluate.h"
+
 namespace weft::ops {
 
 Shape sub_shape(const Shape& shape, int first, int end) { return {shape.begin() + first, shape.begin() + end}; }
@@ -46,6 +50,31 @@ Value from_end(Value indices, const Dim& extent) {
   return select(index < 0, index + as_index(index.graph(), extent), index);
 }
 
+Value checked_from_end(Node& n, Value indices, const Dim& extent) {
+  n.check_range(indices, -extent, extent - 1);
+  return from_end(indices, extent);
+}
+
+Value saturated(Value indices) {
+  const DType type = indices.dtype();
+  if (type == DType::i64) indices = clamp(indices, INT32_MIN, INT32_MAX);
+  if (type == DType::u64 || type == DType::u32) indices = min(indices, INT32_MAX);
+  return cast(indices, DType::i32);
+}
+
+Value with_short_sizes(Value x) {
+  if (x.node()->op == Op::sizes) {
+    std::vector<Dim> elements = x.node()->offsets;
+    std::ranges::transform(elements, elements.begin(), abbreviated);
+    return elements == x.node()->offsets ? x
+                                         : sizes(x.graph(), std::move(elements), evaluate(x.shape(), {}), x.dtype());
+  }
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (const Dim size = abbreviated(x.dim(axis)); size != x.dim(axis)) x = slice(x, axis, 0, size);
+  }
+  return x;
+}
+
 Value flattened(Value x) { return reshape(x, {x.size()}); }
 
 Value reversed(Value x, int axis) { return slice(x, axis, x.dim(axis) - 1, x.dim(axis), -1); }
@@ -74,6 +103,19 @@ Value pad_axis(Value x, int axis, const Dim& before, const Dim& after, Operand f
   return pad(x, befores, afters, fill);
 }
 
+Value concat_many(const std::vector<Value>& parts, int64_t axis) {
+  // As many as one kernel binds on most devices.
+  constexpr size_t kFanIn = 15;
+  const auto is_fixed = [&](Value part) { return part.dim(axis).is_constant(); };
+  if (parts.size() <= kFanIn || std::ranges::all_of(parts, is_fixed)) return concat(parts, axis);
+  std::vector<Value> groups;
+  for (size_t first = 0; first < parts.size(); first += kFanIn) {
+    const auto some = std::span(parts).subspan(first, std::min(kFanIn, parts.size() - first));
+    groups.push_back(with_short_sizes(concat({some.begin(), some.end()}, axis)));
+  }
+  return concat_many(groups, axis);
+}
+
 Value stack(std::vector<Value> parts, int64_t axis) {
   for (Value& part : parts) part = unsqueeze(part, axis);
   return concat(parts, axis);
@@ -83,7 +125,7 @@ std::vector<Value> cut(Value x, int axis, const std::vector<Dim>& lengths) {
   Dim total;
   for (const Dim& length : lengths) {
     if (is_less(length, 0)) invalid("a piece has the length {}; lengths cannot be negative", length.hint());
-    total = total + length;
+    total = abbreviated(total + length);
   }
   if (!is_equal(total, x.dim(axis))) {
     invalid("the pieces add up to {}; they must cover the {} elements of axis {}", total.hint(), x.dim(axis).hint(),
@@ -93,7 +135,7 @@ std::vector<Value> cut(Value x, int axis, const std::vector<Dim>& lengths) {
   Dim start;
   for (const Dim& length : lengths) {
     pieces.push_back(slice(x, axis, start, length));
-    start = start + length;
+    start = abbreviated(start + length);
   }
   return pieces;
 }

@@ -24,7 +24,13 @@ std::vector<Value> all_positions(Graph& graph, const Shape& shape);
 std::vector<Value> unravel(Value offset, const Shape& shape);
 // Indices as int32, with negative ones counted from `extent`.
 Value from_end(Value indices, const Dim& extent);
+// The same for indices from the model's data: one that is out of range fails the run.
+Value checked_from_end(Node& n, Value indices, const Dim& extent);
+// Indices as int32. Those beyond 32 bits stay out of any range.
+Value saturated(Value indices);
 
+// The same tensor, with its long sizes abbreviated (ir/symbols.h).
+Value with_short_sizes(Value x);
 Value flattened(Value x);
 Value reversed(Value x, int axis);
 // Position `index` of `axis`, without that axis.
@@ -36,6 +42,8 @@ Value split_axis(Value x, int axis, const Shape& parts);
 // Joins `count` axes, from `axis` on, into one.
 Value merge_axes(Value x, int axis, int count);
 Value pad_axis(Value x, int axis, const Dim& before, const Dim& after, Operand fill);
+// `concat`, in time that is linear in the number of parts even if each has a symbolic length.
+Value concat_many(const std::vector<Value>& parts, int64_t axis);
 Value stack(std::vector<Value> parts, int64_t axis);
 // Consecutive pieces, whose lengths must add up to the axis.
 std::vector<Value> cut(Value x, int axis, const std::vector<Dim>& lengths);

@@ -41,6 +41,7 @@ Results attention(Node& n) {
   if (n.has_input(3) && !has_bias) conditions.push_back(full_mask(n.input(3), products, 0));
   if (has_bias && capped.node() != biased.node()) conditions.push_back(bias > kHidingBias);
   // A cache that is kept outside the node says how much of it is filled, and the queries are the last of those tokens.
+  if (n.has_input(6)) n.check_range(n.input(6), 0, key.dim(2), "number of keys");
   const Value filled = n.has_input(6) ? placed(as_int32(input_of_rank(n, 6, 1)), 0, 4) : Value();
   if (n.flag_attr("is_causal")) {
     const Value past =
@@ -70,7 +71,11 @@ Value rotated(Node& n, Value x, Value cosines, Value sines) {
   return n.input(0).rank() == 3 ? merge_heads(y) : y;
 }
 
+constexpr const char* kShorterSequence = "use a shorter sequence";
+
 Value rotary_embedding(Node& n) {
+  for (size_t table = 1; table < 3 && n.has_input(3); ++table)
+    n.check_range(n.input(3), 0, n.input(table).dim(0) - 1, "position", kShorterSequence);
   const auto table = [&](size_t index) {
     return n.has_input(3) ? take(input_of_rank(n, index, 2), 0, n.input(3)) : n.input(index);
   };
@@ -91,6 +96,9 @@ Value microsoft_rotary_input(Node& n) {
 Value microsoft_rotary_embedding(Node& n) {
   const Value x = microsoft_rotary_input(n);
   Value position = n.input(1);
+  const Dim rows = smaller(n.input(2).dim(0), n.input(3).dim(0));
+  n.check_range(position, 0, rows - (position.rank() < 2 ? x.dim(2) : 1),
+                position.rank() < 2 ? "first position" : "position", kShorterSequence);
   if (position.rank() < 2) position = as_int32(scalar_input(n, 1)) + positions(n.graph(), x.dim(2), 1, 2);
   return rotated(n, x, take(n.input(2), 0, position), take(input_of_rank(n, 3, 2), 0, position));
 }
@@ -106,6 +114,7 @@ Value multimodal_rotary_embedding(Node& n) {
       n.flag_attr("mrope_layout")
           ? select(column / 3 < select(equal(turn, 1), section(1), section(2)), turn, 0)
           : cast(column >= section(0), DType::i32) + cast(column >= section(0) + section(1), DType::i32);
+  n.check_range(n.input(1), 0, smaller(n.input(2).dim(0), n.input(3).dim(0)) - 1, "position", kShorterSequence);
   const Value position = move_axis(take(input_of_rank(n, 1, 3), 0, stream), 0, 2);
   return rotated(n, x, gather(n.input(2), {position, column}), gather(input_of_rank(n, 3, 2), {position, column}));
 }

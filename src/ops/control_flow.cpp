@@ -3,6 +3,7 @@
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/lowerer.h"
 #include "ops/unrolling.h"
 
 namespace weft::ops {
@@ -59,6 +60,20 @@ Results unroll(Node& n, std::vector<Item> states, const std::vector<Value>& scan
   return results;
 }
 
+// With no steps, the body is lowered once on zeros, only to learn the types and shapes of its scan outputs.
+Results without_steps(Node& n, const std::vector<Item>& states, const std::vector<Value>& scanned) {
+  std::vector<Item> arguments = states;
+  for (const Value input : scanned)
+    arguments.emplace_back(zeros(n.graph(), input.dtype(), sub_shape(input.shape(), 1, input.rank())));
+  IndexChecks& checks = n.lowerer().checks();
+  const size_t real_checks = checks.count();
+  Results results = n.call(n.graph_attr("body"), arguments);
+  checks.truncate(real_checks);
+  std::ranges::copy(states, results.begin());
+  for (size_t i = states.size(); i < results.size(); ++i) results[i] = insert_axis(tensor_result(results[i]), 0, 0);
+  return results;
+}
+
 // How many of a Scan's `count` inputs are states.
 size_t state_count(Node& n, size_t count) {
   const onnx::Graph& body = n.graph_attr("body");
@@ -91,11 +106,18 @@ Results scan_op(Node& n) {
     scanned.push_back(inputs_backwards[i] != 0 ? reversed(input, 0) : input);
     if (!is_equal(input.dim(0), scanned.front().dim(0))) invalid("the scanned inputs differ in length");
   }
-  Results results = unroll(n, initial, scanned, unrolled_count("steps", scanned.front().dim(0)));
+  const int64_t steps = unrolled_count("steps", scanned.front().dim(0));
+  if (steps == 0) {
+    Results results = without_steps(n, initial, scanned);
+    for (size_t i = 0; i < outputs; ++i)
+      results[states + i] = move_axis(results[states + i].tensor(), 0, output_axes[i]);
+    return results;
+  }
+  Results results = unroll(n, initial, scanned, steps);
   for (size_t i = 0; i < outputs; ++i) {
     std::vector<Value> values = results[states + i].items;
     if (outputs_backwards[i] != 0) std::ranges::reverse(values);
-    results[states + i] = stack_iterations(n.graph(), values, body.outputs[states + i], output_axes[i]);
+    results[states + i] = stack(values, output_axes[i]);
   }
   return results;
 }
@@ -149,7 +171,7 @@ Results sequence_map(Node& n) {
   for (size_t position = 0; position < length; ++position) {
     std::vector<Item> arguments;
     for (size_t i = 0; i < n.input_count(); ++i) {
-      const bool mapped = n.item(i).kind == BundleKind::sequence;
+      const bool mapped = n.item(i).kind == BundleKind::sequence || n.item(i).kind == BundleKind::handle;
       if (mapped) check_count("a later sequence", n.sequence(i).size(), length);
       arguments.emplace_back(mapped ? n.sequence(i)[position] : n.input(i));
     }

@@ -105,6 +105,7 @@ Results attention_in_fixed_caches(Node& n, const std::vector<Value>& qkv) {
     if (n.has_input(9)) {
       const Value beams = as_int32(input_of_rank(n, 9, 3));
       check_count("the rows of cache_indirection", (beams.dim(0) * beams.dim(1)).hint(), past.dim(0).hint());
+      n.check_range(slice(beams, 2, 0, smaller(held, beams.dim(2))), 0, beams.dim(1) - 1, "beam");
       const Value rows = beams + positions(n.graph(), beams.dim(0), 0, 3) * as_index(n.graph(), beams.dim(1));
       const Value sources = reshape(slice(rows, 2, 0, smaller(held, beams.dim(2))), {past.dim(0), 1, held, 1});
       earlier = take_along(earlier, 0, broadcast(sources, earlier.shape()));

@@ -48,7 +48,7 @@ Value one_hot(Node& n) {
   const Value values = flattened(n.input(2));
   check_shape("values", values, {2});
   const int64_t axis = n.int_attr("axis", -1);
-  Value indices = unsqueeze(cast(n.input(0), DType::i32), axis);
+  Value indices = unsqueeze(saturated(n.input(0)), axis);
   if (n.opset() >= 11) indices = from_end(indices, depth);
   const Value hot = equal(indices, positions(n.graph(), depth, indices.axis(axis), indices.rank()));
   return select(hot, pick(values, 0, 1), pick(values, 0, 0));

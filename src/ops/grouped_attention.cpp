@@ -24,8 +24,11 @@ CacheLayout cache_layout(Node& n, Value query) {
   const Dim held = n.has_input(3) ? input_of_rank(n, 3, 4).dim(2) : 0;
   const Value last = reshape(as_int32(n.input(5)), {batch, 1, 1, 1});
   if (is_equal(total, held + fresh) && is_equal(n.dim_of(reduce_min(flattened(n.input(5)), {0})) + 1, total)) {
+    if (batch != 1) n.check_range(n.input(5), 0, total - 1, "entry of seqlens_k");
     return {total, true, as_index(n.graph(), held), {}};
   }
+  n.check_range(n.input(5), is_equal(total, fresh) ? 0 : larger(fresh - 1, 0), larger(total, held) - 1,
+                "entry of seqlens_k");
   // The rows of a first prompt start at zero, and are padded at the end.
   const Value past = is_equal(total, fresh) ? as_index(n.graph(), 0) : max(last + as_index(n.graph(), 1 - fresh), 0);
   return {larger(total, held), false, past, last};
@@ -74,6 +77,7 @@ Value positioned(Node& n, Value x, size_t norm, const CacheLayout& cache) {
     x = cast(rms_normalize(x, {3}, epsilon).values * widened(input_of_rank(n, norm, 1)), x.dtype());
   if (!n.flag_attr("do_rotary")) return x;
   const Value position = n.has_input(9) ? n.input(9) : without_axes(query_position(x, cache.past), {1, 3});
+  n.check_range(position, 0, smaller(n.input(7).dim(0), n.input(8).dim(0)) - 1, "position", "use a shorter sequence");
   return rotate(x, take(input_of_rank(n, 7, 2), 0, position), take(input_of_rank(n, 8, 2), 0, position), interleaved);
 }
 

@@ -1,7 +1,9 @@
 // Operators that read or write at positions held in a tensor.
+#include "ir/index.h"
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/formulas.h"
 
 namespace weft::ops {
 namespace {
@@ -24,7 +26,7 @@ Value gather_op(Node& n) {
       if (index.is_constant() && data.dim(axis).is_constant()) checked_index(index, data.dim(axis));
     }
   }
-  return take(data, axis, from_end(indices, data.dim(axis)));
+  return take(data, axis, checked_from_end(n, indices, data.dim(axis)));
 }
 
 // The coordinates that GatherElements reads and ScatterElements writes.
@@ -37,8 +39,24 @@ std::vector<Value> element_coordinates(Node& n) {
     }
   }
   std::vector<Value> where = all_positions(n.graph(), indices.shape());
-  where[axis] = from_end(indices, data.dim(axis));
+  where[axis] = checked_from_end(n, indices, data.dim(axis));
   return where;
+}
+
+// The entries at one place of index tuples, in any shape. Taking them before the tuples were put together lets each
+// place have bounds of its own.
+Value tuple_entries(Value tuples, int64_t place, int steps_left = 8) {
+  if (steps_left == 0) return pick(tuples, -1, place);
+  const ir::Node& node = *tuples.node();
+  if (node.op == Op::elementwise && node.inputs.size() == 1) {
+    const Value entries = tuple_entries(node.inputs[0], place, steps_left - 1);
+    return node.graph->add(
+        {.op = node.op, .dtype = node.dtype, .shape = entries.shape(), .inputs = {entries.node()}, .fn = node.fn});
+  }
+  const bool keeps_tuples = is_rearrangement(node) && node.inputs[0]->rank() > 0 &&
+                            node.inputs[0]->shape.back() == node.shape.back() &&
+                            (node.op == Op::reshape || node.axes.back() == node.inputs[0]->rank() - 1);
+  return keeps_tuples ? tuple_entries(node.inputs[0], place, steps_left - 1) : pick(tuples, -1, place);
 }
 
 // The coordinates that GatherND reads and ScatterND writes, all in one shape.
@@ -58,6 +76,7 @@ std::vector<Value> tuple_coordinates(Node& n, int64_t batch_axes) {
       if (!is_equal(data.dim(axis), shape[axis])) invalid("data and indices differ on batch axis {}", axis);
       where.push_back(coordinate(n.graph(), shape, axis));
     } else if (axis < first_whole) {
+      n.check_range(tuple_entries(indices, axis - batch_axes), -data.dim(axis), data.dim(axis) - 1);
       const Value index = from_end(pick(indices, -1, axis - batch_axes), data.dim(axis));
       where.push_back(broadcast(placed(index, 0, static_cast<int>(shape.size())), shape));
     } else {
@@ -71,15 +90,25 @@ Value gather_elements(Node& n) { return gather(n.input(0), element_coordinates(n
 
 Value gather_nd(Node& n) { return gather(n.input(0), tuple_coordinates(n, n.int_attr("batch_dims", 0))); }
 
+// The data's element counts as one of the terms. Integers round down.
+Value scatter_mean(Value data, const std::vector<Value>& where, Value updates) {
+  const DType type = is_float(data.dtype()) ? widened(data).dtype() : DType::i64;
+  const Value sums = scatter(cast(data, type), where, cast(updates, type), Reduction::sum);
+  const Value one = scalar(data.graph(), DType::i32, 1);
+  const Value counts = cast(scatter(broadcast(one, data.shape()), where, one, Reduction::sum), type);
+  if (is_float(type)) return cast(precise_div(sums, counts), data.dtype());
+  return cast(sums / counts - cast(sums % counts < 0, type), data.dtype());
+}
+
 Value scatter_at(Node& n, const std::vector<Value>& where) {
-  const std::string name = choice_attr(n, "reduction", {"none", "add", "mul", "min", "max"});
+  const std::string name = choice_attr(n, "reduction", {"none", "add", "mul", "min", "max", "mean"});
   const Reduction how = name == "add"   ? Reduction::sum
                         : name == "mul" ? Reduction::product
                         : name == "min" ? Reduction::min
                         : name == "max" ? Reduction::max
                                         : Reduction::replace;
   check_shape("updates", n.input(2), where.front().shape());
-  return scatter(n.input(0), where, n.input(2), how);
+  return name == "mean" ? scatter_mean(n.input(0), where, n.input(2)) : scatter(n.input(0), where, n.input(2), how);
 }
 
 Value scatter_elements(Node& n) { return scatter_at(n, element_coordinates(n)); }
@@ -95,11 +124,16 @@ Value tensor_scatter(Node& n) {
   Shape expected = cache.shape();
   expected[axis] = smaller(update.dim(axis), cache.dim(axis));
   check_shape("update", update, expected);
+  const bool has_starts = n.has_input(2);
   if (update.size() == 0) return cache;
   Value source = coordinate(n.graph(), cache.shape(), axis);
-  if (n.has_input(2)) {
+  if (has_starts) {
     check_shape("write_indices", n.input(2), {cache.dim(0)});
-    source = source - placed(cast(n.input(2), DType::i32), 0, cache.rank());
+    Value start = n.input(2);
+    n.check_range(start, 0, circular ? INT64_MAX : cache.dim(axis) - update.dim(axis), "write index",
+                  "use a larger cache");
+    if (circular) start = start % size_scalar(n.graph(), start.dtype(), cache.dim(axis));
+    source = source - placed(cast(start, DType::i32), 0, cache.rank());
   }
   const Value capacity = as_index(n.graph(), cache.dim(axis));
   if (circular) source = (source % capacity + capacity) % capacity;
@@ -112,6 +146,7 @@ Value reverse_sequence(Node& n) {
   const int batch = x.axis(n.int_attr("batch_axis", 1)), time = x.axis(n.int_attr("time_axis", 0));
   if (batch + time != 1) invalid("batch_axis and time_axis must be 0 and 1, in either order");
   check_shape("sequence_lens", n.input(1), {x.dim(batch)});
+  n.check_range(n.input(1), 0, x.dim(time), "sequence length");
   const Value length = placed(cast(n.input(1), DType::i32), batch, x.rank());
   const Value step = coordinate(n.graph(), x.shape(), time);
   return take_along(x, time, select(step < length, length - 1 - step, step));

@@ -11,15 +11,18 @@ Value loss_of(Node& n, Value log_probabilities) {
   const Value labels = n.input(1);
   check_shape("the target", labels,
               joined({{log_probabilities.dim(0)}, sub_shape(log_probabilities.shape(), 2, log_probabilities.rank())}));
-  Value losses = -squeeze(take_along(log_probabilities, 1, unsqueeze(labels, 1)), 1);
-  Value weights = n.has_input(2) ? take(widened(input_of_rank(n, 2, 1)), 0, labels)
+  const Value is_ignored = n.has_attr("ignore_index")
+                               ? equal(labels, size_scalar(n.graph(), labels.dtype(), n.int_attr("ignore_index")))
+                               : scalar(n.graph(), DType::boolean, 0);
+  const Dim& classes = log_probabilities.dim(1);
+  n.check_range(select(is_ignored, 0, labels), -classes, classes - 1, "label");
+  const Value chosen = from_end(labels, classes);
+  if (n.has_input(2)) check_shape("the weights", n.input(2), {classes});
+  Value losses = -squeeze(take_along(log_probabilities, 1, unsqueeze(chosen, 1)), 1);
+  Value weights = n.has_input(2) ? take(widened(n.input(2)), 0, chosen)
                                  : broadcast(scalar(n.graph(), losses.dtype(), 1), labels.shape());
-  losses = losses * weights;
-  if (n.has_attr("ignore_index")) {
-    const Value is_ignored = equal(labels, size_scalar(n.graph(), labels.dtype(), n.int_attr("ignore_index")));
-    losses = select(is_ignored, 0, losses);
-    weights = select(is_ignored, 0, weights);
-  }
+  losses = select(is_ignored, 0, losses * weights);
+  weights = select(is_ignored, 0, weights);
   const auto total = [](Value x) { return reshape(reduce_sum(x, axis_range(0, x.rank())), {}); };
   const std::string reduction = choice_attr(n, "reduction", {"mean", "sum", "none"});
   if (reduction != "none") losses = reduction == "sum" ? total(losses) : total(losses) / total(weights);

@@ -24,6 +24,7 @@ LoweredStage lower(const onnx::Model& model, const Stage& stage, const Arguments
   for (bool is_first_attempt = true;; is_first_attempt = false) {
     LoweredStage result{.symbols = std::move(symbols), .graph = std::make_unique<Graph>()};
     Lowerer(model, stage, result, on_node_error).run(arguments, earlier);
+    result.signature.definitions = result.symbols->definitions();
     if (!is_first_attempt || !result.symbols->found_aliases()) return result;
     symbols = std::move(result.symbols);
     symbols->restart();

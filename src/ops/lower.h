@@ -6,6 +6,7 @@
 
 #include "ir/build.h"
 #include "onnx/model.h"
+#include "ops/index_checks.h"
 #include "ops/signature.h"
 
 namespace weft::ops {
@@ -37,6 +38,11 @@ struct Break {
     read,    // Bring the operand to the host.
     call,    // Run `body` on the operands.
     repeat,  // Run `body` as a Loop, with the Loop's inputs and then the captures as operands.
+    // The first operand of these is a sequence's handle.
+    open,    // Give the sequence itself.
+    at,      // Give the tensor at a position.
+    insert,  // Give a handle with a tensor added before a position, or else at the end.
+    erase,   // Give a handle without the tensor at a position.
   };
 
   Request request = Request::read;
@@ -49,9 +55,10 @@ struct LoweredStage {
   std::unique_ptr<ir::Symbols> symbols;
   std::unique_ptr<ir::Graph> graph;
   Signature signature;
+  IndexChecks checks{};
   std::vector<ir::Bundle<ir::Value>> results;
   std::optional<Break> interruption;
-  std::vector<std::string> warnings;
+  bool ends_model = false;  // Then the results are the model's outputs.
 };
 
 // Hears of a node that cannot be lowered. The lowering then goes on, with the node's first input for its outputs.

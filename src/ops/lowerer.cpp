@@ -4,6 +4,8 @@
 #include <stdexcept>
 
 #include "ir/evaluate.h"
+#include "ir/index.h"
+#include "ops/arrange.h"
 #include "ops/bind_arguments.h"
 #include "ops/operator.h"
 #include "ops/table.h"
@@ -17,6 +19,7 @@ constexpr int64_t kMaxProbedElements = 1 << 12;
 
 std::string describe(const Item& item) {
   if (item.kind == BundleKind::none) return "nothing";
+  if (item.kind == BundleKind::handle) return "a sequence";
   if (item.kind == BundleKind::sequence) return format("a sequence of {} tensors", item.items.size());
   Extents hints;
   for (const Dim& dim : item.tensor().shape()) hints.push_back(dim.hint());
@@ -30,6 +33,28 @@ Error at_node(const Error& error, const std::string& label, const onnx::Node& no
       message += format("\n  input {}: {} is {}", i, quote(node.inputs[i]), describe(inputs[i]));
   }
   return {error.kind(), std::move(message)};
+}
+
+// An element of an integer tensor, if it is a constant or a size that has only been moved. Pads and shapes are often
+// put together from those and one computed value.
+std::optional<Dim> moved_size(const ir::Node* node, int64_t position) {
+  Index index = unflatten(position, node->shape);
+  while (std::ranges::all_of(index, &Dim::is_constant) && std::ranges::all_of(node->shape, &Dim::is_constant)) {
+    if (node->op == Op::constant) return Dim(node->data.integer(flatten(index, node->shape).constant()));
+    if (node->op == Op::sizes) return node->offsets[flatten(index, node->shape).constant()];
+    auto input = node->inputs.begin();
+    if (is_view(*node)) {
+      index = index_before(*node, index);
+    } else if (node->op == Op::concat) {
+      const int axis = node->axes[0];
+      for (; (*input)->shape[axis].is_constant() && index[axis].constant() >= (*input)->shape[axis].constant(); ++input)
+        index[axis] = index[axis] - (*input)->shape[axis];
+    } else {
+      break;
+    }
+    node = *input;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -63,6 +88,7 @@ void Lowerer::run(const Arguments& arguments, std::span<const Signature* const> 
     }
   }
   result_.results = outputs_of(*stage_.graph);
+  result_.ends_model = stage_.graph == &model_.graph;
 }
 
 Item Lowerer::look_up(const std::string& name) {
@@ -96,7 +122,8 @@ void Lowerer::lower_node(const onnx::Node& node) {
       if (i >= outputs.size() || (outputs[i].kind == BundleKind::tensor && !outputs[i].tensor())) {
         unsupported("output {} is not available; export the node without it", i);
       }
-      values_[node.outputs[i]] = outputs[i];
+      values_[node.outputs[i]] =
+          outputs[i].kind == BundleKind::tensor ? with_short_sizes(outputs[i].tensor()) : outputs[i];
     }
   } catch (const Error& error) {
     fail_at(node, inputs, error);
@@ -174,8 +201,13 @@ std::vector<Dim> Lowerer::symbolic_elements(Value x) {
   std::vector<Dim> elements;
   for (int64_t i = 0; i < value.size(); ++i) {
     const int64_t element = value.integer(i);
-    const Dim symbol =
-        element_symbol(*result_.symbols, format("node{}.{}.{}", x.node()->origin, request.number, i), element);
+    std::string name = format("node{}.{}.{}", x.node()->origin, request.number, i);
+    if (const std::optional<Dim> size = moved_size(x.node(), i)) {
+      result_.symbols->add(std::move(name), element, std::nullopt);  // The probe still gives it.
+      elements.push_back(*size);
+      continue;
+    }
+    const Dim symbol = element_symbol(*result_.symbols, std::move(name), element);
     // These two stand for "all the rest", which no arithmetic should see as a variable.
     const bool is_endless = element >= INT32_MAX || element <= INT32_MIN;
     elements.push_back(is_endless ? fixed(symbol) : symbol);
@@ -193,13 +225,29 @@ HostTensor Lowerer::exact_elements(Value x) {
   return HostTensor::from_integers(x.dtype(), {std::ssize(values)}, values);
 }
 
-Value Lowerer::draw(bool is_seeded) {
+Item Lowerer::ask(Break::Request kind, const std::function<std::vector<Item>()>& operands) {
+  const Request request = next_request();
+  if (request.answer != nullptr) return request.answer->front();
+  std::vector<Item> given = operands();
+  throw Interruption{kind, {}, std::move(given), {request.number, 1}};
+}
+
+void Lowerer::check_range(const onnx::Node& node, Value x, const Dim& least, const Dim& most, const char* what,
+                          const char* remedy) {
+  std::string subject = format("node {} ({}): the {}", quote(model_.node_labels[node.number]), node.type, what);
+  result_.checks.add({x, least, most, node.number, std::move(subject), remedy});
+}
+
+Value Lowerer::draw(const onnx::Node& node, bool is_seeded) {
   if (!seeded_draw_) {
     result_.signature.first_draw = result_.symbols->hints().size();
     seeded_draw_ = size_scalar(graph(), DType::u32, result_.symbols->add("seeded_draw", 0, 0));
     unseeded_draw_ = size_scalar(graph(), DType::u32, result_.symbols->add("unseeded_draw", 0, 0));
+    for (const Value drawn : {seeded_draw_, unseeded_draw_}) result_.checks.add_random(drawn.node());
   }
-  return is_seeded ? seeded_draw_ : unseeded_draw_;
+  // An unrolled body lowers one node many times, and each step needs numbers of its own.
+  const uint32_t step = draw_counts_[node.number]++ * 0x9e3779b9U;
+  return (is_seeded ? seeded_draw_ : unseeded_draw_) + step;
 }
 
 Lowerer::Interruption Lowerer::to_subgraph(Break::Request kind, const Request& request, const onnx::Node& caller,

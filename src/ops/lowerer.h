@@ -19,8 +19,12 @@ class Lowerer {
   HostTensor exact_elements(Value x);
   Results call(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments);
   Results repeat(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments);
-  Value draw(bool is_seeded);
-  void warn(std::string message) { result_.warnings.push_back(std::move(message)); }
+  // Has the runtime serve a request about a sequence's handle. The stage that has the answer skips the operands.
+  Item ask(Break::Request kind, const std::function<std::vector<Item>()>& operands);
+  void check_range(const onnx::Node& node, Value x, const Dim& least, const Dim& most, const char* what,
+                   const char* remedy);
+  Value draw(const onnx::Node& node, bool is_seeded);
+  IndexChecks& checks() const { return result_.checks; }
 
  private:
   // Thrown by a request that the runtime must serve.
@@ -56,6 +60,7 @@ class Lowerer {
   std::vector<bool> is_on_host_;
   std::map<const ir::Node*, std::vector<Dim>> probed_;
   Value seeded_draw_, unseeded_draw_;
+  std::unordered_map<uint32_t, uint32_t> draw_counts_;  // By node.
 
   // Of the stage's node being lowered. Nodes in its subgraphs make no requests of their own.
   std::map<uint32_t, Results> answers_;

@@ -43,7 +43,9 @@ std::vector<Value> Node::inputs() const {
   return values;
 }
 
-const std::vector<Value>& Node::sequence(size_t index) const {
+const std::vector<Value>& Node::sequence(size_t index) {
+  if (item(index).kind == BundleKind::handle)
+    inputs_[index] = lowerer_.ask(Break::Request::open, [&] { return Results{item(index)}; });
   if (item(index).kind != BundleKind::sequence) invalid("input {} must be a sequence", index);
   return item(index).items;
 }
@@ -130,8 +132,11 @@ Results Node::call(const onnx::Graph& body, const std::vector<Item>& arguments) 
 Results Node::repeat(const onnx::Graph& body, const std::vector<Item>& arguments) {
   return lowerer_.repeat(proto_, body, arguments);
 }
-Value Node::draw(bool is_seeded) { return lowerer_.draw(is_seeded); }
 
-void Node::warn(std::string message) { lowerer_.warn(std::move(message)); }
+void Node::check_range(Value x, const Dim& least, const Dim& most, const char* what, const char* remedy) {
+  lowerer_.check_range(proto_, x, least, most, what, remedy);
+}
+
+Value Node::draw(bool is_seeded) { return lowerer_.draw(proto_, is_seeded); }
 
 }  // namespace weft::ops

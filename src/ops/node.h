@@ -33,8 +33,8 @@ class Node {
   // The given input, or a scalar of `type`.
   Value input_or(size_t index, DType type, double fallback) const;
   std::vector<Value> inputs() const;
-  // Fails unless the input is a sequence.
-  const std::vector<Value>& sequence(size_t index) const;
+  // Fails unless the input is a sequence. For a handle, the plan breaks here.
+  const std::vector<Value>& sequence(size_t index);
   const Item& item(size_t index) const;
 
   size_t output_count() const { return proto_.outputs.size(); }
@@ -66,6 +66,11 @@ class Node {
   int64_t int_of(Value x);
   std::vector<double> reals_of(Value x);
 
+  // Makes a run fail unless every element of an integer tensor lies between `least` and `most`. Primitives clamp or
+  // drop an index, so whatever comes from the model's data needs this, before it is narrowed to int32.
+  void check_range(Value x, const Dim& least, const Dim& most, const char* what = "index",
+                   const char* remedy = "check the inputs that it comes from");
+
   // A uint32 scalar that changes each time the node runs. The seeded one does so alike in every session.
   Value draw(bool is_seeded);
 
@@ -74,7 +79,7 @@ class Node {
   // Has the runtime repeat the body of a Loop, given the Loop's inputs. Each scan output is returned as a sequence.
   Results repeat(const onnx::Graph& body, const std::vector<Item>& arguments);
 
-  void warn(std::string message);
+  Lowerer& lowerer() const { return lowerer_; }
   void check_attributes_were_read() const;
 
  private:

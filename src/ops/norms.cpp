@@ -66,7 +66,10 @@ Results embed_layer_norm(Node& n) {
     return kIsQuantized ? dequantize(x, scalar_input(n, index + 6), scalar_input(n, index + 11)) : widened(x);
   };
   const Value ids = input_of_rank(n, 0, 2);
-  const auto look_up = [&](size_t table, Value rows) { return real(table, take(input_of_rank(n, table, 2), 0, rows)); };
+  const auto look_up = [&](size_t table, Value rows) {
+    n.check_range(rows, 0, n.input(table).dim(0) - 1);
+    return real(table, take(input_of_rank(n, table, 2), 0, rows));
+  };
   Value sum = look_up(2, ids) + look_up(3, !kIsQuantized && n.has_input(8) ? n.input(8) : iota(n.graph(), ids.dim(1)));
   if (n.has_input(1)) sum = sum + look_up(4, n.input(1));
   const Value y = standardize(sum, {-1}, epsilon(n, 1e-12F)).values * real(5, n.input(5)) + real(6, n.input(6));

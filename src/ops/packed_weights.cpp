@@ -18,6 +18,7 @@ Value matmul_nbits(Node& n) {
     return reshape(n.input(index), {columns, n.input(index).size() / columns});
   };
   const Value blocks = n.has_input(4) ? input_of_rank(n, 4, 1) : Value();
+  if (blocks) n.check_range(blocks, 0, by_column(2).dim(1) - 1, "entry of g_idx", "export the model again");
   const Value weights = dequantize_blocks(by_column(1), by_column(2), n.has_input(3) ? by_column(3) : Value(),
                                           n.int_attr("bits", 4), positive_attr(n, "block_size"), blocks);
   const Value a = n.input(0);
@@ -67,7 +68,14 @@ Value gather_block_quantized(Node& n) {
   const int gathered = data.axis(n.int_attr("gather_axis", 0));
   int blocked = data.axis(n.int_attr("quantize_axis", 1));
   const int64_t bits = n.int_attr("bits", 4), block_size = positive_attr(n, "block_size", 128);
-  const auto pick_rows = [&](Value x) { return take(x, gathered, from_end(n.input(1), x.dim(gathered))); };
+  if (!is_integer(n.input(1).dtype())) invalid("the indices are {}; they must be integers", name(n.input(1).dtype()));
+  const Value indices = saturated(n.input(1));
+  Value is_in_range;
+  const auto pick_rows = [&](Value x) {
+    const Value rows = from_end(indices, x.dim(gathered));
+    if (!is_in_range) is_in_range = (rows >= 0) & (rows < as_index(n.graph(), x.dim(gathered)));
+    return take(x, gathered, rows);
+  };
   // Where whole blocks are gathered, only they are dequantized.
   const bool gathers_blocks = gathered != blocked;
   if (gathers_blocks) {
@@ -83,7 +91,9 @@ Value gather_block_quantized(Node& n) {
   };
   const Value y = is_packed ? dequantize_blocks(data, scales, zeros, bits, block_size)
                             : dequantize(data, spread(scales), spread(zeros));
-  return convert(gathers_blocks ? y : pick_rows(y), scales.dtype());
+  const Value picked = gathers_blocks ? y : pick_rows(y);
+  // The schema gives zeros for an index out of range.
+  return convert(select(placed(is_in_range, gathered, picked.rank()), picked, 0), scales.dtype());
 }
 
 constexpr Operator kOperators[] = {

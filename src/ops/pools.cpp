@@ -143,6 +143,7 @@ Value max_unpool(Node& n) {
     shape.push_back((x.dim(shape.size()) - 1) * axis.stride + axis.span() - axis.before - axis.after);
     if (is_less(shape.back(), 0)) invalid("the output would have size {}; use smaller pads", shape.back().hint());
   }
+  n.check_range(n.input(1), 0, product(shape) - 1);
   const Value empty = zeros(n.graph(), x.dtype(), {product(shape)});
   const Value y = reshape(scatter(empty, {cast(n.input(1), DType::i32)}, x, Reduction::replace), shape);
   if (!n.has_input(2)) return y;

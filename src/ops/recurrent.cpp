@@ -110,6 +110,7 @@ Results run_layer(Node& n, Cell cell, Value w, Value r) {
   Value lengths = as_index(graph, steps);
   if (n.has_input(kLengths)) {
     check_shape("sequence_lens", n.input(kLengths), {batch});
+    n.check_range(n.input(kLengths), 0, steps, "sequence length");
     lengths = clamp(cast(n.input(kLengths), DType::i32), 0, lengths);
   }
 

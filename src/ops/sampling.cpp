@@ -137,6 +137,7 @@ Value roi_align(Node& n) {
   Graph& graph = n.graph();
   const Value x = input_of_rank(n, 0, 4), image = input_of_rank(n, 2, 1);
   check_shape("rois", n.input(1), {image.dim(0), 4});
+  n.check_range(image, 0, x.dim(0) - 1, "batch index");
   const bool average = choice_attr(n, "mode", {"avg", "max"}) == "avg";
   const bool half_pixel = n.opset() >= 16 && choice_attr(n, "coordinate_transformation_mode",
                                                          {"half_pixel", "output_half_pixel"}) == "half_pixel";
@@ -176,6 +177,7 @@ Value max_roi_pool(Node& n) {
   const Value corners = cast(scaled + select(scaled < 0, -0.5, scalar(graph, DType::f32, 0.5)), DType::i32);
 
   std::vector<Value> where = {cast(region_column(regions, 0), DType::i32), positions(graph, x.dim(1), 1, kRegionRank)};
+  n.check_range(where[0], 0, x.dim(0) - 1, "batch index");
   Value used = scalar(graph, DType::boolean, 1), filled = used;
   for (int i = 0; i < 2; ++i) {
     if (bins[i] < 1) invalid("pooled_shape holds {}; its sizes must be positive", bins[i]);

@@ -1,7 +1,9 @@
-// Sequences and optionals exist only while lowering: their lengths are fixed in each plan.
+// Sequences and optionals exist only while lowering: their lengths are fixed in each plan. The exception is a sequence
+// that enters a Loop's body, which sees only a handle to it.
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/lowerer.h"
 #include "ops/unrolling.h"
 
 namespace weft::ops {
@@ -17,6 +19,21 @@ int64_t position_input(Node& n, size_t index, int64_t last) {
   return position < 0 ? position + length : position;
 }
 
+bool has_handle(Node& n) { return n.item(0).kind == BundleKind::handle; }
+
+// The same for a handle. The last position is `beyond` past that of the last tensor.
+Value handle_position(Node& n, size_t index, int64_t beyond) {
+  const Dim length = n.dim_of(n.item(0).tensor()), last = length - 1 + beyond;
+  const Dim position = n.has_input(index) ? n.dim_of(scalar_input(n, index)) : last;
+  if (is_less(position, -length) || is_less(last, position))
+    invalid("position {} is outside a sequence of {}", position.hint(), length.hint());
+  return size_scalar(n.graph(), DType::i64, is_less(position, 0) ? position + length : position);
+}
+
+Item ask_at_position(Node& n, Break::Request request) {
+  return n.lowerer().ask(request, [&] { return Results{n.item(0), handle_position(n, 1, 0)}; });
+}
+
 Results sequence_empty(Node& n) {
   n.ignore_attr("dtype");
   return one_sequence({});
@@ -24,11 +41,22 @@ Results sequence_empty(Node& n) {
 
 Results sequence_construct(Node& n) { return one_sequence(n.inputs()); }
 
-Value sequence_length(Node& n) { return size_scalar(n.graph(), DType::i64, std::ssize(n.sequence(0))); }
+Value sequence_length(Node& n) {
+  return has_handle(n) ? n.item(0).tensor() : size_scalar(n.graph(), DType::i64, std::ssize(n.sequence(0)));
+}
 
-Value sequence_at(Node& n) { return n.sequence(0)[position_input(n, 1, std::ssize(n.sequence(0)) - 1)]; }
+Value sequence_at(Node& n) {
+  if (has_handle(n)) return ask_at_position(n, Break::Request::at).tensor();
+  return n.sequence(0)[position_input(n, 1, std::ssize(n.sequence(0)) - 1)];
+}
 
 Results sequence_insert(Node& n) {
+  if (has_handle(n)) {
+    const auto operands = [&] {
+      return Results{n.item(0), n.has_input(2) ? handle_position(n, 2, 1) : Item(), n.input(1)};
+    };
+    return {n.lowerer().ask(Break::Request::insert, operands)};
+  }
   std::vector<Value> items = n.sequence(0);
   if (!items.empty() && items.front().dtype() != n.input(1).dtype()) {
     invalid("a sequence of {} cannot hold {}", name(items.front().dtype()), name(n.input(1).dtype()));
@@ -38,6 +66,7 @@ Results sequence_insert(Node& n) {
 }
 
 Results sequence_erase(Node& n) {
+  if (has_handle(n)) return {ask_at_position(n, Break::Request::erase)};
   std::vector<Value> items = n.sequence(0);
   items.erase(items.begin() + position_input(n, 1, std::ssize(items) - 1));
   return one_sequence(items);
@@ -62,7 +91,7 @@ Results split_to_sequence(Node& n) {
 Value concat_from_sequence(Node& n) {
   const std::vector<Value>& items = n.sequence(0);
   if (items.empty()) invalid("the sequence is empty; there must be something to concatenate");
-  return n.flag_attr("new_axis") ? stack(items, n.int_attr("axis")) : concat(items, n.int_attr("axis"));
+  return n.flag_attr("new_axis") ? stack(items, n.int_attr("axis")) : concat_many(items, n.int_attr("axis"));
 }
 
 Results optional(Node& n) {

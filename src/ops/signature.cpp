@@ -49,10 +49,16 @@ std::optional<std::vector<int64_t>> Signature::match(const Arguments& given) con
     while (passed < count && guards[passed].holds(symbols)) ++passed;
     return passed >= count;
   };
-  const auto skip_draws = [&] {
-    if (first_draw == symbols.size()) symbols.resize(symbols.size() + 2);
+  // Draws and abbreviations lie between the probes' symbols.
+  auto definition = definitions.begin();
+  const auto fill_to_next_probe = [&] {
+    for (;; ++definition) {
+      if (first_draw == symbols.size()) symbols.resize(symbols.size() + 2);
+      if (definition == definitions.end() || definition->symbol != symbols.size()) return;
+      symbols.push_back(definition->value.evaluate(symbols));
+    }
   };
-  skip_draws();
+  fill_to_next_probe();
   std::vector<ir::HostTensor> inputs(probes.empty() ? 0 : slots.size());
   for (const Probe& probe : probes) {
     if (!pass_guards(probe.guards_before)) return std::nullopt;
@@ -63,7 +69,7 @@ std::optional<std::vector<int64_t>> Signature::match(const Arguments& given) con
     const ir::HostTensor value = ir::evaluate({probe.node}, {.symbols = symbols, .inputs = inputs})[0];
     if (probe.expected && !probe.expected->same_content(value)) return std::nullopt;
     for (int64_t i = 0; !probe.expected && i < value.size(); ++i) symbols.push_back(value.integer(i));
-    skip_draws();
+    fill_to_next_probe();
   }
   return pass_guards(guards.size()) ? std::optional(std::move(symbols)) : std::nullopt;
 }

@@ -53,6 +53,7 @@ struct Signature {
   std::vector<Source> sources;
   std::vector<Probe> probes;
   std::vector<ir::Guard> guards;
+  std::vector<ir::Definition> definitions;
   // Where the two symbols behind Node::draw are, the seeded one first. No guard or probe reads them; `match` gives
   // zeros.
   std::optional<size_t> first_draw;

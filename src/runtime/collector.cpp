@@ -5,16 +5,27 @@
 
 namespace weft::runtime {
 
+ir::HostTensor Collector::collect_on_host(ir::DType dtype, ir::Extents shape,
+                                          const std::vector<BufferRange>& segments) {
+  ir::HostTensor data = ir::HostTensor::uninitialized(dtype, std::move(shape));
+  for_each_part(segments, data.words().size(), [&](const BufferRange& range, uint64_t start) {
+    reads_.push_back({range, data.words().data() + start});
+  });
+  return data;
+}
+
 Tensor Collector::collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments,
                           Destination destination) {
   const uint64_t size = round_up(ir::byte_size(dtype, ir::element_count(shape)), 4);
-  if (destination != Destination::gpu) {
-    const ir::HostTensor data = ir::HostTensor::uninitialized(dtype, std::move(shape));
+  if (destination != Destination::gpu && outer_memory_ != nullptr && size >= OuterMemory::kLeastBytes) {
+    Tensor tensor(dtype, std::move(shape), nullptr);
+    tensor.outer_block = outer_memory_->allocate(tensor.byte_size());
     for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) {
-      reads_.push_back({range, data.words().data() + start});
+      reads_.push_back({range, nullptr, tensor.outer_block, start});
     });
-    return data;
+    return tensor;
   }
+  if (destination != Destination::gpu) return collect_on_host(dtype, std::move(shape), segments);
   Tensor tensor(dtype, std::move(shape), resources_.allocate_result(size));
   for_each_part(segments, size,
                 [&](const BufferRange& range, uint64_t start) { copies_.push_back({range, tensor.gpu->id(), start}); });
@@ -27,7 +38,7 @@ Tensor Collector::collect_cache(Tensor cache, const Tensor* past, Destination de
   ir::Extents shape = cache.shape;
   const int64_t known = cache.mirror != 0 ? past->shape.end()[-2] : 0;
   const std::vector<BufferRange> ranges = entry_ranges(cache, known, shape.end()[-2] -= known);
-  (cache.mirror != 0 ? cache.new_entries : cache.host) = collect(cache.dtype, shape, ranges, destination).host;
+  (cache.mirror != 0 ? cache.new_entries : cache.host) = collect_on_host(cache.dtype, shape, ranges);
   return cache;
 }
 
@@ -35,12 +46,10 @@ Task<> Collector::finish(std::span<const Dispatch> dispatches, const Replay* rep
   size_t next = 0;
   do {
     std::vector<BufferRange> ranges;
-    std::vector<std::byte*> destinations;
     uint64_t size = 0;
     for (; next < reads_.size() && size + reads_[next].from.size <= resources_.target().limits.max_buffer_size;
          ++next) {
       ranges.push_back({0, size, reads_[next].from.size});
-      destinations.push_back(reads_[next].to);
       size = round_up(size + reads_[next].from.size, 8);
     }
     for (size_t i = 0; i < ranges.size(); ++i) {
@@ -50,8 +59,22 @@ Task<> Collector::finish(std::span<const Dispatch> dispatches, const Replay* rep
     if (!dispatches.empty() || !copies_.empty()) resources_.device().submit(std::exchange(dispatches, {}), copies_);
     copies_.clear();
     if (!ranges.empty() && repeated != nullptr) announce(*std::exchange(repeated, nullptr));
-    if (!ranges.empty()) co_await resources_.device().read(ranges, destinations);
+    if (!ranges.empty()) co_await deliver(std::span(reads_).subspan(next - ranges.size(), ranges.size()), ranges);
   } while (next < reads_.size());
+}
+
+Task<> Collector::deliver(std::span<const Read> reads, std::span<const BufferRange> staged) {
+  std::vector<BufferRange> ranges;
+  std::vector<std::byte*> destinations;
+  for (size_t i = 0; i < reads.size(); ++i) {
+    if (reads[i].to == nullptr) {
+      co_await outer_memory_->read(staged[i], reads[i].block, reads[i].block_offset);
+    } else {
+      ranges.push_back(staged[i]);
+      destinations.push_back(reads[i].to);
+    }
+  }
+  if (!ranges.empty()) co_await resources_.device().read(ranges, destinations);
 }
 
 void Collector::announce(const Replay& replay) const {

@@ -10,8 +10,11 @@ enum class Destination : uint8_t { nowhere, gpu, host, host_unless_cache };
 // Collects the copies that take a stage's results out of the arenas.
 class Collector {
  public:
-  explicit Collector(Resources& resources) : resources_(resources) {}
+  Collector(Resources& resources, OuterMemory* outer_memory) : resources_(resources), outer_memory_(outer_memory) {}
 
+  // Whether `finish` will wait for the GPU.
+  bool has_reads() const { return !reads_.empty(); }
+  ir::HostTensor collect_on_host(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments);
   Tensor collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments, Destination destination);
   // A cache stays on the GPU in any case, so that it need not be uploaded when it is fed.
   Tensor collect_cache(Tensor cache, const Tensor* past, Destination destination);
@@ -22,12 +25,16 @@ class Collector {
  private:
   struct Read {
     BufferRange from;
-    std::byte* to;
+    std::byte* to;  // Null for a block of outer memory.
+    uint32_t block = 0;
+    uint64_t block_offset = 0;
   };
 
+  Task<> deliver(std::span<const Read> reads, std::span<const BufferRange> staged);
   void announce(const Replay& replay) const;
 
   Resources& resources_;
+  OuterMemory* outer_memory_;
   std::vector<Copy> copies_;
   std::vector<Read> reads_;
 };

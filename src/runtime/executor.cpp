@@ -1,9 +1,12 @@
 #include "runtime/executor.h"
 
+#include <algorithm>
+
 #include "ir/evaluate.h"
 #include "kernels/refusal.h"
 #include "passes/caches.h"
 #include "runtime/cache.h"
+#include "runtime/handles.h"
 
 namespace weft::runtime {
 namespace {
@@ -25,14 +28,6 @@ Task<int64_t> read_scalar(ir::Bundle<Flow> value, int64_t fallback) {
 // In the rank that the body declares.
 Flow loop_variable(const onnx::ValueInfo& info, ir::DType dtype, int64_t value) {
   return {ir::HostTensor::from_integers(dtype, ir::Extents(info.shape ? info.shape->size() : 0, 1), {value}), nullptr};
-}
-
-// A value that the compiler knew in one iteration would have it compile the next one anew.
-void forget_elements(ir::Bundle<Flow>& value) {
-  for (Flow& flow : value.items) {
-    if (flow.provenance && flow.provenance->elements)
-      flow.provenance = std::make_shared<ops::Provenance>(ops::Provenance{flow.provenance->dims, {}});
-  }
 }
 
 }  // namespace
@@ -58,6 +53,7 @@ Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments,
     const ops::Arguments described = arguments_of(arguments);
     std::shared_ptr<Replay> prepared = co_await variants_.prepare(*stage, described, abort_);
     replay = std::move(prepared);
+    variants_.note_use(*replay);
     const std::optional<ops::Break>& interruption = replay->variant().stage.interruption;
     if (!interruption) co_return co_await run_stage(*replay, arguments, destinations);
 
@@ -75,6 +71,10 @@ Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments,
 
     Flows operands(arguments.end() - static_cast<std::ptrdiff_t>(interruption->operand_count), arguments.end());
     arguments.resize(arguments.size() - operands.size());
+    if (interruption->request != Request::call && interruption->request != Request::repeat) {
+      arguments.push_back(serve_handle(interruption->request, std::move(operands), variants_.label_of(node)));
+      continue;
+    }
     between.assign(interruption->body.graph->outputs.size(), Destination::gpu);
     std::optional<int64_t> iterations;
     if (interruption->request == Request::repeat && observer_ != nullptr && observer_->decide_iterations)
@@ -106,6 +106,17 @@ std::vector<Tensor> Executor::feed(Replay& replay, const std::vector<const Flow*
   return caches;
 }
 
+std::shared_ptr<IndexReport> Executor::collect_report(const Replay& replay, Collector& collector) const {
+  const Variant& variant = replay.variant();
+  if (!variant.index_report) return nullptr;
+  const auto& checks = variant.stage.checks.on_gpu();
+  const ir::Extents shape = {std::ssize(*checks)};
+  const std::vector<BufferRange> segments = replay.segments(*variant.index_report);
+  Tensor words = collector.has_reads() ? collector.collect_on_host(ir::DType::u32, shape, segments)
+                                       : collector.collect(ir::DType::u32, shape, segments, Destination::gpu);
+  return std::make_shared<IndexReport>(IndexReport{std::move(words), checks, replay.symbols()});
+}
+
 Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations) {
   std::vector<const Flow*> inputs;
   for (const ir::Bundle<Flow>& argument : arguments) {
@@ -133,14 +144,14 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
     submitted = end;
   }
 
-  Collector collector(resources_);
+  Collector collector(resources_, outer_memory_);
   Flows results(destinations.size());
   kernels::Refusals refusals;
   for (size_t i = 0; i < results.size(); ++i) {
     if (destinations[i] == Destination::nowhere) continue;
     results[i] = replay.variant().results[i].map([&](const Variant::Result& result) -> Flow {
       const ir::Node& node = *result.node;
-      if (node.op == ir::Op::input) return {inputs[node.slot]->tensor, result.provenance};
+      if (node.op == ir::Op::input) return {inputs[node.slot]->tensor, result.provenance, inputs[node.slot]->sequence};
       if (result.tensor && replay.variant().program.tensors[*result.tensor].is_cache) {
         const Tensor& cache =
             caches[std::ranges::lower_bound(replay.caches(), *result.tensor) - replay.caches().begin()];
@@ -162,14 +173,16 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
   }
   refusals.throw_if_any();
   const bool is_plain = observer_ == nullptr || (!observer_->times_dispatches && !observer_->run_dispatches);
-  co_await collector.finish(pending, is_plain && replay.note_run() ? &replay : nullptr);
+  const std::shared_ptr<IndexReport> report = collect_report(replay, collector);
+  co_await backlog_.finish_stage(collector, pending, is_plain && replay.note_run() ? &replay : nullptr, report);
 
   for (size_t i = 0; i < results.size(); ++i) {
     for (Flow& flow : results[i].items) {
       Tensor& tensor = flow.tensor;
       const bool is_wanted = destinations[i] == Destination::host ||
                              (destinations[i] == Destination::host_unless_cache && !tensor.owned_entries);
-      if (is_wanted && !tensor.host && !tensor.new_entries) tensor.host = co_await download(tensor);
+      if (is_wanted && !tensor.host && !tensor.new_entries && tensor.outer_block == 0)
+        tensor.host = co_await download(tensor);
     }
   }
   co_return results;
@@ -186,10 +199,12 @@ Task<Flows> Executor::run_loop(const ops::Stage& body, Flows operands, std::opti
 
   const int64_t trips = co_await read_scalar(operands[0], INT64_MAX);
   int64_t goes_on = co_await read_scalar(operands[1], 1);
+  ++running_loops_;
   for (int64_t iteration = 0; iterations ? iteration < *iterations : iteration < trips && goes_on != 0; ++iteration) {
     operands[0] = loop_variable(inputs[0], ir::DType::i64, iteration);
     operands[1] = loop_variable(inputs[1], ir::DType::boolean, 1);
     for (size_t i = 0; i < carried; ++i) forget_elements(operands[i + 2]);
+    for (ir::Bundle<Flow>& operand : operands) sequence_to_handle(operand);
     const Flows results = co_await run_graph(body, operands, destinations);
     goes_on = co_await read_scalar(results[0], 1);
     std::copy_n(results.begin() + 1, carried, operands.begin() + 2);
@@ -197,9 +212,10 @@ Task<Flows> Executor::run_loop(const ops::Stage& body, Flows operands, std::opti
       if (results[i + 1].kind != ir::BundleKind::tensor) invalid("a Loop's scan outputs must be tensors");
       answers[i].items.push_back(results[i + 1].tensor());
     }
-    if (iteration % kIterationsInFlight == kIterationsInFlight - 1) co_await resources_.device().finish();
+    if (iteration % kIterationsInFlight == kIterationsInFlight - 1) co_await backlog_.drain();
   }
   std::copy_n(operands.begin() + 2, carried, answers.begin());
+  if (--running_loops_ == 0) std::ranges::for_each(answers, handle_to_sequence);
   co_return answers;
 }
 

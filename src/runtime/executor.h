@@ -1,17 +1,9 @@
 #pragma once
 
-#include "runtime/collector.h"
+#include "runtime/backlog.h"
 #include "runtime/variant_cache.h"
 
 namespace weft::runtime {
-
-// A tensor on its way from one stage to the next.
-struct Flow {
-  Tensor tensor;
-  std::shared_ptr<const ops::Provenance> provenance;
-};
-
-using Flows = std::vector<ir::Bundle<Flow>>;
 
 ops::Arguments arguments_of(const Flows& flows);
 
@@ -29,21 +21,31 @@ struct Observer {
 // One run of a model: its stages in turn, and the subgraphs that they call.
 class Executor {
  public:
-  Executor(VariantCache& variants, Resources& resources, AbortFlag abort, const Observer* observer)
-      : variants_(variants), resources_(resources), abort_(std::move(abort)), observer_(observer) {}
+  Executor(VariantCache& variants, Resources& resources, Backlog& backlog, AbortFlag abort, const Observer* observer,
+           OuterMemory* outer_memory)
+      : variants_(variants),
+        resources_(resources),
+        backlog_(backlog),
+        abort_(std::move(abort)),
+        observer_(observer),
+        outer_memory_(outer_memory) {}
 
   Task<Flows> run_graph(const ops::Stage& entry, Flows arguments, const std::vector<Destination>& destinations);
 
  private:
   Task<Flows> run_stage(Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations);
   Task<Flows> run_loop(const ops::Stage& body, Flows operands, std::optional<int64_t> iterations);
+  std::shared_ptr<IndexReport> collect_report(const Replay& replay, Collector& collector) const;
   // Returns the caches that the stage will fill.
   std::vector<Tensor> feed(Replay& replay, const std::vector<const Flow*>& inputs);
 
   VariantCache& variants_;
   Resources& resources_;
+  Backlog& backlog_;
   AbortFlag abort_;
   const Observer* observer_;
+  OuterMemory* outer_memory_;
+  int running_loops_ = 0;
 };
 
 }  // namespace weft::runtime

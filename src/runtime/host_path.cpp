@@ -148,7 +148,8 @@ HostTensor compute(const Node& step, const std::vector<HostTensor>& operands, co
 HostPath::Program HostPath::compile(const ops::Arguments& arguments) const {
   Program program{ops::lower(model_, entry_, arguments), {}};
   ops::LoweredStage& stage = program.stage;
-  if (!stage.interruption && !stage.signature.first_draw && stage.warnings.empty()) {
+  stage.checks.place(arguments, stage.symbols->hints(), {});
+  if (!stage.interruption && !stage.signature.first_draw && !stage.checks.report()) {
     Nodes roots;
     for (const Bundle<Value>& result : stage.results) {
       for (const Value& value : result.items) roots.push_back(value.node());
@@ -186,6 +187,9 @@ std::optional<HostPath::Results> HostPath::run(const ops::Arguments& arguments) 
   }
   const auto& [stage, steps] = programs_.front();
   if (steps.empty() || !beats_round_trip(steps, stage, *symbols)) return std::nullopt;
+  const ops::IndexChecks::Verdict verdict = stage.checks.on_host(arguments, *symbols);
+  if (verdict.fault) throw Error(*verdict.fault);
+  if (!verdict.is_decided) return std::nullopt;
 
   std::unordered_map<const Node*, HostTensor> values;
   for (const Node* step : steps) {

@@ -52,6 +52,13 @@ void Replay::replan(std::span<const int64_t> symbols) {
     layout_ = plan::lay_out(variant_.program, variant_.outputs, bytes, layout_, limits);
     unbind();
   }
+  double wanted = 0, room = 1;
+  for (kernels::TensorId id = 0; id < bytes.size(); ++id) {
+    if (layout_.places[id].empty()) continue;
+    wanted += static_cast<double>(bytes[id]);
+    room += static_cast<double>(layout_.capacities[id]);
+  }
+  used_bytes_ = static_cast<uint64_t>(static_cast<double>(layout_.bytes()) * wanted / room);
   plan::Launches launches = plan::plan_launches(variant_.program, symbols, limits);
   const auto same_kernel = [](const plan::Launch& a, const plan::Launch& b) { return a.kernel == b.kernel; };
   if (!std::equal(launches.launches.begin(), launches.launches.end(), launches_.launches.begin(),
@@ -73,6 +80,14 @@ void Replay::resize(std::vector<int64_t> symbols) {
   if (!uniforms_ || uniforms_->size() < block.size())
     uniforms_ = resources_.allocate(block.size(), BufferUsage::uniform, Purpose::staging);
   resources_.device().write(uniforms_->id(), 0, block);
+}
+
+void Replay::forget_sizes() {
+  unbind();
+  layout_ = {};
+  symbols_.reset();
+  leeway_.reset();
+  planned_cache_bytes_ = 0;
 }
 
 void Replay::unbind() {

@@ -30,6 +30,10 @@ class Replay {
   bool note_run() { return std::exchange(has_run_, true); }
   bool is_bound() const { return is_bound_; }
   void unbind();
+  // About how much of the arenas the latest sizes need. The layout keeps the room that larger ones took.
+  uint64_t used_bytes() const { return used_bytes_; }
+  // Makes the next `resize` plan afresh.
+  void forget_sizes();
 
   std::vector<BufferRange> segments(kernels::TensorId tensor) const;
 
@@ -47,7 +51,7 @@ class Replay {
   std::unordered_map<kernels::TensorId, std::shared_ptr<Buffers>> constants_;
   std::vector<kernels::TensorId> caches_;
   std::vector<std::weak_ptr<Buffer>> cache_buffers_;  // By tensor.
-  uint64_t planned_cache_bytes_ = 0;
+  uint64_t planned_cache_bytes_ = 0, used_bytes_ = 0;
 
   std::optional<std::vector<int64_t>> symbols_;
   plan::MemoryLayout layout_;

@@ -123,6 +123,10 @@ Task<> Resources::settle() {
 void Resources::forget_shared() {
   pipelines_.clear();
   constants_.clear();
+  drop_spare_buffers();
+}
+
+void Resources::drop_spare_buffers() {
   readback_.reset();
   results_ = std::make_shared<BufferPool>(device_);
 }

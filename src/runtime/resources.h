@@ -70,6 +70,8 @@ class Resources {
 
   // Waits for pipelines and for the verdict on allocations, if any were started.
   Task<> settle();
+  // Frees the buffers that are kept only for later runs' results.
+  void drop_spare_buffers();
   // After a device error, which does not say what failed.
   void forget_shared();
 

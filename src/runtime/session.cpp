@@ -8,6 +8,7 @@
 #include "runtime/host_path.h"
 #include "runtime/identical_weights.h"
 #include "runtime/reports.h"
+#include "runtime/weight_intervals.h"
 
 namespace weft::runtime {
 namespace {
@@ -24,12 +25,6 @@ void fix_dimensions(std::vector<onnx::ValueInfo>& values, const std::map<std::st
   }
 }
 
-bool uses_float64(const onnx::Graph& graph) {
-  const auto is_float64 = [](const onnx::ValueInfo& info) { return info.dtype == ir::DType::f64; };
-  return std::any_of(graph.inputs.begin(), graph.inputs.end(), is_float64) ||
-         std::any_of(graph.outputs.begin(), graph.outputs.end(), is_float64);
-}
-
 }  // namespace
 
 struct Session::State {
@@ -41,7 +36,8 @@ struct Session::State {
         resources(std::move(device)),
         weights(model, std::move(files), resources, options),
         variants(model, resources, weights, options),
-        host_path(model, entry) {}
+        host_path(model, entry),
+        backlog(resources.device()) {}
 
   size_t output_index(const std::string& name) const {
     const std::vector<onnx::ValueInfo>& outputs = model.graph.outputs;
@@ -53,7 +49,8 @@ struct Session::State {
   }
 
   std::optional<Flows> run_on_host(const Flows& arguments, const std::vector<Destination>& destinations) {
-    if (!options.allows_host || std::ranges::count(destinations, Destination::gpu) > 0) return std::nullopt;
+    if (!options.allows_host || std::ranges::count(destinations, Destination::gpu) > 0 || !backlog.reports().empty())
+      return std::nullopt;
     const std::optional<HostPath::Results> results = host_path.run(arguments_of(arguments));
     if (!results) return std::nullopt;
     Flows flows;
@@ -62,18 +59,26 @@ struct Session::State {
     return flows;
   }
 
-  Task<Flows> execute(Feeds feeds, std::vector<Destination> destinations, AbortFlag abort, const Observer* observer) {
+  Task<Flows> execute(Feeds feeds, std::vector<Destination> destinations, AbortFlag abort, const Observer* observer,
+                      OuterMemory* outer_memory = nullptr) {
     Flows arguments = inputs.accept(std::move(feeds), resources.device());
     resources.stats().dispatches = 0;
     if (std::optional<Flows> results = observer == nullptr ? run_on_host(arguments, destinations) : std::nullopt)
       co_return std::move(*results);
     const Arenas::Lease lease = variants.lease_arenas();
-    Executor executor(variants, resources, abort, observer);
+    Executor executor(variants, resources, backlog, abort, observer, outer_memory);
+    const auto count = [&](Destination destination) { return std::ranges::count(destinations, destination); };
+    const bool stays_on_gpu = count(Destination::gpu) > 0 &&
+                              count(Destination::gpu) + count(Destination::nowhere) == std::ssize(destinations);
+    backlog.begin_run(arguments);
     try {
       Flows results = co_await executor.run_graph(entry, std::move(arguments), destinations);
+      co_await backlog.end_run(stays_on_gpu);
+      variants.end_run();
       check_abort(abort);
       co_return results;
     } catch (const Error& error) {
+      backlog.abandon_run(error.kind() == ErrorKind::device);
       if (error.kind() == ErrorKind::device) variants.clear();
       throw;
     }
@@ -88,7 +93,7 @@ struct Session::State {
   // A result that the GPU never wrote is a constant or an input, whose memory the caller must not get to change.
   Tensor hand_over(const Flow& flow, Destination destination) {
     const Tensor& tensor = flow.tensor;
-    if (tensor.owned_entries) return tensor;
+    if (tensor.owned_entries || tensor.outer_block != 0) return tensor;
     if (destination == Destination::gpu) {
       if (tensor.gpu) return {tensor.dtype, tensor.shape, tensor.gpu};
       const Buffers buffer = {resources.allocate_result(tensor.byte_size())};
@@ -106,6 +111,7 @@ struct Session::State {
   Weights weights;
   VariantCache variants;
   HostPath host_path;
+  Backlog backlog;
 };
 
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -120,10 +126,10 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
   if (device->holds_data()) co_await merge_identical_weights(model, *files);
   fix_dimensions(model.graph.inputs, options.dims);
   fix_dimensions(model.graph.outputs, options.dims);
-  if (options.on_warning && uses_float64(model.graph))
-    options.on_warning("WebGPU has no float64, so such tensors are computed in float32");
 
+  ops::WeightIntervals intervals = co_await read_weight_intervals(model, device->holds_data() ? files.get() : nullptr);
   auto state = std::make_unique<State>(std::move(model), std::move(device), std::move(files), std::move(options));
+  state->variants.set_weight_intervals(std::move(intervals));
   if (const std::optional<Flows> guessed = state->options.warm_up ? state->inputs.guess() : std::nullopt) {
     const ops::Arguments arguments = arguments_of(*guessed);
     co_await state->variants.warm_up(state->entry, arguments, state->options.abort);
@@ -146,11 +152,14 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
   for (const size_t i : fetched)
     destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : usual;
 
-  const Flows results =
-      co_await state_->execute(std::move(feeds), destinations, options.abort, state_->options.observer);
+  const Flows results = co_await state_->execute(std::move(feeds), destinations, options.abort,
+                                                 state_->options.observer, options.outer_memory);
   std::vector<Datum> data;
   for (const size_t i : fetched)
     data.push_back(results[i].map([&](const Flow& flow) { return state_->hand_over(flow, destinations[i]); }));
+  for (Datum& datum : data) {
+    for (Tensor& tensor : datum.items) tensor.reports = state_->backlog.reports();
+  }
   co_return data;
 }
 

@@ -38,6 +38,8 @@ struct SessionOptions {
   bool f16_products = false;
   // Replaces kernels/tile_table.inc, for sweeps and tests.
   std::string tile_table;
+  // Off for inputs or weights that are made up, whose indices mean nothing. The checks still take their time.
+  bool refuses_bad_indices = true;
 };
 
 using Feeds = std::map<std::string, Datum>;
@@ -50,6 +52,8 @@ struct RunOptions {
   AbortFlag abort;
   // Leaves KV caches there too, for a host that can download them on demand.
   bool keep_caches_on_gpu = false;
+  // If set, it takes the large outputs that come back.
+  OuterMemory* outer_memory = nullptr;
 };
 
 struct KernelProfile {

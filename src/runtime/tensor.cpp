@@ -1,5 +1,6 @@
 #include "runtime/tensor.h"
 
+#include "runtime/backlog.h"
 #include "runtime/cache.h"
 
 namespace weft::runtime {
@@ -14,6 +15,7 @@ Buffer::~Buffer() { device_->destroy_buffer(id_); }
 
 Task<ir::HostTensor> download(Tensor tensor) {
   if (tensor.host) co_return *tensor.host;
+  if (!tensor.reports.empty()) co_await examine(tensor.reports);
   const ir::HostTensor data = ir::HostTensor::uninitialized(tensor.dtype, tensor.shape);
   const uint64_t size = data.words().size();
   if (size == 0) co_return data;

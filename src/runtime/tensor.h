@@ -29,6 +29,20 @@ class Buffer {
   BufferId id_;
 };
 
+struct IndexReport;
+
+// Memory that a host has outside the core's, for large results. Wasm's memory never shrinks, so they go around it.
+class OuterMemory {
+ public:
+  static constexpr uint64_t kLeastBytes = 16U << 20U;
+
+  virtual ~OuterMemory() = default;
+  // Gives a block's number, which is not 0.
+  virtual uint32_t allocate(uint64_t size) = 0;
+  // Like Device::read. The range may end with up to three bytes that lie beyond the block.
+  virtual Task<> read(BufferRange from, uint32_t block, uint64_t offset) = 0;
+};
+
 // A tensor on the host, on the GPU, or on both. Copies share their data.
 struct Tensor {
   Tensor() = default;
@@ -49,6 +63,11 @@ struct Tensor {
   // the host then has the same number, and brings only its `new_entries`.
   uint32_t mirror = 0;
   std::optional<ir::HostTensor> new_entries;
+
+  // Set for a result whose data is only in the run's OuterMemory.
+  uint32_t outer_block = 0;
+  // Of a run that did not wait for the GPU. Reading or feeding the tensor fails if one tells of a bad index.
+  std::vector<std::shared_ptr<IndexReport>> reports;
 };
 
 // A tensor, a sequence, or an empty optional.

@@ -35,6 +35,7 @@ Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::Weight
   for (const Bundle<Value>& result : stage.results) {
     for (const Value& value : result.items) nodes.push_back(value.node());
   }
+  if (stage.checks.report()) nodes.push_back(stage.checks.report().node());
   nodes = passes::optimize(std::move(nodes), target, layouts);
   // What is folded takes memory for good.
   if (options.fuse && !budget) nodes = layouts.folded().fold(nodes);
@@ -53,6 +54,10 @@ Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::Weight
       return Result{node, plan::needs_gpu(node) ? std::optional(program.stored.at(node)) : std::nullopt,
                     provenance_of(*node)};
     }));
+  }
+  if (stage.checks.report() && options.refuses_bad_indices) {
+    expect(plan::needs_gpu(*next), "the host to make the checks that it can");
+    index_report = program.stored.at(*next);
   }
   stage.signature.guards = stage.symbols->guards();
 }

@@ -26,6 +26,7 @@ struct Variant {
   kernels::Program program;
   std::vector<kernels::TensorId> outputs;  // The roots' tensors.
   std::vector<ir::Bundle<Result>> results;
+  std::optional<kernels::TensorId> index_report;  // If the GPU checks indices, and their faults count.
 };
 
 }  // namespace weft::runtime

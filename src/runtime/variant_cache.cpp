@@ -18,7 +18,16 @@ constexpr size_t kMaxVariantsPerStage = 16;
 ops::LoweredStage VariantCache::lower(const ops::Stage& stage, const ops::Arguments& arguments) {
   std::vector<const ops::Signature*> earlier;
   for (const auto& replay : stages_[stage]) earlier.push_back(&replay->variant().stage.signature);
-  return ops::lower(model_, stage, arguments, earlier, options_.on_node_error);
+  ops::LoweredStage lowered = ops::lower(model_, stage, arguments, earlier, options_.on_node_error);
+  lowered.checks.place(arguments, lowered.symbols->hints(), weight_intervals_);
+  return lowered;
+}
+
+bool VariantCache::passes_checks(const ops::LoweredStage& stage, const ops::Arguments& arguments,
+                                 std::span<const int64_t> symbols) const {
+  const ops::IndexChecks::Verdict verdict = stage.checks.on_host(arguments, symbols);
+  if (verdict.fault && options_.refuses_bad_indices) throw Error(*verdict.fault);
+  return verdict.is_decided;
 }
 
 uint64_t VariantCache::needed_by(const kernels::Program& program, const std::vector<kernels::TensorId>& outputs,
@@ -41,9 +50,6 @@ bool VariantCache::fits_budget(const Replay& replay, uint64_t arena_bytes) const
 }
 
 Variant VariantCache::compile(ops::LoweredStage lowered) {
-  for (const std::string& warning : lowered.warnings) {
-    if (warnings_.insert(warning).second && options_.on_warning) options_.on_warning(warning);
-  }
   std::optional<plan::Budget> budget;
   if (options_.memory_budget != 0) {
     budget = {options_.memory_budget, [this, symbols = lowered.symbols.get()](const plan::Compiled& compiled) {
@@ -83,11 +89,14 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
   std::optional<std::vector<int64_t>> symbols;
   for (auto replay = replays.begin(); replay != replays.end() && !symbols; ++replay) {
     symbols = (*replay)->variant().stage.signature.match(arguments);
+    if (symbols && !passes_checks((*replay)->variant().stage, arguments, *symbols)) symbols.reset();
     if (symbols) replays.splice(replays.begin(), replays, replay);
   }
   const bool is_new = !symbols;
   if (is_new) {
-    add(replays, compile(lower(stage, arguments)));
+    ops::LoweredStage lowered = lower(stage, arguments);
+    expect(passes_checks(lowered, arguments, lowered.symbols->hints()), "checks to suit the call that placed them");
+    add(replays, compile(std::move(lowered)));
     symbols = replays.front()->variant().stage.symbols->hints();
   }
   std::shared_ptr<Replay> replay = replays.front();
@@ -135,6 +144,17 @@ void VariantCache::clear() {
   stages_.clear();
   arenas_.discard();
   resources_.forget_shared();
+}
+
+void VariantCache::end_run() {
+  // An assessment reports what the largest of its runs holds.
+  if (options_.observer != nullptr) return;
+  if (!shrink_policy_.should_shrink(resources_.stats().activation_bytes, std::exchange(used_bytes_, 0))) return;
+  for (const auto& [stage, replays] : stages_) {
+    for (const auto& replay : replays) replay->forget_sizes();
+  }
+  arenas_.shrink();
+  resources_.drop_spare_buffers();
 }
 
 void VariantCache::grow_arenas(const Replay& replay) {

@@ -69,11 +69,14 @@ class Stripper {
   Bytes rewrite(const Message& message, Part part, size_t depth) {
     if (depth > 4 * onnx::kMaxNesting + 4) unsupported("subgraphs are nested more than {} deep", onnx::kMaxNesting);
     const Bytes* content = part == Part::tensor ? note_external(message) : nullptr;
+    // The file's own data_location may follow the data, and would override the one that refer_to writes.
+    const bool is_inline =
+        part == Part::tensor && (content != nullptr || message.integer(TensorProto::data_location) != 1);
     Bytes out;
     for (const Field& field : message) {
       const Part inner = onnx::part_in(part, field);
       const bool locates = field.number == TensorProto::external_data || field.number == TensorProto::data_location;
-      if (is_dropped(part, field.number) || (content != nullptr && locates)) continue;
+      if (is_dropped(part, field.number) || (is_inline && locates)) continue;
       if (inner == Part::payload && field.payload.length > onnx::kMaxConstantBytes) {
         refer_to(field.payload, out);
       } else if (inner == Part::payload || inner == Part::other) {

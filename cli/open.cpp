@@ -53,12 +53,18 @@ Task<std::shared_ptr<runtime::Device>> open_device(Host& host, const Options& op
 
 Task<std::shared_ptr<onnx::Files>> open_model(Host& host, std::string location) {
   if (!is_remote(location)) co_return host.open_files(location);
-  const std::string path = co_await download(host, location, "");
-  const std::shared_ptr<onnx::Files> cached = host.open_files(path);
-  RemoteFiles remote(host, location, *cached);
-  const onnx::Model model = co_await onnx::read_model(remote);
-  for (const onnx::Weight& weight : model.weights) co_await remote.open(weight.location);
-  co_return cached;
+  const std::vector<std::string> check = {"--check", location};
+  // Files of two revisions leave the cache, and the second attempt gets the newer one.
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const std::string path = co_await download(host, location, "");
+    const std::shared_ptr<onnx::Files> cached = host.open_files(path);
+    RemoteFiles remote(host, location, *cached);
+    const onnx::Model model = co_await onnx::read_model(remote);
+    for (const onnx::Weight& weight : model.weights) co_await remote.open(weight.location);
+    const std::string checked = co_await host.fetch(check);
+    if (!checked.empty()) co_return cached;
+  }
+  invalid("could not download one revision of the model and its external data; try again later");
 }
 
 runtime::SessionOptions session_options(const Options& options) {

@@ -25,7 +25,8 @@ if(PROJECT_IS_TOP_LEVEL)
   target_link_libraries(weft PRIVATE weft_cli weft_native)
 
   find_package(CURL 7.87 REQUIRED)
-  add_executable(weft-fetch fetch/download.cpp fetch/exchange.cpp fetch/main.cpp fetch/ranges.cpp)
+  add_executable(weft-fetch fetch/address.cpp fetch/cache.cpp fetch/download.cpp fetch/exchange.cpp fetch/main.cpp
+                            fetch/patience.cpp fetch/ranges.cpp)
   target_include_directories(weft-fetch PRIVATE ..)
   target_link_libraries(weft-fetch PRIVATE CURL::libcurl)
 endif()

@@ -16,6 +16,7 @@ def server(tmp_path, monkeypatch):
     with range_server(tmp_path / "served") as server:
         monkeypatch.setenv("WEFT_DOWNLOADS", str(tmp_path / "cache"))
         monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("WEFT_SKIP_PAUSES", "1")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("HF_TOKEN", raising=False)
         yield server

@@ -91,12 +91,25 @@ class RangeHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def redirect(self):
+        """Like the hub's, an address is signed for the range that was asked for."""
+        signature = self.headers.get("Range", "any").removeprefix("bytes=")
+        self.reply(302, {"Location": f"{self.path.removeprefix('/moved')}?{signature}"}, b"")
+
+    def do_HEAD(self):
+        if self.path.startswith("/moved/") and self.server.has_head:
+            return self.redirect()
+        self.reply(200 if self.server.has_head else 501, {}, b"")
+
     def do_GET(self):
         server = self.server
-        name = unquote(self.path).lstrip("/")
+        name, _, signature = unquote(self.path).lstrip("/").partition("?")
         server.requests.append(name)
         if name.startswith("moved/"):
-            return self.reply(302, {"Location": self.path.removeprefix("/moved")}, b"")
+            return self.redirect()
+        if signature not in ("", "any", self.headers.get("Range", "").removeprefix("bytes=")):
+            server.requests.append("wrong signature")
+            return self.reply(403, {}, b"Invalid range.")
         fault = server.faults.pop(0) if server.faults else None
         if isinstance(fault, int):
             return self.reply(fault, {}, b"Not now.")
@@ -110,6 +123,7 @@ class RangeHandler(BaseHTTPRequestHandler):
             file.seek(first)
             body = file.read(last + 1 - first)
         headers = {"Content-Range": f"bytes {first + (fault == 'shift')}-{last}/{size}"} if wanted else {}
+        headers["ETag"] = '"other"' if fault == "change" else '"usual"'
         self.reply(206 if wanted else 200, headers, body, cut=fault == "cut")
 
     def reply(self, status, headers, body, cut=False):
@@ -127,13 +141,14 @@ class RangeHandler(BaseHTTPRequestHandler):
 
 @contextmanager
 def range_server(root):
-    """Each entry of `faults` spoils one reply: an HTTP status, "cut", "shift", or None for no harm."""
+    """Each entry of `faults` spoils one reply: an HTTP status, "cut", "shift", "change", or None for no harm."""
     with ThreadingHTTPServer(("127.0.0.1", 0), RangeHandler, bind_and_activate=False) as server:
         server.request_queue_size = 64
         server.server_bind()
         server.server_activate()
         server.handle_error = lambda *_: None
         server.root, server.ranges, server.faults, server.requests, server.sent = root, True, [], [], []
+        server.has_head = True
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         yield server

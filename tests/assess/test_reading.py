@@ -55,13 +55,17 @@ def test_redirects_are_followed_once_and_faults_are_retried(weft, server):
     expected = answers(assess(weft, layers(server.root / "m.onnx"), "--plan-only"))
     assert answers(assess(weft, f"{server.url}/moved/m.onnx", "--plan-only")) == expected
     assert server.requests.count("moved/m.onnx") == 1
-    server.faults = [503, "cut", None, 429, None, 403]
+    server.faults = [*[503] * 12, "cut", None, 429, None, 403]
     assert answers(assess(weft, f"{server.url}/moved/m.onnx", "--plan-only")) == expected
     assert server.faults == []
+    server.has_head = False
+    assert answers(assess(weft, f"{server.url}/moved/m.onnx", "--plan-only")) == expected
+    assert "wrong signature" not in server.requests
 
 
 @pytest.mark.parametrize(
-    ("faults", "message"), [([404], "HTTP 404"), ([500] * 4, "HTTP 500"), ([None, "shift"], "wrong part")]
+    ("faults", "message"),
+    [([404], "HTTP 404"), ([500] * 20, "HTTP 500"), ([None, "shift"], "wrong part"), ([None, "change"], "changed")],
 )
 def test_lasting_faults_are_reported(weft, server, faults, message):
     layers(server.root / "m.onnx")
@@ -90,9 +94,34 @@ def test_small_external_tensors_come_in_one_request_or_are_made_up(weft, server)
     save_model(model, nodes, [value("x", [4, 32])], [value("y", None)], weights, **options)
     copy = server.root / "copy.onnx"
     report = assess(weft, "hf:owner/name/m.onnx", "--plan-only", "--save-weightless", copy)
-    assert report["notes"] == [] and len(server.requests) == 2
+    assert report["notes"] == [] and server.requests.count("owner/name/resolve/main/my data") == 1
     assert answers(assess(weft, copy, "--plan-only")) == answers(report)
 
     (model.parent / "my data").unlink()
     done = weft.call("assess", model, "--plan-only")
     assert done.returncode == 2 and '"my data"' in done.stderr
+
+
+def test_external_data_is_refused_once_the_model_has_changed(weft, server):
+    nodes = [helper.make_node("Reshape", ["x", "shape"], ["y"])]
+    weights = [numpy_helper.from_array(np.array([-1, 64]), "shape")]
+    options = {"save_as_external_data": True, "location": "data", "size_threshold": 0}
+    save_model(server.root / "m.onnx", nodes, [value("x", [4, 32])], [value("y", None)], weights, **options)
+    server.faults = [None, None, "change"]
+    done = weft.call("assess", f"{server.url}/m.onnx", "--plan-only")
+    assert done.returncode == 2 and '"data", which could not be read' in done.stderr and server.faults == []
+
+
+def test_a_gated_model_names_the_token(weft, server):
+    server.faults = [401]
+    done = weft.call("assess", "hf:owner/name@v1/m.onnx", "--plan-only")
+    assert done.returncode == 2 and "HF_TOKEN" in done.stderr and "licence" in done.stderr
+    assert server.requests == ["owner/name/resolve/v1/m.onnx"]
+
+
+def test_a_weight_may_say_that_it_lies_in_the_file(native, tmp_path):
+    weight = random_weight("w", 64, 64)
+    expected = answers(assess(native, chain(tmp_path / "m.onnx", [weight]), "--plan-only"))
+    weight.data_location = onnx.TensorProto.DEFAULT
+    report = answers(assess(native, chain(tmp_path / "m.onnx", [weight]), "--plan-only"))
+    assert report == expected | {"download_bytes": expected["download_bytes"] + 2}

@@ -5,16 +5,20 @@
 #include <memory>
 #include <string>
 
+#include "native/fetch/address.h"
+#include "native/fetch/patience.h"
+
 namespace weft::fetch {
 
 constexpr long kOk = 200, kPartialContent = 206, kRangeNotSatisfiable = 416;
-constexpr int kMaxAttempts = 4;
 
 // One GET and its redirects, with the settings that every request of Weft's has.
 class Exchange {
  public:
-  // The token, if there is one, goes to the URL's own host only.
-  Exchange(const std::string& url, const std::string& bearer_token);
+  // Goes to the address, or straight to a `shortcut` that it has redirected to before.
+  explicit Exchange(Address address, const std::string& shortcut = "");
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
 
   CURL* handle() const { return curl_.get(); }
 
@@ -32,15 +36,21 @@ class Exchange {
 
   long status() const { return info<long>(CURLINFO_RESPONSE_CODE); }
   // Of the last reply, or "".
-  std::string header(const char* name) const;
-  // Whether the same request may succeed, after this one has ended with `code`.
-  bool may_succeed_later(CURLcode code) const;
+  std::string header(const char* name) const { return header(name, -1); }
+  // What tells the last reply's version of the file from others, or "".
+  std::string version() const;
+  // The commit that a hub has named in any reply, or "".
+  std::string commit() const;
+  // What went wrong, after the exchange has ended with `code` and without the file.
+  Failure failure(CURLcode code) const;
 
  private:
+  std::string header(const char* name, int reply) const;
+  double asked_seconds() const;
+
+  Address address_;
+  char message_[CURL_ERROR_SIZE] = {};
   std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
 };
-
-// Waits twice as long after each failed attempt, counted from 1.
-void pause_after(int attempt);
 
 }  // namespace weft::fetch

@@ -5,6 +5,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "native/fetch/content_range.h"
@@ -15,8 +16,6 @@ namespace {
 
 constexpr long kMaxConnections = 8;
 
-std::string origin_of(const std::string& url) { return url.substr(0, url.find('/', url.find("://") + 3)); }
-
 // One range of a file, and the exchange that fetches it.
 struct Part {
   uint64_t offset = 0, length = 0, most_bytes = 0;
@@ -25,9 +24,10 @@ struct Part {
   CURLcode code = CURLE_OK;
   std::optional<Exchange> http;
 
-  void prepare(const std::string& url, const std::string& token) {
+  void prepare(const Address& address, const std::string& shortcut) {
     bytes.clear();
-    http.emplace(url, token);
+    is_too_large = false;
+    http.emplace(address, shortcut);
     http->set(CURLOPT_RANGE, (std::to_string(offset) + "-" + std::to_string(offset + length - 1)).c_str());
     http->set(CURLOPT_WRITEFUNCTION, &Part::on_data);
     http->set(CURLOPT_WRITEDATA, this);
@@ -44,12 +44,14 @@ struct Part {
     throw std::runtime_error("the server sent the wrong part of the file");
   }
 
-  // Empty after a success.
-  std::string error() const {
-    if (is_too_large && status() == kOk) return "";
-    if (status() >= 300 && status() != kRangeNotSatisfiable)
-      return "the server answered HTTP " + std::to_string(status());
-    return code == CURLE_OK ? "" : curl_easy_strerror(code);
+  std::optional<Failure> failure() const {
+    if (is_too_large && status() == kOk) return std::nullopt;
+    const bool is_wanted = status() == kOk || status() == kPartialContent || status() == kRangeNotSatisfiable;
+    if (code != CURLE_OK || !is_wanted) return http->failure(code);
+    const std::optional<ContentRange> range = parse_content_range(http->header("Content-Range"));
+    if (status() == kPartialContent && range && std::ssize(bytes) <= range->last - range->first)
+      return Failure{"the reply ended early"};
+    return std::nullopt;
   }
 
   static size_t on_data(char* data, size_t /*one*/, size_t count, void* context) {
@@ -64,31 +66,89 @@ struct Part {
   }
 };
 
+// What is known of one file on the server.
+struct RemoteFile {
+  std::string version;
+  bool is_redirected = false;
+  // Where a request without a range is redirected to, or "" if there is no such way. The address that a range leads to
+  // may be signed for it alone. One that has served may expire, and is then looked up again.
+  std::optional<std::string> shortcut;
+  bool has_shortcut_served = false;
+};
+
 class Client {
  public:
-  Client() { curl_multi_setopt(multi_.get(), CURLMOPT_MAX_HOST_CONNECTIONS, kMaxConnections); }
+  explicit Client(std::string location) : location_(std::move(location)) {
+    curl_multi_setopt(multi_.get(), CURLMOPT_MAX_HOST_CONNECTIONS, kMaxConnections);
+  }
 
-  void fetch(const Request& request, std::list<Part>& parts) {
-    std::vector<Part*> pending;
-    for (Part& part : parts) pending.push_back(&part);
-    for (int attempt = 1; !pending.empty(); ++attempt) {
-      // Where the redirects led before. Such an address may expire, so a second attempt starts afresh.
-      const bool takes_shortcut = attempt == 1 && targets_.contains(request.url);
-      const std::string url = takes_shortcut ? targets_[request.url] : request.url;
-      for (Part* part : pending)
-        part->prepare(url, origin_of(url) == origin_of(request.url) ? request.bearer_token : "");
-      perform(pending);
-      std::erase_if(pending, [](const Part* part) { return part->error().empty(); });
-      for (const Part* part : pending) {
-        if (attempt == kMaxAttempts || !(part->http->may_succeed_later(part->code) || url != request.url))
-          throw std::runtime_error(part->error());
-      }
-      if (!pending.empty()) pause_after(attempt);
-    }
-    targets_[request.url] = parts.front().http->info<char*>(CURLINFO_EFFECTIVE_URL);
+  void read(const std::string& name, std::list<Part>& parts) {
+    fetch(name, parts);
+    if (name.empty() || !commit_.empty() || files_[""].version.empty()) return;
+    // External data belongs to the model if that is still the one that was read.
+    std::list<Part> first_byte(1);
+    first_byte.front().length = 1;
+    fetch("", first_byte);
   }
 
  private:
+  Address address_of(const std::string& name) const {
+    const Address model = Address::parse(location_).at(commit_);
+    return name.empty() ? model : model.beside(name);
+  }
+
+  static std::string find_shortcut(const Address& address) {
+    Exchange http(address);
+    http.set(CURLOPT_NOBODY, 1L);
+    const bool is_found = curl_easy_perform(http.handle()) == CURLE_OK && http.status() == kOk;
+    return is_found && http.info<long>(CURLINFO_REDIRECT_COUNT) > 0 ? http.info<char*>(CURLINFO_EFFECTIVE_URL) : "";
+  }
+
+  void fetch(const std::string& name, std::list<Part>& parts) {
+    const Address address = address_of(name);
+    RemoteFile& file = files_[name];
+    if (file.is_redirected && !file.shortcut) file.shortcut = find_shortcut(address);
+    std::vector<Part*> pending;
+    for (Part& part : parts) pending.push_back(&part);
+    for (Patience patience(has_answered_);;) {
+      const std::string shortcut = file.shortcut.value_or("");
+      for (Part* part : pending) part->prepare(address, shortcut);
+      perform(pending);
+      if (pending.front()->status() != 0) patience.note_answer();
+      if (std::erase_if(pending, [](const Part* part) { return !part->failure(); }) > 0) {
+        patience.note_progress();
+        file.has_shortcut_served = !shortcut.empty();
+      }
+      if (pending.empty()) break;
+      const Failure failure = gravest(pending);
+      if (failure.kind != Failure::Kind::lasting || shortcut.empty()) {
+        patience.wait_after(failure);
+      } else {
+        file.shortcut = std::exchange(file.has_shortcut_served, false) ? std::nullopt : std::optional<std::string>("");
+      }
+    }
+    has_answered_ = true;
+    for (const Part& part : parts) note_reply(file, *part.http);
+    if (name.empty() && commit_.empty() && !address.repository().empty()) commit_ = parts.front().http->commit();
+  }
+
+  static Failure gravest(const std::vector<Part*>& failed) {
+    std::vector<Failure> failures;
+    failures.reserve(failed.size());
+    for (const Part* part : failed) failures.push_back(*part->failure());
+    return std::ranges::max(failures, {}, [](const Failure& failure) {
+      return std::pair(failure.kind == Failure::Kind::lasting, failure.asked_seconds);
+    });
+  }
+
+  static void note_reply(RemoteFile& file, const Exchange& http) {
+    file.is_redirected |= http.info<long>(CURLINFO_REDIRECT_COUNT) > 0;
+    const std::string version = http.version();
+    if (file.version.empty()) file.version = version;
+    if (!version.empty() && version != file.version)
+      throw std::runtime_error("it changed on the server while it was read");
+  }
+
   void perform(const std::vector<Part*>& parts) {
     for (const Part* part : parts) curl_multi_add_handle(multi_.get(), part->http->handle());
     for (int running = 1; running > 0;) {
@@ -104,7 +164,9 @@ class Client {
   }
 
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{curl_multi_init(), curl_multi_cleanup};
-  std::map<std::string, std::string> targets_;
+  std::string location_, commit_;
+  bool has_answered_ = false;
+  std::map<std::string, RemoteFile> files_;  // By name.
 };
 
 void send(const std::string& bytes) { std::cout << bytes.size() << '\n' << bytes; }
@@ -127,8 +189,8 @@ void reply_with(const std::list<Part>& parts) {
 
 }  // namespace
 
-void serve_ranges(const std::function<Request(const std::string&)>& locate, uint64_t most_bytes) {
-  Client client;
+void serve_ranges(const std::string& location, uint64_t most_bytes) {
+  Client client(location);
   for (size_t count = 0, name_length = 0; std::cin >> count >> name_length && count > 0; std::cout.flush()) {
     std::string name(name_length, ' ');
     std::cin.ignore().read(name.data(), static_cast<std::streamsize>(name_length));
@@ -138,7 +200,7 @@ void serve_ranges(const std::function<Request(const std::string&)>& locate, uint
       part.most_bytes = most_bytes;
     }
     try {
-      client.fetch(locate(name), parts);
+      client.read(name, parts);
       reply_with(parts);
     } catch (const std::exception& error) {
       std::cout << "-1 0 1\n";

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <functional>
-
-#include "native/fetch/download.h"
+#include <cstdint>
+#include <string>
 
 namespace weft::fetch {
 
@@ -13,7 +12,7 @@ namespace weft::fetch {
 //   reply     FILE_SIZE IGNORES_RANGES COUNT \n, then COUNT times LENGTH \n BYTES
 //   failure   -1 0 1 \n LENGTH \n MESSAGE
 //
-// `locate` gives the address for a NAME. A server that ignores ranges may send up to `most_bytes`.
-void serve_ranges(const std::function<Request(const std::string&)>& locate, uint64_t most_bytes);
+// A NAME is that of a file beside the `location`, or empty. A server that ignores ranges may send up to `most_bytes`.
+void serve_ranges(const std::string& location, uint64_t most_bytes);
 
 }  // namespace weft::fetch

@@ -55,11 +55,16 @@ struct Operand {
 
 Value apply(Fn fn, Value x);
 Value apply(Fn fn, Operand a, Operand b);
-// Floats truncate to integers, and integers wrap. A cast to a narrower float rounds only if the result is stored.
+// Floats truncate to integers, and integers wrap. A cast to a 16-bit float rounds only where that can be observed: see
+// passes/precision.h.
 Value cast(Value x, DType type);
+// A cast that the model asks for. It sees `x` rounded to its type, and always rounds the result.
+Value strict_cast(Value x, DType type);
 // Between types of one width.
 Value bitcast(Value x, DType type);
 Value select(Value condition, Operand if_true, Operand if_false);
+// select(x < threshold, ...) for a function that is continuous there, so that x need not be rounded first.
+Value piecewise(Value x, double threshold, Operand below, Operand above);
 
 inline Value operator-(Value x) { return apply(Fn::neg, x); }
 inline Value operator+(Operand a, Operand b) { return apply(Fn::add, a, b); }
@@ -130,7 +135,7 @@ Value gather(Value data, const std::vector<Value>& coordinates);
 // A copy of data in which each update is combined into data[coordinates...]. Updates out of range are dropped.
 Value scatter(Value data, const std::vector<Value>& coordinates, Value updates, Reduction how);
 
-// The axes remain, with size 1. Floats accumulate in f32.
+// The axes remain, with size 1. 16-bit floats accumulate in f32.
 Value reduce(Value x, const Axes& axes, Reduction how);
 inline Value reduce_sum(Value x, const Axes& axes) { return reduce(x, axes, Reduction::sum); }
 inline Value reduce_max(Value x, const Axes& axes) { return reduce(x, axes, Reduction::max); }
@@ -143,7 +148,7 @@ Value scan(Value x, int64_t axis, Reduction how);
 // The int32 positions that put x in ascending order. Ties keep their order and NaN comes last.
 Value argsort(Value x, int64_t axis);
 
-// Operands of rank 2 or more and of one type; batch axes broadcast. Floats accumulate in f32.
+// Operands of rank 2 or more and of one type; batch axes broadcast. 16-bit floats accumulate in f32.
 Value matmul(Value a, Value b);
 
 struct Convolution {

@@ -90,6 +90,12 @@ Value cast(Value x, DType type) {
   return elementwise(Fn::cast, type, {x});
 }
 
+Value strict_cast(Value x, DType type) {
+  const bool may_round = is_16_bit_float(x.dtype()) || (is_16_bit_float(type) && bit_width(x.dtype()) > 8);
+  if (x.dtype() == type || !is_float(type) || !may_round) return cast(x, type);
+  return elementwise(Fn::strict_cast, type, {is_float(x.dtype()) ? x : cast(x, DType::f32)});
+}
+
 Value bitcast(Value x, DType type) {
   if (bit_width(x.dtype()) != bit_width(type)) invalid("{} and {} differ in width", name(x.dtype()), name(type));
   return elementwise(Fn::bitcast, type, {x});
@@ -99,6 +105,10 @@ Value select(Value condition, Operand if_true, Operand if_false) {
   if (condition.dtype() != DType::boolean) invalid("the condition is {}, not bool", name(condition.dtype()));
   const std::vector<Value> choices = of_one_type(condition.graph(), if_true, if_false);
   return elementwise(Fn::select, choices[0].dtype(), {condition, choices[0], choices[1]});
+}
+
+Value piecewise(Value x, double threshold, Operand below, Operand above) {
+  return select(is_float(x.dtype()) ? apply(Fn::below, x, threshold) : x < threshold, below, above);
 }
 
 }  // namespace weft::ir

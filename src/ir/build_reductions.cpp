@@ -47,7 +47,7 @@ Value reduce(Value x, const Axes& axes, Reduction how) {
 
 Value reduce_mean(Value x, const Axes& axes) {
   // A half-precision float holds neither the sum nor the count.
-  const Value wide = is_float(x.dtype()) && bit_width(x.dtype()) < 32 ? cast(x, DType::f32) : x;
+  const Value wide = cast(x, at_least_f32(x.dtype()));
   const Value sum = reduce_sum(wide, axes);
   Dim count = 1;
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -33,8 +33,8 @@ enum class DType : uint8_t {
   i2 = 26,
 };
 
-// How arithmetic treats a type. Every float is computed in f32. `encoded` types (8- and 4-bit floats) are only moved
-// and bitcast: operators spell out their conversions.
+// How arithmetic treats a type. 16-bit floats are computed in f32. `encoded` types (8- and 4-bit floats) are only
+// moved and bitcast: operators spell out their conversions.
 enum class Category : uint8_t { floating, signed_integer, unsigned_integer, boolean, encoded };
 
 Category category(DType type);
@@ -46,6 +46,9 @@ std::optional<DType> dtype_named(std::string_view name);
 std::optional<DType> dtype_numbered(int64_t onnx_number);
 
 inline bool is_float(DType type) { return category(type) == Category::floating; }
+inline bool is_16_bit_float(DType type) { return type == DType::f16 || type == DType::bf16; }
+// The type that sums of `type` are kept in.
+inline DType at_least_f32(DType type) { return is_16_bit_float(type) ? DType::f32 : type; }
 inline bool is_signed(DType type) { return category(type) == Category::signed_integer; }
 inline bool is_integer(DType type) { return is_signed(type) || category(type) == Category::unsigned_integer; }
 inline uint64_t byte_size(DType type, int64_t elements) {

@@ -81,7 +81,7 @@ void elementwise(Fn fn, const Inputs& in, HostTensor& out) {
       out.set_bits(i, a.bits(i));
     } else if (fn == Fn::select) {
       out.set_bits(i, in[a.bits(i) != 0 ? 1 : 2].bits(i));
-    } else if (fn == Fn::cast) {
+    } else if (fn == Fn::cast || fn == Fn::strict_cast) {
       is_float(a.dtype()) || is_float(out.dtype()) ? out.set_real(i, a.real(i)) : out.set_integer(i, a.integer(i));
     } else if (is_float(a.dtype())) {
       out.set_real(i, function.real(a.real(i), b.real(i)));

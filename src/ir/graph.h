@@ -38,6 +38,7 @@ enum class Op : uint8_t {
 // Scalar functions. Each has a row in scalar_functions.cpp here, and one in kernels/scalar_code.cpp.
 enum class Fn : uint8_t {
   cast,
+  strict_cast,
   bitcast,
   neg,
   abs,
@@ -71,6 +72,7 @@ enum class Fn : uint8_t {
   equal,
   less,
   less_equal,
+  below,
   select,
 };
 

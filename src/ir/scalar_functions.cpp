@@ -37,6 +37,7 @@ I shift_right(I a, I b, DType type) {
 
 constexpr ScalarFunction kFunctions[] = {
     {Fn::cast, "cast"},
+    {Fn::strict_cast, "strict_cast"},
     {Fn::bitcast, "bitcast"},
     {Fn::neg, "neg", [](double a, double) { return -a; }, [](I a, I, DType) { return I(0 - U(a)); }},
     {Fn::abs, "abs", [](double a, double) { return std::abs(a); },
@@ -76,6 +77,7 @@ constexpr ScalarFunction kFunctions[] = {
      [](I a, I b, DType type) { return I(less(a, b, type)); }, true},
     {Fn::less_equal, "less_equal", [](double a, double b) { return a <= b ? 1.0 : 0.0; },
      [](I a, I b, DType type) { return I(!less(b, a, type)); }, true},
+    {Fn::below, "below", [](double a, double b) { return a < b ? 1.0 : 0.0; }, nullptr, true},
     {Fn::select, "select"},
 };
 

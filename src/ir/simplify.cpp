@@ -138,10 +138,17 @@ Value simplify_cast(Value x, DType type) {
   if (x.dtype() == type) return x;
   if (x.node()->op != Op::elementwise || x.node()->fn != Fn::cast) return {};
   const Value source = x.node()->inputs[0];
-  const bool between_floats = is_float(source.dtype()) && is_float(x.dtype()) && is_float(type);
-  const bool was_widened =
-      is_integer(source.dtype()) && is_signed(x.dtype()) && bit_width(x.dtype()) > bit_width(source.dtype());
-  return between_floats || was_widened ? cast(source, type) : Value();
+  const bool keeps_kind = is_float(x.dtype()) ? is_float(source.dtype()) && is_float(type)
+                                              : is_integer(source.dtype()) && is_signed(x.dtype());
+  return keeps_kind && bit_width(x.dtype()) > bit_width(source.dtype()) ? cast(source, type) : Value();
+}
+
+// A choice between two constants, as in an attention mask, is rounded now and not for every element.
+Value simplify_strict_cast(const Node& x, DType type) {
+  if (x.op != Op::elementwise || x.fn != Fn::select) return {};
+  const std::optional<HostTensor> a = uniform_value(x.inputs[1]), b = uniform_value(x.inputs[2]);
+  if (!a || !b) return {};
+  return select(x.inputs[0], scalar(*x.graph, type, a->real(0)), scalar(*x.graph, type, b->real(0)));
 }
 
 Value simplify_power(Value base, Value exponent) {
@@ -157,6 +164,8 @@ Value simplify_algebra(const Node& node) {
   switch (node.fn) {
     case Fn::cast:
       return simplify_cast(a, node.dtype);
+    case Fn::strict_cast:
+      return simplify_strict_cast(*a.node(), node.dtype);
     case Fn::bitcast:
       return a.dtype() == node.dtype ? a : Value();
     case Fn::add:

@@ -9,6 +9,7 @@
 #include "ir/scalar_functions.h"
 #include "kernels/memory.h"
 #include "kernels/scalar_code.h"
+#include "passes/inlining_costs.h"
 
 namespace weft::kernels {
 namespace {
@@ -24,7 +25,13 @@ auto each(const Lanes& lanes, Function function) {
 
 void Formula::provide(const Node* node, Values values) {
   body_.shader().note_origin(*node);
-  provided_[node] = std::move(values);
+  provided_[node] = rounded_if_needed(*node, std::move(values));
+}
+
+Values Formula::rounded_if_needed(const Node& node, Values values) {
+  if (!job_.program.precision.rounded.contains(&node)) return values;
+  for (std::string& value : values) value = body_.let(rounded(node.dtype, value));
+  return values;
 }
 
 bool Formula::is_stored(const Node* node) const { return node != job_.group.root && job_.program.is_in_memory(node); }
@@ -60,7 +67,7 @@ Values Formula::values(const Node* node, const Lanes& lanes) {
   } else if (range_scalars_ == RangeScalars::read && job_.program.range_scalars.contains(node)) {
     result.assign(lanes.size(), body_.shader().extremes().scalar(node));
   } else {
-    result = compute(*node, lanes);
+    result = rounded_if_needed(*node, compute(*node, lanes));
   }
   body_.remember(key, result);
   return result;
@@ -77,7 +84,7 @@ Values Formula::words_holding(const Node& node, const Lanes& lanes) {
   Values words(lanes.size(), "0u");
   const std::optional<Addresses> stored = addresses_of(&node, lanes);
   if (!stored) {
-    if (passes::is_float_cast(&node)) return values(node.inputs[0], lanes);
+    if (passes::is_float_cast(&node) && node.dtype != DType::bf16) return values(node.inputs[0], lanes);
     if (is_view(node) || node.op == Op::pad || node.op == Op::concat || node.op == Op::gather)
       return compute(node, lanes);
     const std::optional<HostTensor> value = node.op == Op::constant ? uniform_value(&node) : std::nullopt;
@@ -135,13 +142,32 @@ Values Formula::compute(const Node& node, const Lanes& lanes) {
 Values Formula::elementwise(const Node& node, const Lanes& lanes) {
   std::vector<Values> inputs;
   for (const Node* input : node.inputs) inputs.push_back(values(input, lanes));
+  if (passes::is_emulated(node) && node.fn != Fn::mul) return lane_by_lane(node, inputs);
+  const bool is_precise = job_.program.precision.precise.contains(&node);
   Values results;
   for (size_t lane = 0; lane < lanes.size(); ++lane) {
     Values operands;
     for (const Values& input : inputs) operands.push_back(input[lane]);
-    results.push_back(body_.let(call(node.fn, node.inputs.back()->dtype, node.dtype, operands)));
+    results.push_back(body_.let(is_precise ? precise_call(node.fn, operands)
+                                           : call(node.fn, node.inputs.back()->dtype, node.dtype, operands)));
   }
   return results;
+}
+
+// A loop, so that a long routine is inlined once.
+Values Formula::lane_by_lane(const Node& node, const std::vector<Values>& inputs) {
+  const std::string lane = body_.fresh_name();
+  const size_t count = inputs[0].size();
+  const auto array_of = [&](const Values& values) { return body_.var(format("array({})", join(values, ", "))); };
+  const std::string results = array_of(inputs[0]);
+  Values operands = {format("{}[{}]", results, lane)};
+  if (inputs.size() > 1) operands.push_back(format("{}[{}]", array_of(inputs[1]), lane));
+  body_.open(format("for (var {0} = 0; {0} < {1}; {0}++)", lane, count));
+  body_.line(format("{} = {};", operands[0], call(node.fn, node.dtype, node.dtype, operands)));
+  body_.close();
+  Values values;
+  for (size_t i = 0; i < count; ++i) values.push_back(body_.let(format("{}[{}]", results, i)));
+  return values;
 }
 
 Values Formula::size_elements(const Node& node, const Lanes& lanes) {

@@ -41,8 +41,10 @@ class Formula {
   // Where the lanes are in memory, if they are.
   std::optional<Addresses> addresses_of(const Node* node, const Lanes& lanes) const;
   Values words_holding(const Node& node, const Lanes& lanes);
+  Values rounded_if_needed(const Node& node, Values values);
   Values compute(const Node& node, const Lanes& lanes);
   Values elementwise(const Node& node, const Lanes& lanes);
+  Values lane_by_lane(const Node& node, const std::vector<Values>& inputs);
   Values size_elements(const Node& node, const Lanes& lanes);
   Values choose(const Node& node, const Lanes& lanes);
   std::vector<Choice> choices(const Node& node, const Index& index);

@@ -169,7 +169,8 @@ class DotsKernel {
     for (Index& index : lanes) index.end()[-2] = std::exchange(index.back(), column);
     const Program& program = job_.program;
     Cursor right = behind_views({product->inputs[1], std::move(lanes)}, program);
-    while (computes(right.node, Fn::cast, program) && passes::is_float_cast(right.node))
+    while (passes::is_float_cast(right.node) && !passes::is_rounding_cast(right.node) &&
+           !program.is_in_memory(right.node))
       right = behind_views(right.input(0), program);
     if (!computes(right.node, Fn::mul, program) || !is_float(right.node->dtype))
       return {right.node, nullptr, std::move(right.lanes)};

@@ -158,10 +158,11 @@ Program lay_out_roots(const std::vector<passes::Group>& groups, const Nodes& out
 }
 
 Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs, const Target& target,
-                 std::optional<uint32_t> zeroed_kernel) {
+                 std::optional<uint32_t> zeroed_kernel, bool outputs_are_observed) {
   const DivisionMemo memo;
   const RootStorage storage(groups, outputs, target.limits);
   Program program;
+  program.precision = passes::choose_precision(groups, outputs, outputs_are_observed);
   const Target remaining = prepare_extremes(groups, program, target);
   const auto add_group = [&](const passes::Group& group) {
     const Node* root = group.root;

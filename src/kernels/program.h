@@ -6,6 +6,7 @@
 #include "ir/index.h"
 #include "ir/target.h"
 #include "passes/fuse.h"
+#include "passes/precision.h"
 #include "passes/range_scalars.h"
 #include "passes/storage.h"
 
@@ -71,6 +72,7 @@ struct Program {
   std::unordered_map<const Node*, std::optional<TensorId>> watched;
   std::unordered_map<const Node*, TensorId> extremes;
   passes::NodeSet range_scalars;
+  passes::Precision precision;
 
   // Whether kernels read the node from memory, once its own has run.
   bool is_in_memory(const Node* node) const { return stored.contains(node) || passes::is_stored_leaf(*node); }
@@ -85,8 +87,8 @@ struct Program {
 Program lay_out_roots(const std::vector<passes::Group>& groups, const Nodes& outputs, const Limits& limits);
 
 // Chooses the layouts, and a kernel for each group. The `outputs` are stored row-major. `zeroed_kernel` is made to
-// write zeros.
+// write zeros. See passes/precision.h for outputs that are observed.
 Program generate(const std::vector<passes::Group>& groups, const Nodes& outputs, const Target& target,
-                 std::optional<uint32_t> zeroed_kernel = {});
+                 std::optional<uint32_t> zeroed_kernel = {}, bool outputs_are_observed = false);
 
 }  // namespace weft::kernels

@@ -64,6 +64,7 @@ constexpr Spelling kSpellings[] = {
     {Fn::equal, "{0} == {1}", nullptr, nullptr, "all({0} == {1})"},
     {Fn::less, "{0} < {1}", nullptr, nullptr, "less_i64({0}, {1})", "less_u64({0}, {1})"},
     {Fn::less_equal, "{0} <= {1}", nullptr, nullptr, "!less_i64({1}, {0})", "!less_u64({1}, {0})"},
+    {Fn::below, "{0} < {1}"},
 };
 
 const char* pattern_for(Fn fn, DType type) {
@@ -85,7 +86,22 @@ std::string wrapped(DType type, const std::string& value) {
                          : format("(({}) & {}u)", value, (1U << bits) - 1);
 }
 
+std::string convert(DType from, DType to, const std::string& x);
+
+std::string from_float64(DType to, const std::string& x) {
+  if (to == DType::boolean) return format("!f64_is_zero({})", x);
+  if (is_float(to)) return format("f64_to_f32({}, {})", x, to != DType::f32);
+  return convert(DType::i64, to, format("f64_to_64({})", x));
+}
+
+std::string to_float64(DType from, const std::string& x) {
+  if (is_float(from)) return format("f32_to_f64({})", x);
+  return format("{}64_to_f64({})", from == DType::u64 ? 'u' : 'i', convert(from, DType::i64, x));
+}
+
 std::string convert(DType from, DType to, const std::string& x) {
+  if (from == DType::f64) return from_float64(to, x);
+  if (to == DType::f64) return to_float64(from, x);
   if (to == DType::boolean && is_float(from)) return format("(bitcast<u32>({}) << 1u) != 0u", x);  // NaN is true.
   if (to == DType::boolean)
     return is_wide_integer(from) ? format("any({} != vec2u())", x) : format("{} != {}()", x, register_type(from));
@@ -113,21 +129,21 @@ std::string call_on_booleans(Fn fn, const std::string& a, const std::string& b) 
 }  // namespace
 
 std::string_view register_type(DType type) {
-  if (is_float(type)) return "f32";
-  return type == DType::boolean ? "bool" : is_wide_integer(type) ? "vec2u" : is_signed(type) ? "i32" : "u32";
+  if (bit_width(type) == 64) return "vec2u";
+  return is_float(type) ? "f32" : type == DType::boolean ? "bool" : is_signed(type) ? "i32" : "u32";
 }
 
 std::string literal(const HostTensor& scalar) {
   const DType type = scalar.dtype();
+  const uint64_t bits = scalar.bits(0);
+  if (bit_width(type) == 64) return format("vec2u({}u, {}u)", static_cast<uint32_t>(bits), bits >> 32U);
   if (is_float(type)) {
     const auto value = static_cast<float>(scalar.real(0));
     // WGSL has no literal for infinity or NaN, and shader compilers round decimals near the ends of the range badly.
     const bool is_ordinary = value == 0 ? !std::signbit(value) : std::abs(value) > 1e-30F && std::abs(value) < 1e30F;
     return is_ordinary ? format("{}f", value) : format("float_from_bits({:#x}u)", std::bit_cast<uint32_t>(value));
   }
-  const auto bits = static_cast<uint64_t>(scalar.integer(0));
   if (type == DType::boolean) return bits != 0 ? "true" : "false";
-  if (is_wide_integer(type)) return format("vec2u({}u, {}u)", static_cast<uint32_t>(bits), bits >> 32U);
   return is_signed(type) ? format("i32({})", scalar.integer(0)) : format("{}u", bits);
 }
 
@@ -139,8 +155,6 @@ std::string from_bits(DType type, const std::string& bits) {
       return format("unpack2x16float({}).x", bits);
     case DType::bf16:
       return format("bitcast<f32>({} << 16u)", bits);
-    case DType::f64:
-      return format("f64_to_f32({})", bits);
     case DType::boolean:
       return format("({} != 0u)", bits);
     default:
@@ -156,12 +170,10 @@ std::string to_bits(DType type, const std::string& value) {
       return format("f16_bits({}, 0.0)", value);
     case DType::bf16:
       return format("bf16_bits({})", value);
-    case DType::f64:
-      return format("f32_to_f64({})", value);
     default:
       break;
   }
-  if (is_wide_integer(type)) return value;
+  if (bit_width(type) == 64) return value;
   return is_signed(type) && bit_width(type) < 32 ? format("(u32({}) & {}u)", value, (1U << bit_width(type)) - 1)
                                                  : format("u32({})", value);
 }
@@ -169,12 +181,22 @@ std::string to_bits(DType type, const std::string& value) {
 std::string call(Fn fn, DType operand_type, DType result_type, std::span<const std::string> operands) {
   const std::string& a = operands.front();
   const std::string& b = operands.back();
-  if (fn == Fn::cast) return convert(operand_type, result_type, a);
+  if (fn == Fn::cast || fn == Fn::strict_cast) return convert(operand_type, result_type, a);
   if (fn == Fn::bitcast) return from_bits(result_type, to_bits(operand_type, a));
   if (fn == Fn::select) return format("select({}, {}, {})", b, operands[1], a);
   if (operand_type == DType::boolean) return call_on_booleans(fn, a, b);
+  if (operand_type == DType::f64) {
+    const Fn routine = fn == Fn::precise_div ? Fn::div : fn == Fn::below ? Fn::less : fn;
+    return format("f64_{}({})", scalar_function(routine).name, join(operands, ", "));
+  }
   return wrapped(result_type, format(fmt::runtime(pattern_for(fn, operand_type)), a, b));
 }
+
+std::string precise_call(Fn fn, std::span<const std::string> operands) {
+  return format("precise_{}({})", fn == Fn::sqrt ? "root" : "quotient", join(operands, ", "));
+}
+
+std::string rounded(DType type, const std::string& value) { return format("round_to_{}({})", name(type), value); }
 
 std::string combine(Reduction how, DType type, const std::string& a, const std::string& b) {
   return call(combiner(how), type, type, std::array{a, b});

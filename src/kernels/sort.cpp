@@ -16,8 +16,9 @@ void add_sort(const Job& job) {
   shader.define("RUN", run.empty() ? 1 : run.front());
   shader.define_size("row_count", product(std::span(keys.shape).first(keys.rank() - 1)));
   shader.define_size("row_length", keys.shape.back());
+  const auto is_nan = [&](const char* key) { return call(Fn::is_nan, keys.dtype, DType::boolean, Values{key}); };
   shader.add_code(format("fn precedes(a: {0}, b: {0}) -> bool {{ return {1}; }}\n", register_type(keys.dtype),
-                         is_float(keys.dtype) ? "!is_nan(a) & (is_nan(b) | (a < b))" : less));
+                         is_float(keys.dtype) ? format("!{} & ({} | ({}))", is_nan("a"), is_nan("b"), less) : less));
   define_element(shader, "load", &keys, {keys.rank() - 1, 1});
   define_element_store(shader, {keys.rank() - 1, 1});
   shader.finish("sort", kThreads, ceil_div(keys.size(), kThreads));

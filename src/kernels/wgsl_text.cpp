@@ -23,7 +23,7 @@ using Library = std::unordered_map<std::string_view, std::string_view>;
 // A function starts with `fn` at the start of a line, and ends at a blank line.
 Library read_library() {
   Library functions;
-  for (const std::string_view name : {"library_float", "library_integer"}) {
+  for (const std::string_view name : {"library_float", "library_integer", "library_float64", "library_float64_math"}) {
     const std::string_view file = wgsl_file(name);
     for (size_t start = file.find("\nfn "); start != std::string_view::npos; start = file.find("\nfn ", start + 1)) {
       const std::string_view text = file.substr(start, file.find("\n\n", start) - start);

@@ -5,19 +5,13 @@
 namespace weft::ops {
 namespace {
 
-// A narrowing cast rounds only if its result is stored. A model that casts straight back wants the rounding.
-Value with_rounding_kept(Value x, DType type) {
-  const ir::Node& node = *x.node();
-  const bool was_narrowed =
-      node.op == Op::elementwise && node.fn == Fn::cast && is_float(node.dtype) && bit_width(node.dtype) == 16;
-  return was_narrowed && is_float(type) && type != x.dtype() ? bitcast(bitcast(x, DType::u16), x.dtype()) : x;
-}
-
 Value cast_to(Node& n, DType type) {
   using enum Rounding::Direction;
   const std::string mode = choice_attr(n, "round_mode", {"up", "down", "nearest"});
   const Rounding rounding{n.flag_attr("saturate", true), mode == "up" ? up : mode == "down" ? down : nearest};
-  return convert(with_rounding_kept(n.input(0), type), type, rounding);
+  const Value x = n.input(0);
+  const bool is_encoded = category(x.dtype()) == Category::encoded || category(type) == Category::encoded;
+  return is_encoded ? convert(x, type, rounding) : strict_cast(x, type);
 }
 
 // Before opset 6 the type is given by name. These are in the order of their numbers.

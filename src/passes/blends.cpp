@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/inlining_costs.h"
 #include "passes/storage.h"
 
 namespace weft::passes {
@@ -12,7 +13,8 @@ constexpr int kMaxArithmeticSteps = 128, kMaxTermSteps = 2048;
 constexpr size_t kMaxArithmeticSources = 2, kMaxTermSources = 3;
 
 bool is_formula(const Node& node) {
-  return node.op == Op::elementwise || is_view(node) || (node.op == Op::concat && !is_assembly(node));
+  return (node.op == Op::elementwise && !is_emulated(node)) || is_view(node) ||
+         (node.op == Op::concat && !is_assembly(node));
 }
 
 class Finder {
@@ -51,7 +53,7 @@ class Finder {
       varies[node->id] =
           node->op == Op::input || std::ranges::any_of(node->inputs, [&](const Node* x) { return varies[x->id]; });
       if (claimed_[node->id]) continue;
-      const bool samples = node->op == Op::gather && varies[node->inputs[0]->id] && is_float(node->dtype);
+      const bool samples = node->op == Op::gather && varies[node->inputs[0]->id] && is_native_float(node->dtype);
       const auto follows = [&](const NodeSet& set) {
         return is_formula(*node) && !spreads(*node) &&
                std::ranges::any_of(node->inputs, [&](const Node* x) { return set.contains(x); });

@@ -220,11 +220,18 @@ class Fuser {
                                [&](const Access& access) { return access.tangle.exceeds(leniency); });
   }
 
+  // The terms of a float64 matmul would take too much memory.
+  bool is_summed_product(const Node& node) const {
+    const Node* user = uses_.only_user(&node);
+    while (user != nullptr && (is_view(*user) || user->op == Op::pad)) user = uses_.only_user(user);
+    return node.fn == Fn::mul && user != nullptr && user->op == Op::reduce;
+  }
+
   bool try_inlining(const Node& node) {
     const Notes& notes = notes_[node.id];
     if (is_tangled(node)) return false;
     if (is_transparent(&node)) return true;
-    if (!enabled_ || uses_.is_root(&node)) return false;
+    if (!enabled_ || uses_.is_root(&node) || (is_emulated(node) && !is_summed_product(node))) return false;
     const bool is_needed_once = notes.accesses.size() == 1 && !notes.accesses[0].repeated &&
                                 (!notes.accesses[0].is_by_tiles || blends_.enlarged.contains(&node));
     const bool is_cheap = notes.cost <= (notes.is_from_weights && !notes.varies ? kCheapForWeights : kCheap);

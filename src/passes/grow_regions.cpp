@@ -69,6 +69,7 @@ class Growth {
   }
 
   std::optional<Placement> place(const Node& node) const {
+    if (is_emulated(node)) return std::nullopt;
     const Placement* input = nullptr;
     for (const Node* x : node.inputs) {
       const auto found = placements_.find(x);

@@ -24,11 +24,17 @@ int64_t widest_split(const Shape& from, const Shape& to) {
 
 }  // namespace
 
+bool is_emulated(const Node& node) {
+  return node.op == Op::elementwise && node.dtype == DType::f64 && !is_cast(&node) && node.fn != Fn::bitcast &&
+         node.fn != Fn::select;
+}
+
 int own_cost(const Node& node) {
-  if (node.op == Op::reduce) return kCostly;
+  if (node.op == Op::reduce || is_emulated(node)) return kCostly;
   if (node.op != Op::elementwise) return node.op == Op::gather || node.op == Op::concat ? 1 : 0;
   switch (node.fn) {
     case Fn::cast:
+    case Fn::strict_cast:
     case Fn::bitcast:
       return 0;
     case Fn::exp:

@@ -9,6 +9,9 @@ namespace weft::passes {
 // Costs count the arithmetic and loads behind one element. Cheap nodes may be computed more than once.
 constexpr int kCheap = 8, kCostly = 1000;
 int own_cost(const Node& node);
+// Whether the node is float64 arithmetic. Shader compilers inline its software routines, so a kernel holds one such
+// node.
+bool is_emulated(const Node& node);
 
 // How involved the formulas are by which a kernel indexes a node. Views and padding take no time to speak of, but each
 // reshape may multiply their terms and each branch nests. So a long run of them has to be stored now and then.

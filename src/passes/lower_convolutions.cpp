@@ -52,7 +52,7 @@ Value lower(const Node& conv, Value x, Value w) {
   if (groups == 1 || is_at_most(kMinMatmulColumns, group_outputs)) {
     products = move_axis(matmul(a, b), 0, 1);
   } else {
-    const DType sum_type = is_float(conv.dtype) ? DType::f32 : conv.dtype;
+    const DType sum_type = at_least_f32(conv.dtype);
     const Value terms = cast(unsqueeze(permute(a, {1, 2, 0}), -1), sum_type) * cast(move_axis(b, 0, 1), sum_type);
     products = cast(reduce_sum(terms, {1}), conv.dtype);
   }

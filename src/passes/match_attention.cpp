@@ -17,12 +17,6 @@ bool keeps_order(const Node* node) {
   return is_rearrangement(*node) && std::is_sorted(walked.begin(), walked.end());
 }
 
-// An explicit Cast rounds by way of the bits.
-bool is_rounding(const Node* node) {
-  return is_call_of(node, Fn::bitcast) && is_call_of(node->inputs[0], Fn::bitcast) &&
-         node->inputs[0]->inputs[0]->dtype == node->dtype;
-}
-
 // Walks back from the second matmul, collecting the nodes that it passes.
 class Matcher {
  public:
@@ -34,8 +28,7 @@ class Matcher {
   }
 
   const Node* skip_casts_and_reshapes(const Node* node) {
-    while (is_float_cast(node) || keeps_order(node) || is_rounding(node))
-      node = take(is_rounding(node) ? take(node)->inputs[0] : node)->inputs[0];
+    while (is_float_cast(node) || keeps_order(node)) node = take(node)->inputs[0];
     return node;
   }
 
@@ -45,7 +38,7 @@ class Matcher {
     return is_call_of(node, fn) ? take(node) : nullptr;
   }
 
-  // Matches x fn reduce(x), over the last axis, and returns x.
+  // Matches x fn reduce(x), over the last axis, and returns x, after any cast that rounds it.
   const Node* against_own_row(const Node* node, Fn fn, Reduction how) {
     const Node* combined = call(node, fn);
     if (combined == nullptr) return nullptr;
@@ -56,6 +49,8 @@ class Matcher {
     const Node* x = skip_casts(combined->inputs[0]);
     if (skip_casts(take(total)->inputs[0]) != x || broadcast(spread->inputs[0], x->shape).node() != spread)
       return nullptr;
+    x = combined->inputs[0];
+    while (is_float_cast(x) && !is_rounding_cast(x)) x = x->inputs[0];
     return x;
   }
 
@@ -107,17 +102,18 @@ class Matcher {
 std::optional<Region> match_attention(const Node* product, const RegionContext& context) {
   const Node* weights = product->inputs[0];
   const Dim& value_size = product->shape.back();
-  if (!is_float(product->dtype) || !value_size.is_constant() || value_size.constant() > kMaxValueSize)
+  if (!is_native_float(product->dtype) || !value_size.is_constant() || value_size.constant() > kMaxValueSize)
     return std::nullopt;
 
   Matcher match;
   const Node* guarded = match.skip_casts_and_reshapes(weights);
   const Node* softmax = match.without_nan_guard(guarded);
   const Node* exponentials = match.against_own_row(softmax, Fn::div, Reduction::sum);
-  if (exponentials == nullptr || match.call(exponentials, Fn::exp) == nullptr) return std::nullopt;
+  if (exponentials != nullptr) exponentials = match.call(exponentials, Fn::exp);
+  if (exponentials == nullptr) return std::nullopt;
   const Node* scores = match.against_own_row(exponentials->inputs[0], Fn::sub, Reduction::max);
   const Node* query_key = scores != nullptr ? match.find_product(scores, context) : nullptr;
-  if (query_key == nullptr || !is_float(query_key->dtype) || !query_key->inputs[0]->shape.back().is_constant())
+  if (query_key == nullptr || !is_native_float(query_key->dtype) || !query_key->inputs[0]->shape.back().is_constant())
     return std::nullopt;
 
   const auto same_dim = [](const Node* a, const Node* b, int axis) {

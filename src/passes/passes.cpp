@@ -4,6 +4,7 @@ namespace weft::passes {
 
 Nodes optimize(Nodes roots, const Target& target, WeightLayouts& weights) {
   roots = widen_statistics(roots);
+  roots = skip_unobserved_casts(roots);
   roots = lower_convolutions(roots);
   roots = multiply_bytes_as_floats(roots);
   roots = merge_sibling_matmuls(roots, target, weights);

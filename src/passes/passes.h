@@ -13,6 +13,8 @@ Nodes optimize(Nodes roots, const Target& target, WeightLayouts& weights);
 // Keeps half-precision sums, the squares that they add up, and what is derived from them in f32.
 // Quotients of two results that were computed in f32 are taken before rounding.
 Nodes widen_statistics(const Nodes& roots);
+// Hands a result that was computed in f32 straight to its only reader, if that computes in f32 and nothing can tell.
+Nodes skip_unobserved_casts(const Nodes& roots);
 // Spells each convolution as a product with a window view of its input.
 Nodes lower_convolutions(const Nodes& roots);
 // Multiplies 8-bit integers as f16, where the product is converted to floats anyway.

@@ -52,8 +52,16 @@ class Uses {
 };
 
 inline bool is_call_of(const Node* node, Fn fn) { return node->op == Op::elementwise && node->fn == fn; }
+inline bool is_cast(const Node* node) { return is_call_of(node, Fn::cast) || is_call_of(node, Fn::strict_cast); }
+// Whether kernels hold the type as f32.
+inline bool is_native_float(DType type) { return at_least_f32(type) == DType::f32; }
+// Between such types.
 inline bool is_float_cast(const Node* node) {
-  return is_call_of(node, Fn::cast) && is_float(node->dtype) && is_float(node->inputs[0]->dtype);
+  return is_cast(node) && is_native_float(node->dtype) && is_native_float(node->inputs[0]->dtype);
+}
+// Whether the node is a cast that the model asked for and that rounds.
+inline bool is_rounding_cast(const Node* node) {
+  return is_call_of(node, Fn::strict_cast) && is_16_bit_float(node->dtype);
 }
 // Whether the node shows elements of its input many times.
 inline bool spreads(const Node& node) {
@@ -61,7 +69,7 @@ inline bool spreads(const Node& node) {
 }
 // What this node gives is better stored before it, where it takes fewer bytes.
 inline bool is_widening_cast(const Node* node) {
-  return is_call_of(node, Fn::cast) && bit_width(node->dtype) > bit_width(node->inputs[0]->dtype);
+  return is_cast(node) && bit_width(node->dtype) > bit_width(node->inputs[0]->dtype);
 }
 
 }  // namespace weft::passes

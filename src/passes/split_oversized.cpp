@@ -47,8 +47,7 @@ Nodes split_oversized(const Nodes& roots, const Target& target) {
             node.op == Op::concat && inputs.size() > fan_in ? join_slices(inputs, node.axes[0]) : Value())
       return view;
     if (node.op == Op::concat) return split_concat({inputs.begin(), inputs.end()}, node.axes[0], fan_in);
-    if (node.op == Op::matmul && !is_float(node.dtype) &&
-        (bit_width(node.dtype) == 64 || node.dtype == DType::boolean)) {
+    if (node.op == Op::matmul && (bit_width(node.dtype) == 64 || node.dtype == DType::boolean)) {
       return squeeze(reduce_sum(unsqueeze(inputs[0], -1) * unsqueeze(inputs[1], -3), {-2}), -2);
     }
     return Value();

@@ -48,7 +48,7 @@ Value merge_runs(Value keys, int64_t run) {
 
 Value scan_in_pieces(Value x, Reduction how) {
   if (is_at_most(x.dim(-1), kLongestScan)) return scan(x, -1, how);
-  const Value wide = is_float(x.dtype()) ? cast(x, DType::f32) : x;
+  const Value wide = cast(x, at_least_f32(x.dtype()));
   const HostTensor neutral = neutral_element(how, wide.dtype());
   const Value within = scan(into_pieces(wide, kScanPiece, neutral), -1, how);
   const Value totals = scan_in_pieces(squeeze(slice(within, -1, kScanPiece - 1, 1), -1), how);

@@ -40,7 +40,7 @@ Compiled finish(Compiled compiled, const Target& target, const CompileOptions& o
   const bool has_pieces = std::ranges::any_of(groups, [](const passes::Group& g) { return passes::is_part(*g.root); });
   const Nodes caches = passes::find_caches(compiled.roots, options.argument_shapes, target.limits);
   groups = passes::fuse_decoding(std::move(groups), compiled.roots, caches, target.limits, options.fuse && !has_pieces);
-  compiled.program = kernels::generate(groups, compiled.roots, target, options.zeroed_kernel);
+  compiled.program = kernels::generate(groups, compiled.roots, target, options.zeroed_kernel, options.feeds_a_stage);
   for (const Node* root : compiled.roots) compiled.outputs.push_back(compiled.program.tensor_of(root, target.limits));
   return compiled;
 }

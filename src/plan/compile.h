@@ -17,6 +17,7 @@ struct CompileOptions {
   bool fuse = true;
   std::optional<uint32_t> zeroed_kernel;
   std::vector<ir::Shape> argument_shapes;  // By which KV caches are recognised.
+  bool feeds_a_stage = false;              // Whether the model goes on to compute with the results.
 };
 
 // Whether the result is neither an argument passed on nor known to the host.

@@ -38,6 +38,18 @@ fn precise_quotient(a: f32, b: f32) -> f32 {
   return select(a / b, quotient, is_normal);
 }
 
+// Correctly rounded, in the same way.
+fn precise_root(x: f32) -> f32 {
+  let shift = 24u - (exponent_of(x) & 1u);
+  let square = significand_of(x) << shift;
+  let estimate = u32(sqrt(f32(significand_of(x)) * f32(1u << shift)));
+  let closer = estimate + u32(i32(round(f32(i32(square - estimate * estimate)) / f32(2u * estimate))));
+  let rest = i32(square - closer * closer);
+  let nearest = closer + u32(rest > i32(closer)) - u32(rest <= -i32(closer));
+  let root = bitcast<f32>((((exponent_of(x) + 125u) >> 1u) << 23u) + nearest);
+  return select(sqrt(x), root, is_normal_exponent(bitcast<u32>(x) >> 23u));
+}
+
 // Exact: long division, eight bits at a time.
 fn real_remainder(a: f32, b: f32) -> f32 {
   if (!is_finite(a) || is_nan(b) || exponent_of(b) == 0u) { return float_from_bits(0x7fc00000u); }
@@ -57,11 +69,26 @@ fn real_log(x: f32) -> f32 {
   return select(log(x), near_one, abs(x - 1.0) < 0.25);
 }
 
+// By repeated squaring, which is exact whenever the result is a float.
+fn whole_power(base: f32, exponent: u32) -> f32 {
+  var result = 1.0;
+  var factor = base;
+  for (var bits = exponent; bits != 0u; bits >>= 1u) {
+    result *= select(1.0, factor, (bits & 1u) != 0u);
+    factor *= factor;
+  }
+  return result;
+}
+
 fn real_pow(base: f32, exponent: f32) -> f32 {
   if ((exponent == 0.0 && !is_nan(exponent)) || (base == 1.0 && !is_nan(base))) { return 1.0; }
   let is_whole = floor(exponent) == exponent;
   if (is_nan(base) || is_nan(exponent) || (base < 0.0 && is_finite(base) && !is_whole)) { return float_from_bits(0x7fc00000u); }
   var magnitude = exp2(exponent * log2(abs(base)));
+  if (is_whole && abs(exponent) < 128.0) {
+    let power = whole_power(abs(base), u32(abs(exponent)));
+    if (is_normal_exponent(exponent_of(power))) { magnitude = select(power, precise_quotient(1.0, power), exponent < 0.0); }
+  }
   if (!is_normal_exponent(exponent_of(base)) || !is_finite(exponent)) {
     magnitude = select(float_from_bits(select(0u, 0x7f800000u, (abs(base) > 1.0) == (exponent > 0.0))), 1.0, base == -1.0);
   }
@@ -124,38 +151,26 @@ fn real_atan(x: f32) -> f32 {
   return with_sign_of(angle + select(select(0.0, 0.7853981633974, middle), 1.5707963267949, far), x);
 }
 
-// pack2x16float may round either way, and truncates on some GPUs.
-fn nearest_f16(x: f32) -> f32 {
-  let bits = bitcast<u32>(x);
-  return select(x, bitcast<f32>((bits + 0xfffu + ((bits >> 13u) & 1u)) & 0xffffe000u), exponent_of(x) - 113u < 142u);
+// Counts steps of f16's precision at x. pack2x16float cannot be trusted with this: it truncates on some GPUs, and
+// Direct3D's overflows to 65,504.
+fn round_to_float16(x: f32) -> f32 {
+  let binade = max(bitcast<u32>(x) & 0x7f800000u, 0x38800000u);
+  let steps = round(x * bitcast<f32>(0x84000000u - binade));
+  return steps * bitcast<f32>(select(0x7f800000u, binade - 0x05000000u, abs(x) < 65520.0));
 }
 
-fn f16_bits(low: f32, high: f32) -> u32 { return pack2x16float(vec2f(nearest_f16(low), nearest_f16(high))); }
+fn f16_bits(low: f32, high: f32) -> u32 { return pack2x16float(vec2f(round_to_float16(low), round_to_float16(high))); }
 
 fn bf16_bits(x: f32) -> u32 {
   let bits = bitcast<u32>(x);
   return select((bits + 0x7fffu + ((bits >> 16u) & 1u)) >> 16u, 0x7fc0u, is_nan(x));
 }
 
-// Rounds to nearest. What f32 could hold only as a subnormal becomes zero.
-fn f64_to_f32(bits: vec2u) -> f32 {
-  let exponent = (bits.y >> 20u) & 0x7ffu;
-  let fraction = ((bits.y & 0xfffffu) << 3u) | (bits.x >> 29u);
-  let rounds_up = (bits.x & 0x1fffffffu) + (fraction & 1u) > 0x10000000u;
-  var magnitude = ((exponent - 896u) << 23u) + fraction + u32(rounds_up);
-  if (exponent <= 896u) { magnitude = 0u; }
-  if (exponent > 1150u) { magnitude = 0x7f800000u; }
-  if (exponent == 0x7ffu && (fraction | bits.x) != 0u) { magnitude = 0x7fc00000u; }
-  return bitcast<f32>(magnitude | (bits.y & 0x80000000u));
-}
+fn round_to_bfloat16(x: f32) -> f32 { return bitcast<f32>(bf16_bits(x) << 16u); }
 
-fn f32_to_f64(x: f32) -> vec2u {
-  let bits = bitcast<u32>(x);
-  let exponent = (bits >> 23u) & 0xffu;
-  if (exponent == 0u) { return vec2u(0u, bits & 0x80000000u); }
-  let widened = select(exponent + 896u, 0x7ffu, exponent == 0xffu);
-  return vec2u(bits << 29u, (bits & 0x80000000u) | (widened << 20u) | ((bits & 0x7fffffu) >> 3u));
-}
+// The top bit of a workgroup count is a zero that the shader compiler cannot see. That keeps it from merging the step
+// before with the step after, as into an fma.
+fn round_to_float32(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ (sizes[0].y & 0x80000000u)); }
 
 // Needs the f16 extension.
 fn as_halves(low: vec4f, high: vec4f) -> vec4u { return vec4u(bitcast<vec2u>(vec4h(low)), bitcast<vec2u>(vec4h(high))); }

@@ -44,7 +44,7 @@ void compare(const std::vector<std::string>& types, const std::vector<HostTensor
       const double a = got.real(i), b = wanted.real(i);
       if (got.bits(i) == wanted.bits(i)) continue;
       // A GPU may flush subnormal numbers to zero.
-      const double allowed = bound.relative * std::abs(b) + bound.absolute + 0x1p-126;
+      const double allowed = bound.relative * std::abs(b) + bound.absolute + (got.dtype() == DType::f64 ? 0 : 0x1p-126);
       if (is_float(got.dtype()) && (std::isnan(b) ? std::isnan(a) : std::isfinite(b) && std::abs(a - b) <= allowed))
         continue;
       ADD_FAILURE() << format(
@@ -56,7 +56,7 @@ void compare(const std::vector<std::string>& types, const std::vector<HostTensor
 }
 
 // Both signs of magnitudes from 2^low to 2^high, after the special values. These pair up across seeds 0 and 1.
-HostTensor reals(double low, double high, unsigned seed = 0) {
+HostTensor reals(double low, double high, unsigned seed = 0, DType type = DType::f32) {
   constexpr double kSpecial[] = {0, 1, -1, 2, -3, 0.5, INFINITY, -INFINITY, NAN};
   std::mt19937 random(seed);
   std::vector<double> values;
@@ -67,7 +67,25 @@ HostTensor reals(double low, double high, unsigned seed = 0) {
     values.push_back((random() % 2 == 0 ? 1 : -1) *
                      std::exp2(low + (high - low) * static_cast<double>(random()) * 0x1p-32));
   }
-  return HostTensor::from_reals(DType::f32, {std::ssize(values)}, values);
+  return HostTensor::from_reals(type, {std::ssize(values)}, values);
+}
+
+HostTensor doubles(double low, double high, unsigned seed = 0) { return reals(low, high, seed, DType::f64); }
+
+// Each base from -12 to 12 with each exponent, where the power is a float of `type`.
+std::vector<HostTensor> whole_powers(DType type) {
+  std::vector<double> bases, exponents;
+  for (int base = -12; base <= 12; ++base) {
+    for (int exponent = -120; exponent <= 120; ++exponent) {
+      const bool is_power_of_two = std::abs(base) == 1 || std::abs(base) == 2;
+      const bool fits = exponent >= 0 && std::pow(std::abs(base), exponent) < (type == DType::f64 ? 0x1p53 : 0x1p24);
+      if (!is_power_of_two && !fits) continue;
+      bases.push_back(base);
+      exponents.push_back(exponent);
+    }
+  }
+  return {HostTensor::from_reals(type, {std::ssize(bases)}, bases),
+          HostTensor::from_reals(type, {std::ssize(bases)}, exponents)};
 }
 
 // Numbers of every length, with the extremes among them.
@@ -97,8 +115,43 @@ TEST(Accuracy, FloatFunctionsThatAreExact) {
   compare({"Mod"}, pair, {}, {{"fmod", 1}});
   compare({"Floor", "Ceil", "Round", "Sign", "IsNaN", "IsInf"}, {reals(-3, 30)});
   for (const DType type : {DType::f16, DType::bf16, DType::f64, DType::boolean, DType::f8e4m3fn}) {
-    compare({"Cast"}, {reals(-14, 20)}, {}, {{"to", type}});
+    compare({"Cast"}, {reals(-28, 20)}, {}, {{"to", type}});
   }
+  compare({"Pow"}, whole_powers(DType::f32));
+}
+
+TEST(Accuracy, EveryHalfwayPointBetweenHalvesRoundsToEven) {
+  HostTensor halves(DType::f16, {0x7c00});
+  std::vector<double> values = {65519.996, 65520, -65520};
+  for (int64_t i = 1; i < halves.size(); ++i) {
+    halves.set_bits(i, static_cast<uint64_t>(i));
+    const auto halfway = static_cast<float>((halves.real(i - 1) + halves.real(i)) / 2);
+    values.insert(values.end(), {halfway, -std::nextafter(halfway, 0.0F), std::nextafter(halfway, 1e6F)});
+  }
+  compare({"Cast"}, {HostTensor::from_reals(DType::f32, {std::ssize(values)}, values)}, {}, {{"to", DType::f16}});
+}
+
+TEST(Accuracy, Float64ArithmeticIsExact) {
+  for (const auto& [low, high] : {std::pair(-3, 3), std::pair(-1074, -1000), std::pair(-1074, 1023)}) {
+    const std::vector<HostTensor> pair = {doubles(low, high), doubles(low, high, 1)};
+    compare({"Add", "Sub", "Mul", "Div", "Max", "Min", "Less", "LessOrEqual", "Equal"}, pair);
+    compare({"Mod"}, pair, {}, {{"fmod", 1}});
+    compare({"Sqrt", "Neg", "Abs", "Sign", "IsNaN", "IsInf"}, {pair[0]});
+  }
+  compare({"Floor", "Ceil", "Round"}, {doubles(-3, 60)});
+  compare({"Pow"}, whole_powers(DType::f64));
+  for (const DType type : {DType::f32, DType::f16, DType::bf16, DType::boolean})
+    compare({"Cast"}, {doubles(-30, 130)}, {}, {{"to", type}});
+  HostTensor finite = doubles(-3, 62);
+  for (int64_t i = 0; i < finite.size(); ++i) finite.set_real(i, std::isfinite(finite.real(i)) ? finite.real(i) : 0);
+  compare({"Cast"}, {finite}, {}, {{"to", DType::i64}});
+}
+
+TEST(Accuracy, Float64Functions) {
+  constexpr Bound kBound{1e-12, 1e-320};
+  for (const HostTensor& x : {doubles(-8, 10), doubles(-1000, 1023)})
+    compare({"Sin", "Cos", "Atan", "Erf", "Exp", "Log", "Tanh"}, {x}, kBound);
+  compare({"Pow"}, {doubles(-8, 8), doubles(-8, 8, 1)}, kBound);
 }
 
 TEST(Accuracy, QuantizationRoundsAsIeeeDivisionDoes) {
@@ -117,7 +170,8 @@ TEST(Accuracy, IntegersAreExact) {
     compare({"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Min", "Less", "LessOrEqual", "Equal"}, pair);
     for (const char* direction : {"LEFT", "RIGHT"}) compare({"BitShift"}, pair, {}, {{"direction", direction}});
     compare({"Abs", "Neg", "Sign", "BitwiseNot"}, {pair[0]});
-    for (const DType to : {DType::f32, DType::i16, DType::i64}) compare({"Cast"}, {pair[0]}, {}, {{"to", to}});
+    for (const DType to : {DType::f32, DType::f64, DType::i16, DType::i64})
+      compare({"Cast"}, {pair[0]}, {}, {{"to", to}});
   }
 }
 

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
+from weft_cli import assert_fails, input_options
 
 from .files import WEIGHT, linear_model, save_array, save_model, text_model, transpose_model, value
 
@@ -99,22 +100,21 @@ def test_an_old_and_untidy_file_loads_as_it_is(weft, tmp_path):
     np.testing.assert_array_equal(y, 2 * np.arange(2000) + (np.arange(2000) == 7) / 2)
 
 
-def test_indices_out_of_range_stay_inside_their_tensor(weft, tmp_path):
-    """A Gather takes the nearest end, and a Scatter drops the update. `beside` shares their memory."""
-    text = """g(float[4, 2] x, int64[6, 1] at, float[6, 2] updates) => (taken, tuples, elements, scattered, beside) {
-        data = Exp(x)  beside = Neg(x)
-        taken = Gather(data, at)  tuples = GatherND(data, at)  elements = GatherElements(data, at)
-        scattered = ScatterND(data, at, updates) }"""
-    x = np.arange(8, dtype=np.float32).reshape(4, 2)
-    at = np.array([[4], [-5], [2**31 - 1], [-(2**31)], [100_000], [-1]])
-    feeds = {"x": x, "at": at, "updates": np.full((6, 2), -1, np.float32)}
-    outputs = weft.run(text_model(tmp_path / "m.onnx", text), feeds)
-    nearest = np.exp(x)[[3, 0, 3, 0, 3, 3]]
-    np.testing.assert_allclose(outputs["taken"][:, 0], nearest, rtol=1e-5)
-    np.testing.assert_allclose(outputs["tuples"], nearest, rtol=1e-5)
-    np.testing.assert_allclose(outputs["elements"], nearest[:, :1], rtol=1e-5)
-    np.testing.assert_allclose(outputs["scattered"], [*np.exp(x)[:3], [-1, -1]], rtol=1e-5)
-    np.testing.assert_array_equal(outputs["beside"], -x)
+def test_an_index_out_of_range_names_its_node(weft, tmp_path):
+    """The second lookup is by a product, which only the GPU computes."""
+    text = """g(float[4] x, int64[1] at, float[1, 1] root) => (fed, computed) {
+        [first] fed = Gather(x, at)
+        square = MatMul(root, root)  index = Cast<to = 7>(square)  [second] computed = Gather(x, index) }"""
+    model = text_model(tmp_path / "m.onnx", text)
+    for at, root, phrases in ((2**32 + 2, 1, ['"first"', "4294967298"]), (-4, 3, ['"second"', "index 9 "])):
+        feeds = {"x": np.zeros(4, np.float32), "at": np.array([at]), "root": np.full((1, 1), root, np.float32)}
+        assert_fails(weft.call("run", model, *input_options(feeds, tmp_path)), 2, "-4 to 3", *phrases)
+
+
+def test_generated_indices_may_be_out_of_range(weft, tmp_path):
+    model = text_model(tmp_path / "m.onnx", "g(float[1, 4] table, int64[3] ids) => (y) { y = Gather(table, ids) }")
+    assert "float32[3, 4]" in weft.output_of("run", model)
+    assert "steady run" in weft.output_of("bench", model, "--seconds", "0")
 
 
 def test_external_data_may_be_a_symbolic_link(weft, tmp_path):

@@ -1,6 +1,10 @@
 #include <gtest/gtest.h>
 
+#include "support/gpu.h"
+
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
+  const int status = RUN_ALL_TESTS();
+  weft::test::close_gpus();
+  return status;
 }

@@ -134,9 +134,11 @@ Session::Session(const Device& device, const std::filesystem::path& model, const
   state_->mutex = device.state_->mutex;
   const std::lock_guard lock(*state_->mutex);
   state_->session = translating_errors([&] {
-    return runtime::Session::create(
-               device.state_->device, native::local_files(model.string()),
-               {.dims = options.dims, .memory_budget = options.memory_budget, .f16_products = options.f16_products})
+    return runtime::Session::create(device.state_->device, native::local_files(model.string()),
+                                    {.dims = options.dims,
+                                     .memory_budget = options.memory_budget,
+                                     .on_progress = options.on_progress,
+                                     .f16_products = options.f16_products})
         .wait();
   });
 }

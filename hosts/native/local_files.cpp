@@ -28,7 +28,9 @@ class LocalFiles : public onnx::Files {
     select(range.file);
     stream_.clear();
     stream_.seekg(static_cast<std::streamoff>(range.offset));
-    if (!stream_.read(reinterpret_cast<char*>(destination), static_cast<std::streamsize>(range.length))) {
+    stream_.read(reinterpret_cast<char*>(destination), static_cast<std::streamsize>(range.length));
+    check_unchanged(range.file);
+    if (!stream_) {
       invalid("{} ends before byte {}; the file is cut short, so fetch it again", quote(paths_[range.file].string()),
               range.offset + range.length);
     }
@@ -54,7 +56,15 @@ class LocalFiles : public onnx::Files {
       invalid("cannot read the external data {}: {}; put it beside the model", quote(path.string()), cause);
     }
     paths_.push_back(path);
+    write_times_.push_back(fs::last_write_time(path, error));
     return {static_cast<onnx::FileId>(paths_.size() - 1), 0, size};
+  }
+
+  // A file that was removed is still whole for whoever has it open.
+  void check_unchanged(onnx::FileId file) const {
+    std::error_code removed;
+    if (fs::last_write_time(paths_[file], removed) != write_times_[file] && !removed)
+      invalid("{} changed while it was read; try again", quote(paths_[file].string()));
   }
 
   // One file is open at a time, since a model may have a file for each of thousands of weights.
@@ -68,6 +78,7 @@ class LocalFiles : public onnx::Files {
   std::string model_path_;
   std::map<std::string, onnx::FileRange> ranges_;
   std::vector<fs::path> paths_;
+  std::vector<fs::file_time_type> write_times_;
   std::ifstream stream_;
   onnx::FileId selected_ = 0;
 };

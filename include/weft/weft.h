@@ -135,6 +135,8 @@ struct SessionOptions {
   uint64_t memory_budget = 0;
   // Lets subgroup matrices, where the device offers them, multiply an f32 model's matrices rounded to f16.
   bool f16_products = false;
+  // Hears how many bytes of weights have reached the GPU. All have when the session's constructor returns.
+  std::function<void(uint64_t loaded_bytes, uint64_t total_bytes)> on_progress = {};
 };
 
 // An input or output as the model declares it.

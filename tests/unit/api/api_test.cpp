@@ -26,11 +26,12 @@ std::optional<Kind> failure_of(Call call) {
 Floats floats(const Tensor& tensor) { return {tensor.values<float>().begin(), tensor.values<float>().end()}; }
 
 // The session outlives the Device object and the file.
-Session open_session(const test::ModelBuilder& model) {
+Session open_session(const test::ModelBuilder& model, const SessionOptions& options = {}) {
   const auto path = std::filesystem::path(testing::TempDir()) / format("weft-{}.onnx", std::random_device()());
   const std::vector<std::byte> bytes = model.bytes();
   std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
-  Session session(Device(), path);
+  Session session(Device(), path, options);
+  std::filesystem::resize_file(path, 0);
   std::filesystem::remove(path);
   return session;
 }
@@ -67,6 +68,29 @@ TEST(Api, ACacheIsDownloadedOnDemandAndChangesToItCount) {
   EXPECT_EQ(first_of_each_entry(left), (Floats{0, 0, 1, 2, 0, 0, 1, 2}));
   EXPECT_EQ(first_of_each_entry(right), (Floats{0, 0, 1, 3, 0, 0, 1, 3}));
   EXPECT_EQ(first_of_each_entry(changed), (Floats{9, 0, 1, 4, 0, 0, 1, 4}));
+}
+
+TEST(Api, AllWeightsAreLoadedAtOnceAndNoOutputIsAnInput) {
+  const auto branch = [](const std::string& type) {
+    return test::ModelBuilder().node(type, {"x", "w"}, {"r"}).output("r");
+  };
+  uint64_t loaded = 0;
+  Session session =
+      open_session(test::ModelBuilder()
+                       .input("flag", ir::DType::boolean, {})
+                       .input("x", ir::DType::f32, {1})
+                       .initializer("w", ir::HostTensor::from_integers(ir::DType::f32, {2048}, ir::Extents(2048, 3)))
+                       .node("If", {"flag"}, {"y"}, {{"then_branch", branch("Add")}, {"else_branch", branch("Mul")}})
+                       .node("Identity", {"x"}, {"same"})
+                       .output("y")
+                       .output("same"),
+                   {.on_progress = [&](uint64_t bytes, uint64_t /*total*/) { loaded = bytes; }});
+  EXPECT_EQ(loaded, 2048U * 4);
+  const Tensor x({1}, Floats{2});
+  const Tensors outputs = session.run({{"flag", Tensor(DataType::boolean, {})}, {"x", x}});
+  x.values<float>()[0] = 9;
+  EXPECT_EQ(floats(outputs.at("y")), Floats(2048, 6));
+  EXPECT_EQ(floats(outputs.at("same")), Floats{2});
 }
 
 TEST(Api, RunsWithChangingSizesAndChosenOutputs) {

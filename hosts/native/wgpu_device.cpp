@@ -27,6 +27,9 @@ constexpr size_t kMaxTimestamps = 4096;
 constexpr WGPUCallbackMode kAnyTime = WGPUCallbackMode_AllowSpontaneous;
 const auto kSubgroups = static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup);
 
+// Metal has 31 slots in all. wgpu reports as many, though the uniforms take one and its own table of sizes another.
+uint32_t most_storage_buffers(std::string_view backend) { return backend == "metal" ? 29 : UINT32_MAX; }
+
 WGPUBufferUsage usage_flags(BufferUsage usage) {
   if (usage == BufferUsage::storage) return WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst;
   return WGPUBufferUsage_CopyDst | (usage == BufferUsage::uniform ? WGPUBufferUsage_Uniform : WGPUBufferUsage_MapRead);
@@ -100,12 +103,16 @@ void WgpuDevice::read_capabilities() {
   wgpuDeviceGetLimits(device_.get(), &limits);
   info_.timestamps = wgpuDeviceHasFeature(device_.get(), WGPUFeatureName_TimestampQuery) != 0;
   info_.target.dialect = ir::Dialect::naga;
+  // Vulkan's drivers do the zeroing themselves.
+  info_.target.zeroes_serially = info_.backend != "vulkan";
+  info_.target.needs_bypasses = info_.name.starts_with("SwiftShader");
   info_.target.shader_f16 = wgpuDeviceHasFeature(device_.get(), WGPUFeatureName_ShaderF16) != 0;
   info_.target.limits = {
       .max_buffer_size = limits.maxBufferSize / 4 * 4,
       .max_binding_size = limits.maxStorageBufferBindingSize / 4 * 4,
       // One binding is kept for the uniforms.
-      .max_storage_buffers = std::min(limits.maxStorageBuffersPerShaderStage, limits.maxBindingsPerBindGroup - 1),
+      .max_storage_buffers = std::min({limits.maxStorageBuffersPerShaderStage, limits.maxBindingsPerBindGroup - 1,
+                                       most_storage_buffers(info_.backend)}),
       .max_workgroup_memory = limits.maxComputeWorkgroupStorageSize,
       .max_invocations = std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
       .max_workgroups_per_dimension = limits.maxComputeWorkgroupsPerDimension};
@@ -126,6 +133,7 @@ void WgpuDevice::set_subgroup_sizes(uint32_t min, uint32_t max) {
 
 void WgpuDevice::throw_if_failed() {
   if (!errors_.any()) return;
+  if (errors_.is_lost()) note_loss();
   join_compilations(0);
   errors_.throw_any();
 }

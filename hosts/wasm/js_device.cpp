@@ -111,6 +111,11 @@ void WEFT_EXPORT(weft_info_set_features)(DeviceInfo* info, bool shader_f16, uint
   info->target.max_subgroup_size = max_subgroup_size;
 }
 
+void WEFT_EXPORT(weft_info_set_quirks)(DeviceInfo* info, bool zeroes_serially, bool needs_bypasses) {
+  info->target.zeroes_serially = zeroes_serially;
+  info->target.needs_bypasses = needs_bypasses;
+}
+
 void WEFT_EXPORT(weft_info_add_matrix)(DeviceInfo* info, ir::DType component, ir::DType result, uint32_t m, uint32_t n,
                                        uint32_t k) {
   info->target.subgroup_matrices.push_back({component, result, m, n, k});
@@ -121,6 +126,8 @@ DeviceHandle* WEFT_EXPORT(weft_device_new)(uint32_t id, DeviceInfo* info) {
   const std::unique_ptr<DeviceInfo> owned(info);
   return new DeviceHandle(std::make_shared<JsDevice>(id, std::move(*owned)));
 }
+
+void WEFT_EXPORT(weft_device_note_loss)(DeviceHandle* device) { (*device)->note_loss(); }
 
 void WEFT_EXPORT(weft_device_free)(DeviceHandle* device) { delete device; }
 

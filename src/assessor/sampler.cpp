@@ -101,10 +101,12 @@ Task<> Sampler::sample_stage(const runtime::Replay& replay) {
   co_await device_.finish();
 
   const Stopwatch stopwatch;
+  const double earlier_ms = estimate_ms();
   co_await fill_device(fresh);
   const double left_ms = allowed_ms_ - spent_ms_ - stopwatch.milliseconds();
   co_await refine(fresh, replay.variant().stage.interruption ? left_ms / 4 : left_ms);
   spent_ms_ += stopwatch.milliseconds();
+  device_.pace().note_time(replay.launches().work, (estimate_ms() - earlier_ms) / 1000);
 }
 
 }  // namespace weft::assessor

@@ -56,6 +56,10 @@ struct Target {
   std::vector<SubgroupMatrix> subgroup_matrices;
   std::optional<TileTable> tile_table;  // Else the default class's.
   bool f16_products = false;            // Whether subgroup matrices may multiply any floats, rounded to f16.
+  // Whether one invocation zeroes all of a workgroup's memory while the others wait, as WebKit and naga have it on
+  // Metal and Direct3D.
+  bool zeroes_serially = false;
+  bool needs_bypasses = false;  // SwiftShader does: see kernels/bypasses.h.
 };
 
 }  // namespace weft::ir

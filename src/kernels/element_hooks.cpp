@@ -36,6 +36,15 @@ void define_element_store(Shader& shader, const Runs& runs) {
   shader.note_origin(*job.group.root);
 }
 
+void define_stored_element(Shader& shader, const std::string& name, const Runs& runs) {
+  const Job& job = shader.job();
+  const Storage result = job.program.tensors[job.result];
+  Body body(shader);
+  const Expr address = result.address(index_of_arguments(result.shape, runs));
+  body.line(format("return {};", load(body, job.result, {address}).front()));
+  body.define(format("{}({}) -> {}", name, declare_arguments(runs), register_type(result.dtype)));
+}
+
 void define_combine(Shader& shader, Reduction how, DType type) {
   shader.add_code(format("fn combine(a: {0}, b: {0}) -> {0} {{ return {1}; }}\n", register_type(type),
                          combine(how, type, "a", "b")));

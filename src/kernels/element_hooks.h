@@ -16,6 +16,8 @@ std::string declare_arguments(const Runs& runs);
 void define_element(Shader& shader, const std::string& name, const Node* node, const Runs& runs);
 // fn store(positions..., value), which writes the job's result.
 void define_element_store(Shader& shader, const Runs& runs);
+// fn name(positions...) -> element, which reads the job's result back.
+void define_stored_element(Shader& shader, const std::string& name, const Runs& runs);
 // fn combine(a, b)
 void define_combine(Shader& shader, Reduction how, DType type);
 

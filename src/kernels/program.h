@@ -60,6 +60,9 @@ struct Kernel {
   Dim flops;
   const Node* root = nullptr;
   std::vector<uint32_t> origins;  // The ONNX nodes behind it.
+  // If set, each workgroup depends on the one this many before it. A dispatch then starts only this many, and each of
+  // those does all of its chain that lies in the range.
+  std::optional<Dim> chains{};
 };
 
 struct Program {

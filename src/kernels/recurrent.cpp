@@ -59,7 +59,8 @@ void add_recurrent(const Job& job) {
   shader.define("STATES", recurrence.states());
   shader.define("RESETS_FIRST", recurrence.cell == Cell::gru ? 1 : 0);
   shader.define("IS_COUPLED", recurrence.cell == Cell::lstm_coupled ? 1 : 0);
-  shader.define_size("step_count", node.shape[1]);
+  const Dim sequences = node.shape[0] * node.shape[2];
+  shader.define_size("sequence_count", sequences);
   shader.define_size("batch_size", node.shape[2]);
   define_activation(shader, "gate", recurrence.activations[0], recurrence.clip);
   define_activation(shader, "candidate", recurrence.activations[1], recurrence.clip);
@@ -69,7 +70,8 @@ void add_recurrent(const Job& job) {
   define_element(shader, "initial", node.inputs[2], Runs(4, 1));
   define_element(shader, "extra", node.inputs[3], Runs(3, 1));
   define_element_store(shader, Runs(5, 1));
-  shader.finish("recurrent", threads, node.shape[0] * node.shape[2], node.inputs[0]->size() * units * 2);
+  define_stored_element(shader, "earlier", Runs(5, 1));
+  shader.finish("recurrent", threads, node.shape[1] * sequences, node.inputs[0]->size() * units * 2, sequences);
 }
 
 }  // namespace weft::kernels

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/math.h"
 #include "kernels/bindings.h"
+#include "kernels/bypasses.h"
 #include "kernels/sharing.h"
 #include "kernels/wgsl_files.h"
 #include "kernels/wgsl_text.h"
@@ -75,7 +76,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) count: vec3u,
                 uses_subgroup_matrices_ ? ", subgroup" : "");
 }
 
-void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flops) {
+void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flops, std::optional<Dim> chains) {
   extremes_.define(threads, workgroups);
   const Target& target = job_.target;
   Kernel kernel{std::move(kind),
@@ -85,7 +86,8 @@ void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flop
                 std::move(workgroups),
                 std::move(flops),
                 job_.group.root,
-                {origins_.begin(), origins_.end()}};
+                {origins_.begin(), origins_.end()},
+                std::move(chains)};
   std::string text = declare_tensors(bound_, job_, kernel.bindings);
   if (kernel.bindings.size() > target.limits.max_storage_buffers) {
     unsupported("computing {} takes {} bindings of at most {}, and the device has {}; use smaller inputs",
@@ -98,6 +100,7 @@ void Shader::finish(std::string kind, uint32_t threads, Dim workgroups, Dim flop
   for (const std::string_view file : files_) text += unroll(wgsl_file(file), constants_);
   text += entry_point(threads);
   kernel.wgsl = (uses_subgroup_matrices_ ? kSubgroupMatrixDirectives : "") + with_library(std::move(text));
+  if (target.needs_bypasses) kernel.wgsl = with_bypasses(kernel.wgsl);
   job_.program.kernels.push_back(std::move(kernel));
 }
 

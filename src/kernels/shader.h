@@ -50,7 +50,7 @@ class Shader {
   bool is_zeroed() const { return job_.zeroed_kernel == job_.program.kernels.size(); }
 
   // Adds the kernel to the program.
-  void finish(std::string kind, uint32_t threads, Dim workgroups, Dim flops = 0);
+  void finish(std::string kind, uint32_t threads, Dim workgroups, Dim flops = 0, std::optional<Dim> chains = {});
 
  private:
   std::string entry_point(uint32_t threads) const;

@@ -1,6 +1,4 @@
-#include "base/text.h"
 #include "kernels/element_hooks.h"
-#include "kernels/memory.h"
 
 namespace weft::kernels {
 
@@ -16,11 +14,7 @@ void add_suppress(const Job& job) {
   define_element(shader, "box_count", node.inputs[1], {1});
   define_element(shader, "threshold", node.inputs[2], {});
   define_element_store(shader, {1, 1});
-
-  Body kept(shader);
-  const Expr address = job.program.tensors[job.result].address(index_of_arguments(node.shape, {1, 1}));
-  kept.line(format("return {};", load(kept, job.result, {address}).front()));
-  kept.define(format("kept({}) -> i32", declare_arguments({1, 1})));
+  define_stored_element(shader, "kept", {1, 1});
   shader.finish("suppress", kThreads, node.shape[0]);
 }
 

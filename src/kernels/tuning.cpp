@@ -112,26 +112,37 @@ std::optional<Tiling> tiled(const Tile& tile, const Target& target) {
                   4, tile.step);
 }
 
-Tiling sliced(int64_t across, int64_t rows_each, int64_t down, int64_t slices) {
+Tiling sliced(int64_t across, int64_t rows_each, int64_t down, int64_t slices, int64_t layers) {
   return {"matmul_sliced",
           down * rows_each,
           across * 4,
           static_cast<uint32_t>(across * down * slices),
-          {{"ACROSS", across}, {"DOWN", down}, {"ROWS_EACH", rows_each}, {"SLICES", slices}, {"LANES", 4}},
+          {{"ACROSS", across},
+           {"DOWN", down},
+           {"ROWS_EACH", rows_each},
+           {"SLICES", slices},
+           {"LAYERS", layers},
+           {"LATER_TURNS", slices / layers - 1},
+           {"LANES", 4}},
           {"matmul_blocks"}};
 }
 
-Tiling choose_sliced(const Problem& problem) {
+Tiling choose_sliced(const Problem& problem, const Target& target) {
   const int64_t across = power_of_two_within(divide_up(problem.columns, 4), 1, 8);
-  // Such a depth is loaded lane by lane, each behind a branch if it is padded. SwiftShader's compiler runs out of
-  // memory on many rows of those.
+  // Such a depth is loaded lane by lane, each behind a branch if it is padded. Many rows of those are slow to
+  // compile.
   int64_t rows_each = power_of_two_within(problem.rows, 1, problem.depth % 4 == 0 ? 8 : 2);
   if (rows_each == 8 && problem.workgroups(8, across * 4) < 2 * kBusyWorkgroups) rows_each = 4;
   const int64_t teams = (rows_each == 8 ? 128 : 256) / across;
   int64_t slices = power_of_two_within(problem.depth / 16, 1, std::min<int64_t>(teams, 32));
   while (slices > 1 && problem.workgroups(teams / slices * 2 * rows_each, across * 4) >= 4 * kBusyWorkgroups)
     slices /= 2;
-  return sliced(across, rows_each, power_of_two_within(divide_up(problem.rows, rows_each), 1, teams / slices), slices);
+  const int64_t down = power_of_two_within(divide_up(problem.rows, rows_each), 1, teams / slices);
+  if (!target.zeroes_serially) return sliced(across, rows_each, down, slices, slices);
+  // Zeroing a quad for every sum would take longer than the products. A turn costs only a barrier.
+  constexpr int64_t kMostTurns = 8, kMostQuads = 256;
+  const int64_t layers = divide_up(slices, kMostTurns);
+  return sliced(across, rows_each, std::min(down, kMostQuads / (layers * rows_each * across)), slices, layers);
 }
 
 const SubgroupMatrix* half_matrix(const Target& target) {
@@ -252,11 +263,11 @@ Tiling tile_matmul(const MatmulSize& size, bool is_half, const Target& target) {
     if (tiling) consider_parts(choice, *tiling, tile, problem, size.depth.is_constant(), table.units);
     if (tile.kernel != "matmul_sliced") continue;
     // A narrow result has a narrow tile, which has less to spread the loads of its rows over.
-    const Tiling sliced = choose_sliced(problem);
+    const Tiling sliced = choose_sliced(problem, target);
     choice.consider(sliced,
                     problem.microseconds(tile, tile.rows, std::min(tile.columns, 2 * sliced.columns), table.units));
   }
-  return choice.best().value_or(choose_sliced(problem));
+  return choice.best().value_or(choose_sliced(problem, target));
 }
 
 Tiling tile_staged_matmul(const Dim& rows, const Dim& columns) {

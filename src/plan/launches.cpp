@@ -13,6 +13,14 @@ constexpr size_t kFirstSubmission = 8;
 constexpr size_t kLongestSubmission = 64;
 // Kernels that mostly move memory count as this much arithmetic for each workgroup.
 constexpr double kLeastWorkgroupFlops = 1 << 16;
+// One chain keeps one core busy, which has about this share of a GPU's speed.
+constexpr double kChainsToFillGpu = 32;
+
+Work work_of(const kernels::Kernel& kernel, uint32_t workgroups, std::span<const int64_t> symbols) {
+  const auto flops = static_cast<double>(kernel.flops.evaluate(symbols));
+  const double chains = kernel.chains ? static_cast<double>(kernel.chains->evaluate(symbols)) : kChainsToFillGpu;
+  return {flops, std::max(flops, workgroups * kLeastWorkgroupFlops) * std::max(kChainsToFillGpu / chains, 1.0)};
+}
 
 void add_launch(Launches& plan, uint32_t number, const kernels::Kernel& kernel, std::span<const int64_t> symbols,
                 uint32_t first, uint32_t count, const ir::Limits& limits) {
@@ -21,6 +29,7 @@ void add_launch(Launches& plan, uint32_t number, const kernels::Kernel& kernel, 
   plan.uniforms.insert(plan.uniforms.end(), {first, first + count});
   for (const ir::Expr& size : kernel.uniforms) plan.uniforms.push_back(static_cast<uint32_t>(size.evaluate(symbols)));
   plan.uniforms.resize(round_up(plan.uniforms.size(), 4));
+  if (kernel.chains) count = std::min(count, static_cast<uint32_t>(kernel.chains->evaluate(symbols)));
   const uint32_t lines = divide_up(count, limits.max_workgroups_per_dimension);
   plan.launches.push_back({number,
                            {divide_up(count, lines), lines},
@@ -31,27 +40,30 @@ void add_launch(Launches& plan, uint32_t number, const kernels::Kernel& kernel, 
 }  // namespace
 
 Launches plan_launches(const kernels::Program& program, std::span<const int64_t> symbols, const ir::Limits& limits,
-                       double max_flops) {
+                       double slice) {
   Launches plan;
+  plan.slice = slice;
   size_t submitted = 0;
-  double pending_flops = 0;
+  double pending_cost = 0;
   for (uint32_t number = 0; number < program.kernels.size(); ++number) {
     const kernels::Kernel& kernel = program.kernels[number];
     const auto workgroups = static_cast<uint32_t>(kernel.workgroups.evaluate(symbols));
-    const double flops =
-        std::max(static_cast<double>(kernel.flops.evaluate(symbols)), workgroups * kLeastWorkgroupFlops);
-    const auto per_launch = static_cast<uint32_t>(std::ceil(workgroups / std::ceil(flops / max_flops)));
+    if (workgroups == 0) continue;
+    const auto [flops, cost] = work_of(kernel, workgroups, symbols);
+    plan.work.flops += flops;
+    plan.work.cost += cost;
+    const auto per_launch = static_cast<uint32_t>(std::ceil(workgroups / std::ceil(cost / slice)));
     for (uint32_t first = 0; first < workgroups; first += per_launch) {
       const uint32_t count = std::min(per_launch, workgroups - first);
-      const double launch_flops = flops * count / workgroups;
+      const double launch_cost = cost * count / workgroups;
       const size_t pending = plan.launches.size() - submitted;
-      if (pending > 0 && (pending_flops + launch_flops > max_flops ||
+      if (pending > 0 && (pending_cost + launch_cost > slice ||
                           pending == std::min(kFirstSubmission + submitted, kLongestSubmission))) {
         submitted = plan.submission_ends.emplace_back(plan.launches.size());
-        pending_flops = 0;
+        pending_cost = 0;
       }
       add_launch(plan, number, kernel, symbols, first, count, limits);
-      pending_flops += launch_flops;
+      pending_cost += launch_cost;
     }
   }
   plan.submission_ends.push_back(plan.launches.size());

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "kernels/program.h"
+#include "plan/work.h"
 
 namespace weft::plan {
 
@@ -18,14 +19,13 @@ struct Launches {
   std::vector<Launch> launches;
   std::vector<uint32_t> uniforms;
   // Where each submission ends. The first are short, so that the GPU starts while the host still encodes, and none
-  // holds enough work to trip a GPU watchdog.
+  // costs much more than `slice`.
   std::vector<size_t> submission_ends;
+  double slice = 0;
+  Work work;
 };
 
-// Arithmetic that takes a slow integrated GPU about half a second.
-constexpr double kMaxSubmittedFlops = 1e11;
-
 Launches plan_launches(const kernels::Program& program, std::span<const int64_t> symbols, const ir::Limits& limits,
-                       double max_flops = kMaxSubmittedFlops);
+                       double slice);
 
 }  // namespace weft::plan

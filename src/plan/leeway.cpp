@@ -14,6 +14,7 @@ Leeway::Leeway(const kernels::Program& program, const MemoryLayout& layout, cons
   }
   for (const kernels::Kernel& kernel : program.kernels) {
     fix(kernel.workgroups);
+    if (kernel.chains) fix(*kernel.chains);
     // Submissions are cut with a wide margin against watchdogs.
     bound(kernel.flops, 0, kernel.flops.evaluate(symbols) * 2);
   }

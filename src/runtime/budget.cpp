@@ -14,7 +14,7 @@ uint64_t needed_bytes(const kernels::Program& program, const std::vector<kernels
     if (tensor.node != nullptr && tensor.node->op == ir::Op::constant)
       held += resources.missing_bytes(tensor.node->data);
   }
-  held += plan::plan_launches(program, symbols, limits).uniforms.size() * 4;
+  held += plan::plan_launches(program, symbols, limits, plan::kFirstSlice).uniforms.size() * 4;
   uint64_t returned = 0;
   for (const kernels::TensorId output : outputs) returned += program.tensors[output].is_cache ? 0 : bytes[output];
   const uint64_t readback = std::min(plan::with_room_to_grow(returned), limits.max_buffer_size);

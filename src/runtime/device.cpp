@@ -1,10 +1,27 @@
 #include "runtime/device.h"
 
 #include <algorithm>
+#include <atomic>
+#include <utility>
 
 #include "base/math.h"
 
 namespace weft::runtime {
+namespace {
+
+std::atomic<int> lost_devices = 0;
+
+}  // namespace
+
+Pace& Device::pace() {
+  using enum Pace::Start;
+  if (!pace_) pace_.emplace(info().software ? fixed : holds_data() ? cautious : bold, lost_devices);
+  return *pace_;
+}
+
+void Device::note_loss() {
+  if (!std::exchange(has_noted_loss_, true)) ++lost_devices;
+}
 
 Task<> Device::upload(BufferId buffer, uint64_t offset, onnx::Files& files, onnx::FileRange range) {
   constexpr uint64_t kPieceBytes = 4U << 20U, kMaxBytesInFlight = 64U << 20U;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -9,6 +10,7 @@
 #include "base/task.h"
 #include "ir/target.h"
 #include "onnx/files.h"
+#include "runtime/pace.h"
 
 namespace weft::runtime {
 
@@ -94,6 +96,10 @@ class Device {
   // them, else by the clock.
   virtual Task<std::vector<double>> time(std::span<const Dispatch> dispatches) = 0;
 
+  Pace& pace();
+  // A host calls this when the device is lost, unless on purpose. A watchdog may be why, so later devices take care.
+  void note_loss();
+
   // Pipelines that an assessment has left, by shader. The first session that needs one takes it over.
   std::unordered_map<std::string, PipelineId> spare_pipelines;
   // The core's own: see arenas.h.
@@ -101,6 +107,8 @@ class Device {
 
  private:
   uint64_t bytes_in_flight_ = 0;
+  std::optional<Pace> pace_;
+  bool has_noted_loss_ = false;
 };
 
 }  // namespace weft::runtime

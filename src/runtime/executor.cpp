@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/evaluate.h"
 #include "kernels/refusal.h"
@@ -28,6 +29,19 @@ Task<int64_t> read_scalar(ir::Bundle<Flow> value, int64_t fallback) {
 // In the rank that the body declares.
 Flow loop_variable(const onnx::ValueInfo& info, ir::DType dtype, int64_t value) {
   return {ir::HostTensor::from_integers(dtype, ir::Extents(info.shape ? info.shape->size() : 0, 1), {value}), nullptr};
+}
+
+// A host times all that it is given in one submission.
+Task<std::vector<double>> time_dispatches(const Replay& replay, Device& device) {
+  const plan::Launches& plan = replay.launches();
+  const std::vector<size_t> whole = {replay.dispatches().size()};
+  std::vector<double> milliseconds;
+  for (const size_t end : plan.work.cost <= plan.slice ? whole : plan.submission_ends) {
+    const std::vector<double> times = co_await device.time(replay.dispatches().first(end).subspan(milliseconds.size()));
+    milliseconds.insert(milliseconds.end(), times.begin(), times.end());
+  }
+  device.pace().note_time(plan.work, std::accumulate(milliseconds.begin(), milliseconds.end(), 0.0) / 1000);
+  co_return milliseconds;
 }
 
 }  // namespace
@@ -128,7 +142,7 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
   resources_.stats().dispatches += pending.size();
   std::vector<double> milliseconds;
   if (observer_ != nullptr && observer_->times_dispatches && !pending.empty()) {
-    milliseconds = co_await resources_.device().time(pending);
+    milliseconds = co_await time_dispatches(replay, resources_.device());
     pending = {};
   }
   if (observer_ != nullptr && observer_->run_dispatches) {
@@ -136,6 +150,8 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
     pending = {};
   }
   if (observer_ != nullptr && observer_->on_stage) observer_->on_stage(replay, milliseconds);
+  Pace& pace = resources_.device().pace();
+  const Pace::Lap lap = pace.begin(pending.empty() ? plan::Work{} : replay.launches().work);
   // The last submission also carries the copies.
   for (size_t submitted = 0; const size_t end : replay.launches().submission_ends) {
     if (end - submitted >= pending.size()) break;
@@ -174,7 +190,10 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
   refusals.throw_if_any();
   const bool is_plain = observer_ == nullptr || (!observer_->times_dispatches && !observer_->run_dispatches);
   const std::shared_ptr<IndexReport> report = collect_report(replay, collector);
+  const bool waits = collector.has_reads(), is_timed = waits || pace.wants_time_of(lap.work);
   co_await backlog_.finish_stage(collector, pending, is_plain && replay.note_run() ? &replay : nullptr, report);
+  if (is_timed && !waits) co_await resources_.device().finish();
+  if (is_timed) pace.end(lap);
 
   for (size_t i = 0; i < results.size(); ++i) {
     for (Flow& flow : results[i].items) {

@@ -6,7 +6,8 @@ namespace weft::runtime {
 
 void submit_once(const kernels::Program& program, std::span<const int64_t> symbols,
                  const std::vector<std::vector<BufferRange>>& segments, Resources& resources) {
-  const plan::Launches plan = plan::plan_launches(program, symbols, resources.target().limits);
+  const plan::Launches plan =
+      plan::plan_launches(program, symbols, resources.target().limits, resources.device().pace().slice());
   const auto block = std::as_bytes(std::span(plan.uniforms));
   const auto uniforms = resources.allocate(block.size(), BufferUsage::uniform, Purpose::staging);
   resources.device().write(uniforms->id(), 0, block);

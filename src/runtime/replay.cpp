@@ -59,7 +59,7 @@ void Replay::replan(std::span<const int64_t> symbols) {
     room += static_cast<double>(layout_.capacities[id]);
   }
   used_bytes_ = static_cast<uint64_t>(static_cast<double>(layout_.bytes()) * wanted / room);
-  plan::Launches launches = plan::plan_launches(variant_.program, symbols, limits);
+  plan::Launches launches = plan::plan_launches(variant_.program, symbols, limits, resources_.device().pace().slice());
   const auto same_kernel = [](const plan::Launch& a, const plan::Launch& b) { return a.kernel == b.kernel; };
   if (!std::equal(launches.launches.begin(), launches.launches.end(), launches_.launches.begin(),
                   launches_.launches.end(), same_kernel))
@@ -73,7 +73,7 @@ void Replay::replan(std::span<const int64_t> symbols) {
 }
 
 void Replay::resize(std::vector<int64_t> symbols) {
-  if (!leeway_ || !leeway_->update(launches_, symbols)) replan(symbols);
+  if (!keeps_pace() || !leeway_ || !leeway_->update(launches_, symbols)) replan(symbols);
   symbols_ = std::move(symbols);
   const auto block = std::as_bytes(std::span(launches_.uniforms));
   if (block.empty()) return;

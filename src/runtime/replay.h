@@ -18,7 +18,9 @@ class Replay {
   std::span<const Dispatch> dispatches() const { return dispatches_; }
   const std::vector<int64_t>& symbols() const { return *symbols_; }
 
-  bool is_ready_for(const std::vector<int64_t>& symbols) const { return is_bound_ && symbols_ == symbols; }
+  bool is_ready_for(const std::vector<int64_t>& symbols) const {
+    return is_bound_ && symbols_ == symbols && keeps_pace();
+  }
   // Plans for these sizes. The bind groups survive unless a tensor has outgrown its place.
   void resize(std::vector<int64_t> symbols);
   // The arenas must be as large as the layout says, the weights loaded, and the pipelines settled.
@@ -40,6 +42,7 @@ class Replay {
  private:
   std::vector<uint64_t> wanted_room(std::vector<uint64_t> bytes, std::span<const int64_t> symbols);
   bool adds_fixed_entries() const;
+  bool keeps_pace() const { return launches_.slice == resources_.device().pace().slice(); }
   void replan(std::span<const int64_t> symbols);
   void bind(size_t launch);
 

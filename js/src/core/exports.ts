@@ -13,7 +13,9 @@ export interface Exports extends AssessExports {
   weft_info_new(name: Pointer, vendor: Pointer, backend: Pointer, software: boolean, timestamps: boolean): Pointer;
   weft_info_set_limits(info: Pointer, ...limits: number[]): void;
   weft_info_set_features(info: Pointer, f16: boolean, minSubgroupSize: number, maxSubgroupSize: number): void;
+  weft_info_set_quirks(info: Pointer, zeroesSerially: boolean, needsBypasses: boolean): void;
   weft_info_add_matrix(info: Pointer, component: number, result: number, m: number, n: number, k: number): void;
+  weft_device_note_loss(device: Pointer): void;
   weft_device_new(id: number, info: Pointer): Pointer;
   weft_device_free(device: Pointer): void;
 

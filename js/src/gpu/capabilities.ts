@@ -1,6 +1,7 @@
 import type { Core } from '../core/core.js';
 import type { Pointer } from '../core/exports.js';
 import type { Adapter } from '../platform/platform.js';
+import { implementation } from './implementation.js';
 
 export const SUBGROUP_MATRIX = 'chromium-experimental-subgroup-matrix';
 const FEATURES = ['shader-f16', 'subgroups', 'timestamp-query', SUBGROUP_MATRIX];
@@ -67,7 +68,7 @@ export function newDeviceInfo({ wasm, heap }: Core, capabilities: Capabilities):
     made,
     limits.maxBufferSize,
     limits.maxStorageBufferBindingSize,
-    limits.maxStorageBuffersPerShaderStage,
+    Math.min(limits.maxStorageBuffersPerShaderStage, implementation.mostStorageBuffers),
     limits.maxComputeWorkgroupStorageSize,
     Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
     limits.maxComputeWorkgroupsPerDimension,
@@ -76,6 +77,7 @@ export function newDeviceInfo({ wasm, heap }: Core, capabilities: Capabilities):
     ? info
     : { subgroupMinSize: 0, subgroupMaxSize: 0 };
   wasm.weft_info_set_features(made, features.includes('shader-f16'), subgroupMinSize, subgroupMaxSize);
+  wasm.weft_info_set_quirks(made, implementation.zeroesSerially, /swiftshader/i.test(`${name} ${info.architecture}`));
   for (const config of features.includes(SUBGROUP_MATRIX) ? (info.subgroupMatrixConfigs ?? []) : []) {
     const [component, result] = [MATRIX_TYPES[config.componentType], MATRIX_TYPES[config.resultComponentType]];
     if (component && result) wasm.weft_info_add_matrix(made, component, result, config.M, config.N, config.K);

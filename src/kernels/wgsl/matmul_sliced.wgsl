@@ -6,7 +6,8 @@
 const THREADS = ACROSS * SLICES * DOWN;
 const TILE_ROWS = DOWN * ROWS_EACH;
 
-var<workgroup> partial_sums: array<Quad, THREADS * ROWS_EACH>;
+// Where workgroup memory is costly, the slices take turns to add to fewer LAYERS.
+var<workgroup> partial_sums: array<Quad, LAYERS * TILE_ROWS * ACROSS>;
 
 fn run(group: u32, thread: u32) {
   // Workgroups that run together read the same columns of the right operand, which is the larger one.
@@ -39,14 +40,24 @@ fn run(group: u32, thread: u32) {
     }
   }
 
-  for (var r = 0u; r < ROWS_EACH; r++) {
-    partial_sums[(slice * TILE_ROWS + y * ROWS_EACH + r) * ACROSS + x] = sums[r];
+  if (LAYERS == SLICES || slice < LAYERS) {
+    for (var r = 0u; r < ROWS_EACH; r++) {
+      partial_sums[(slice * TILE_ROWS + y * ROWS_EACH + r) * ACROSS + x] = sums[r];
+    }
   }
   workgroupBarrier();
+  for (var turn = 0u; turn < LATER_TURNS; turn++) {
+    if (slice / LAYERS == turn + 1u) {
+      for (var r = 0u; r < ROWS_EACH; r++) {
+        partial_sums[(slice % LAYERS * TILE_ROWS + y * ROWS_EACH + r) * ACROSS + x] += sums[r];
+      }
+    }
+    workgroupBarrier();
+  }
 
   for (var place = thread; place < TILE_ROWS * ACROSS; place += THREADS) {
     var sum = Quad();
-    for (var i = 0u; i < SLICES; i++) {
+    for (var i = 0u; i < LAYERS; i++) {
       sum += partial_sums[i * TILE_ROWS * ACROSS + place];
     }
     let row = first_row + place / ACROSS;

@@ -1,5 +1,6 @@
-// All the steps of one sequence in one workgroup. Each invocation keeps the states of EACH units in registers.
-// Hooks: drive, weights, initial, extra and store, which take the axes in ir/recurrent.h; the activations gate,
+// The steps of one sequence in one workgroup. Each invocation keeps the states of EACH units in registers. Every step of
+// every sequence has a group number, and a sequence is a chain (see program.h), so a dispatch may start at any step.
+// Hooks: drive, weights, initial, extra, store and earlier, which take the axes in ir/recurrent.h; the activations gate,
 // candidate and output.
 
 // The hidden state that the gates are fed.
@@ -45,9 +46,19 @@ fn advance(layer: u32, unit: u32, state: vec2f, inputs: vec4f, sums: vec4f) -> v
   return vec2f(gate(totals.y + extra(layer, 1u, unit) * memory) * output(memory), memory);
 }
 
+fn state_before(layer: u32, time: u32, row: u32, state: u32, unit: u32) -> f32 {
+  if (time == 0u) { return initial(layer, row, state, unit); }
+  return earlier(layer, time - 1u, row, state, unit);
+}
+
 fn run(group: u32, thread: u32) {
-  let layer = group / batch_size();
-  let row = group % batch_size();
+  // A dispatch of several lines may have a few workgroups too many.
+  if (group - sizes[0].x >= sequence_count()) { return; }
+  let sequence = group % sequence_count();
+  let first_time = group / sequence_count();
+  let end_time = (sizes[0].y - 1u - sequence) / sequence_count() + 1u;
+  let layer = sequence / batch_size();
+  let row = sequence % batch_size();
   // Units past the end repeat the last one, and write nothing.
   var units: array<u32, EACH>;
   var is_own: array<bool, EACH>;
@@ -55,10 +66,10 @@ fn run(group: u32, thread: u32) {
   for (var e = 0u; e < EACH; e++) {
     is_own[e] = e * THREADS + thread < UNITS;
     units[e] = min(e * THREADS + thread, UNITS - 1u);
-    states[e] = vec2f(initial(layer, row, 0u, units[e]), initial(layer, row, STATES - 1u, units[e]));
+    states[e] = vec2f(state_before(layer, first_time, row, 0u, units[e]), state_before(layer, first_time, row, STATES - 1u, units[e]));
   }
 
-  for (var time = 0u; time < step_count(); time += 1u) {
+  for (var time = first_time; time < end_time; time += 1u) {
     var inputs: array<vec4f, EACH>;
     var sums: array<vec4f, EACH>;
     for (var e = 0u; e < EACH; e++) {

@@ -17,6 +17,8 @@ std::string describe(const onnx::ValueInfo& info) {
 bool has_declared_shape(const onnx::ValueInfo& info, const Tensor& tensor) {
   // Exports declare the shape of a sequence's first tensor, whatever the others are.
   if (!info.shape || info.kind == ir::BundleKind::sequence) return true;
+  // ORT allows it, and every wrapper of Silero VAD feeds its sample rate so.
+  if (info.shape->empty()) return ir::element_count(tensor.shape) == 1;
   return std::equal(info.shape->begin(), info.shape->end(), tensor.shape.begin(), tensor.shape.end(),
                     [](const onnx::Dimension& dim, int64_t size) { return dim.size < 0 || dim.size == size; });
 }
@@ -77,7 +79,8 @@ Flows InputTable::accept(Feeds feeds, const Device& device) const {
       fail(ErrorKind::bad_input, "the input {} must be {}", quote(info.name), describe(info));
     flows.push_back(given.map([&](const Tensor& tensor) {
       check(info, tensor, device);
-      return Flow{tensor, provenances_[i]};
+      const bool has_declared_rank = provenances_[i] && provenances_[i]->dims.size() == tensor.shape.size();
+      return Flow{tensor, has_declared_rank ? provenances_[i] : nullptr};
     }));
   }
   return flows;

@@ -79,7 +79,7 @@ def measure(runner: str, shape: str, folder: Path, found: installation.Installat
         "steps": STEPS,
         "tokens": tokens_for(shape, max(request["prompts"]) + STEPS),
     }
-    environment = os.environ | found.node_environment | {"ORT_DISABLE_TELEMETRY": "1"}
+    environment = os.environ | found.node_environment | {"ORT_DISABLE_TELEMETRY": "1", "WEFT_HAND_OVER": "never"}
     if runner == "weft-browser-like":
         environment["WEFT_BROWSER_LIKE"] = "1"
     command = [found.node, str(Path(__file__).with_suffix(".mjs")), json.dumps(request, default=str)]

@@ -29,7 +29,7 @@ class Paused:
         try:
             self._child = subprocess.Popen(
                 list(map(str, command)),
-                env=os.environ | environment | {"ORT_DISABLE_TELEMETRY": "1"},
+                env=os.environ | environment | {"ORT_DISABLE_TELEMETRY": "1", "WEFT_HAND_OVER": "never"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._stderr,

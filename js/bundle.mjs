@@ -1,12 +1,14 @@
 // Bundles js/src into js/dist. tools/build-js runs this.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const { version } = JSON.parse(readFileSync(here('../package.json'), 'utf8'));
 const define = { WEFT_VERSION: JSON.stringify(version) };
-const node = { platform: 'node', external: ['webgpu'] };
+const node = { platform: 'node', external: ['webgpu', 'weft-ort-*', 'onnxruntime-*'] };
+const ORT_NOTICE = '/*! Holds code of ONNX Runtime: Copyright (c) Microsoft Corporation, MIT License. */';
+const forBundlers = { external: ['onnxruntime-common', './here.txt?url'] };
 
 const bundle = (entry, output, options) =>
   build({
@@ -27,14 +29,32 @@ await Promise.all([
     define: { ...define, 'import.meta.url': 'importMetaUrl' },
     banner: { js: `'use strict';\nconst importMetaUrl = require('node:url').pathToFileURL(__filename).href;` },
   }),
-  bundle('web-entry.ts', 'web.mjs', { platform: 'browser' }),
+  bundle('web-entry.ts', 'web.mjs', { banner: { js: ORT_NOTICE } }),
+  bundle('bundler-entry.ts', 'bundler.mjs', forBundlers),
+  bundle('development-entry.ts', 'development.mjs', forBundlers),
   bundle('cli.ts', 'cli.js', node),
 ]);
 
 writeFileSync(
   here('dist/index.mjs'),
   `import weft from './index.cjs';
-export const { InferenceSession, Tensor, env, devices, assess } = weft;
+export const { InferenceSession, Tensor, env, devices, assess, listSupportedBackends } = weft;
 export default weft.default;
 `,
 );
+
+writeFileSync(here('dist/here.txt'), '// development.mjs asks Vite where this file is.\n');
+
+// ONNX Runtime exports no path to the first of these, and many servers do not know that .mjs is JavaScript.
+const ortScripts = { 'ort-script.js': 'ort.wasm.min.mjs', 'ort-glue.js': 'ort-wasm-simd-threaded.mjs' };
+for (const [name, original] of Object.entries(ortScripts)) {
+  const code = readFileSync(here(`../node_modules/weft-ort-web/dist/${original}`), 'utf8');
+  writeFileSync(here(`dist/${name}`), `${ORT_NOTICE}\n${code.replace(/^\/\/# sourceMappingURL=.*/m, '')}`);
+}
+
+// Apps import or copy ONNX Runtime's wasm files to tell it where they are. Weft reads none, so empty modules will do.
+mkdirSync(here('../dist'), { recursive: true });
+for (const build of ['', '.jsep', '.jspi', '.asyncify']) {
+  writeFileSync(here(`../dist/ort-wasm-simd-threaded${build}.wasm`), '\0asm\x01\0\0\0');
+  writeFileSync(here(`../dist/ort-wasm-simd-threaded${build}.mjs`), 'export default undefined;\n');
+}

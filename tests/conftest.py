@@ -1,5 +1,10 @@
+import os
+
 import pytest
 from weft_cli import HOSTS, Weft
+
+# The adapter here is a software one, from which ORT would take every session of the npm package.
+os.environ["WEFT_HAND_OVER"] = "never"
 
 
 @pytest.fixture(params=HOSTS)

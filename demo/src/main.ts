@@ -1,4 +1,4 @@
-import { devices } from 'weft-onnx';
+import { devices, env } from 'weft-onnx';
 import { startAssessor } from './assessor.js';
 import { byId } from './dom.js';
 import { startProfiler } from './profiler.js';
@@ -9,6 +9,9 @@ function showGpu(state: 'hardware' | 'software' | 'missing', name: string, notic
   Object.assign(byId('gpu-notice'), { textContent: notice, hidden: !notice });
   byId('gpu-notice').classList.toggle('error', state === 'missing');
 }
+
+// The page shows what Weft does, even on a software GPU.
+env.weft.handOver = 'never';
 
 // The browser would leave the page to open a dropped file.
 for (const type of ['dragover', 'drop']) addEventListener(type, (event) => event.preventDefault());

@@ -21,7 +21,7 @@ export function readArguments(usage, defaults = {}) {
 /** Opens a model's file, or the one in its folder. The budget is in MB, and 0 means none. */
 export function open(path, budget, options = {}) {
   const file = ['onnx/model.onnx', 'model.onnx'].map((name) => join(path, name)).find(existsSync) ?? path;
-  return InferenceSession.create(file, { ...options, memoryBudget: Math.round(budget * 1e6) });
+  return InferenceSession.create(file, { ...options, handOver: 'never', memoryBudget: Math.round(budget * 1e6) });
 }
 
 const scratch = new DataView(new ArrayBuffer(4));

@@ -10,7 +10,7 @@ import { ModelFiles } from './files/model-files.js';
 import { RemoteRanges } from './files/remote-ranges.js';
 import { Faults } from './gpu/faults.js';
 import type { OpenDevice } from './gpu/open.js';
-import { ownDevice } from './loaded-model.js';
+import { deviceRequest, ownDevice } from './loaded-model.js';
 import { platform } from './platform/platform.js';
 import { rehearse } from './rehearsal.js';
 import type { FileLike } from './types.js';
@@ -106,9 +106,7 @@ function perform(core: Core, device: OpenDevice | undefined, start: () => void):
 function chooseDevice(options: AssessOptions): Promise<OpenDevice> | undefined {
   const { planOnly, profile, executionProviders = [], weft = {} } = options;
   if (planOnly || profile !== undefined) return undefined;
-  const { powerPreference } = env.webgpu;
-  const request = { adapter: weft.adapter, defaultLimits: weft.limits === 'default', powerPreference };
-  return acquireDevice(env.weft.wasm, request, ownDevice({ executionProviders }));
+  return acquireDevice(env.weft.wasm, deviceRequest({ weft }), ownDevice({ executionProviders }));
 }
 
 /** Says whether, in how much memory and how fast a model will run, without its weights. Several models are ranked. */

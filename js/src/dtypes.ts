@@ -28,7 +28,11 @@ export interface Layout {
   /** As in ONNX's TensorProto. */
   readonly number: number;
   readonly bits: number;
-  readonly array: { new (source: number | ArrayBuffer | ArrayLike<never>): NumericData; readonly name: string };
+  readonly array: {
+    new (source: number | ArrayBuffer | ArrayLike<never>): NumericData;
+    new (buffer: ArrayBuffer, byteOffset: number, length: number): NumericData;
+    readonly name: string;
+  };
 }
 
 const { Float16Array: halfArray = Uint16Array } = globalThis as { Float16Array?: unknown } as {
@@ -67,6 +71,11 @@ export function layoutOf(type: string): Layout {
   const found = byType.get(type);
   if (found) return found;
   throw badInput(`Weft has no tensors of type ${String(type)}; use one of ${[...byType.keys()].join(', ')}`);
+}
+
+/** The array that every build of ONNX Runtime takes, which for float16 is that of its bits. */
+export function rawArray({ type, array }: Layout): Layout['array'] {
+  return type === 'float16' ? Uint16Array : array;
 }
 
 /** Unlike instanceof, this holds for arrays from another realm, as under Jest or in an iframe. */

@@ -3,7 +3,7 @@ import { Call, type Caller } from './core/call.js';
 import type { Job } from './core/core.js';
 import type { Pointer } from './core/exports.js';
 import { latestDevice } from './devices.js';
-import { byteSize, checkData, elementCount, type Layout, layoutOf, type NumericData } from './dtypes.js';
+import { byteSize, checkData, elementCount, type Layout, layoutOf, type NumericData, rawArray } from './dtypes.js';
 import { badInput, quote, WeftError } from './errors.js';
 import { Faults } from './gpu/faults.js';
 import { COPY_SRC, STORAGE } from './gpu/flags.js';
@@ -35,6 +35,8 @@ export class TakenFeeds implements Job {
   private readonly pointer: Pointer;
   /** Caches on the CPU, whose twins on `device` stand in for them. */
   private readonly mirrored: { name: string; layout: Layout; dims: number[]; mirror: CacheMirror }[] = [];
+  /** How to get each feed back, but for the app's own GPU buffers. */
+  private readonly readers = new Map<string, () => Promise<TensorLike>>();
   /** For each device that holds feeds, the name of one. */
   private readonly holders = new Map<OpenDevice, string>();
 
@@ -43,9 +45,6 @@ export class TakenFeeds implements Job {
     private readonly device: OpenDevice,
     feeds: Feeds,
   ) {
-    if (typeof feeds !== 'object' || feeds === null || Array.isArray(feeds) || Array.isArray(feeds.dims)) {
-      throw badInput('the feeds are not an object of tensors; pass { inputName: tensor }');
-    }
     if (device.core.crashed) throw device.core.crashed;
     this.pointer = device.core.wasm.weft_feeds_new();
     for (const name of Object.keys(feeds)) {
@@ -81,6 +80,12 @@ export class TakenFeeds implements Job {
     return call;
   }
 
+  /** The feeds on the CPU, for another engine. */
+  async readBack(): Promise<Feeds> {
+    const entries = Array.from(this.readers, async ([name, read]) => [name, await read()]);
+    return Object.fromEntries(await Promise.all(entries));
+  }
+
   free(): void {
     const { core } = this.device;
     if (!core.crashed) core.wasm.weft_feeds_free(this.pointer);
@@ -95,28 +100,40 @@ export class TakenFeeds implements Job {
     const { type, dims, location } = tensor;
     const layout = layoutOf(type);
     const size = byteSize(layout, elementCount(dims));
-    const { mirror, onHost, onGpu } = tensor as Partial<Tensor>;
+    const { mirror, cpuData, onGpu } = tensor as Partial<Tensor>;
     const twin = mirror?.twin;
     const hasTwin = mirror && twin instanceof GpuTensor && twin.device === this.device;
 
-    if (hasTwin && (!onHost || mirror.equals((onHost as NumericData).buffer))) {
-      this.takeTensor(name, twin, dims, this.mirrored.push({ name, layout, dims: [...dims], mirror }));
+    const described = { type, dims: [...dims], location: 'cpu' };
+    const readBy = (read: () => ArrayBuffer | Promise<ArrayBuffer>) =>
+      this.readers.set(name, async () => ({ ...described, data: new (rawArray(layout))(await read()) }));
+
+    if (hasTwin && (!cpuData || mirror.equals((cpuData as NumericData).buffer))) {
+      this.takeTensor(name, twin, dims, this.mirrored.push({ name, layout, dims: described.dims, mirror }));
+      readBy(() => mirror.assemble());
     } else if (location !== 'gpu-buffer') {
       const { data } = tensor;
       checkData(layout, data, dims);
-      this.takeBytes(name, layout, dims, new Uint8Array(data.buffer, data.byteOffset, size));
+      const at = this.takeBytes(name, layout, dims, new Uint8Array(data.buffer, data.byteOffset, size));
+      readBy(() => this.device.core.heap.bytes.slice(at, at + size).buffer as ArrayBuffer);
     } else if (onGpu instanceof GpuTensor) {
       this.noteHolder(onGpu.device, name);
       this.takeTensor(name, onGpu, dims, 0);
+      readBy(async () => {
+        if ((tensor as Tensor).onGpu !== onGpu || onGpu.isLent) throw badInput('it may have changed since the call');
+        return ((await onGpu.download()) as NumericData).buffer as ArrayBuffer;
+      });
     } else {
       this.takeBuffer(name, layout, dims, tensor.gpuBuffer as GPUBuffer, Math.ceil(size / 4) * 4);
     }
   }
 
-  private takeBytes(name: string, layout: Layout, dims: readonly number[], bytes: Uint8Array): void {
+  /** Gives the address of the copy. */
+  private takeBytes(name: string, layout: Layout, dims: readonly number[], bytes: Uint8Array): number {
     const { wasm, heap } = this.device.core;
     const at = wasm.weft_feeds_add_host(this.pointer, heap.text(name), layout.number, heap.shape(dims, 1), dims.length);
     if (at !== 0) heap.bytes.set(bytes, at >>> 0);
+    return at >>> 0;
   }
 
   private takeTensor(name: string, tensor: GpuTensor, dims: readonly number[], mirror: number): void {

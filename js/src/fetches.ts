@@ -1,16 +1,21 @@
 import { byteSize, layoutOf, type NumericData } from './dtypes.js';
-import { badInput, quote } from './errors.js';
+import { badInput, quote, WeftError } from './errors.js';
 import { COPY_DST } from './gpu/flags.js';
 import type { Gpu } from './gpu/gpu.js';
 import type { Tensor } from './tensor.js';
 import type { Fetches, RunOptions, SessionOptions } from './types.js';
 
 export interface RunRequest {
-  /** The outputs to return. The session's own list stands for all. */
-  readonly names: readonly string[];
+  /** The outputs to return, unless it is all of them. */
+  readonly names?: readonly string[];
   /** The caller's tensors to fill. */
   readonly targets?: Readonly<Record<string, Tensor | null>>;
   readonly signal: AbortSignal | undefined;
+}
+
+function signalOf(options: RunOptions | undefined): AbortSignal | undefined {
+  if (options?.terminate) throw new WeftError('aborted', 'the run was terminated; clear its option "terminate"');
+  return options?.signal;
 }
 
 /** As in ONNX Runtime, an object in second place holds fetches if it names an output, and otherwise options. */
@@ -19,7 +24,7 @@ export function parseRunArguments(
   second: Fetches | RunOptions | undefined,
   third: RunOptions | undefined,
 ): RunRequest {
-  if (second === undefined) return { names: outputNames, signal: third?.signal };
+  if (second === undefined) return { signal: signalOf(third) };
   if (typeof second !== 'object' || second === null) throw badInput('the fetches must be an array or an object');
   if (Array.isArray(second)) {
     if (second.length === 0) throw badInput('the fetches are empty; name an output, or leave them out to get all');
@@ -27,12 +32,12 @@ export function parseRunArguments(
       if (outputNames.includes(name)) continue;
       throw badInput(`the model has no output ${quote(name)}; its outputs are ${outputNames.map(quote).join(', ')}`);
     }
-    return { names: [...new Set<string>(second)], signal: third?.signal };
+    return { names: [...new Set<string>(second)], signal: signalOf(third) };
   }
   const targets = second as Record<string, Tensor | null>;
   const names = outputNames.filter((name) => targets[name] === null || targets[name]?.dims !== undefined);
-  if (names.length > 0) return { names, targets, signal: third?.signal };
-  return { names: outputNames, signal: (third ?? (second as RunOptions)).signal };
+  if (names.length > 0) return { names, targets, signal: signalOf(third) };
+  return { signal: signalOf(third ?? (second as RunOptions)) };
 }
 
 /** Names that the model lacks are ignored, since transformers.js guesses them. */
@@ -47,7 +52,7 @@ export function outputsKeptOnGpu(outputNames: readonly string[], options: Sessio
 }
 
 /** Copies an output into the tensor that the caller fetched it into. */
-export function fill(gpu: Gpu, name: string, target: Tensor, output: Tensor): void {
+export function fill(gpu: Gpu | undefined, name: string, target: Tensor, output: Tensor): void {
   const describe = ({ type, dims }: Tensor) => `${type}[${dims.join(', ')}]`;
   if (describe(target) !== describe(output)) {
     throw badInput(
@@ -58,9 +63,12 @@ export function fill(gpu: Gpu, name: string, target: Tensor, output: Tensor): vo
     const { buffer, byteOffset, byteLength } = data as NumericData;
     return new Uint8Array(buffer, byteOffset, byteLength);
   };
+  if (output.type === 'string') return void Object.assign(target.data, output.data);
   const size = Math.ceil(byteSize(layoutOf(output.type), output.size) / 4) * 4;
   if (target.location !== 'gpu-buffer') {
     bytesOf(target).set(bytesOf(output));
+  } else if (!gpu) {
+    throw badInput(`ONNX Runtime runs this session, and cannot put ${quote(name)} on the GPU; fetch it to the CPU`);
   } else if (target.gpuBuffer.size < size || (target.gpuBuffer.usage & COPY_DST) === 0) {
     throw badInput(`output ${quote(name)} needs a GPUBuffer of at least ${size} bytes, with COPY_DST usage`);
   } else if (output.location === 'gpu-buffer') {

@@ -1,11 +1,13 @@
 import { Call, type Caller } from './core/call.js';
 import type { Pointer } from './core/exports.js';
 import { acquireDevice } from './devices.js';
-import { appDevice, env } from './env.js';
+import { appAdapter, appDevice, env } from './env.js';
 import { badInput, quote, wholeNumber } from './errors.js';
 import { ModelFiles, type Versions } from './files/model-files.js';
+import type { DeviceRequest } from './gpu/open.js';
 import { newCaller } from './gpu-tensor.js';
 import type { FileLike, SessionOptions, ValueMetadata } from './types.js';
+import { isLogged } from './warnings.js';
 
 /** A session of the core's, on one device. */
 export interface LoadedModel {
@@ -17,8 +19,13 @@ export interface LoadedModel {
 }
 
 export function ownDevice({ executionProviders = [] }: SessionOptions): GPUDevice | undefined {
-  const given = executionProviders.map((provider) => (typeof provider === 'string' ? undefined : provider.device));
+  const given = executionProviders.map((provider) => Object(provider).device as GPUDevice | undefined);
   return given.find((device) => device?.queue) ?? appDevice;
+}
+
+export function deviceRequest({ weft = {} }: Pick<SessionOptions, 'weft'>): DeviceRequest {
+  const { powerPreference } = env.webgpu;
+  return { adapter: weft.adapter, appAdapter, defaultLimits: weft.limits === 'default', powerPreference };
 }
 
 function dimensionOverrides({ freeDimensionOverrides = {} }: SessionOptions): [string, number][] {
@@ -43,21 +50,19 @@ function reporter(onProgress: SessionOptions['onProgress']) {
 
 /** A model that is loaded again must have the `earlier` versions of its files. */
 export async function loadModel(model: FileLike, options: SessionOptions, earlier?: Versions): Promise<LoadedModel> {
-  const { signal, logSeverityLevel, weft = {} } = options;
+  const { signal, weft = {} } = options;
   const overrides = dimensionOverrides(options);
   const budget =
     options.memoryBudget === undefined
       ? (weft.memoryBudget ?? 0)
       : wholeNumber('memoryBudget', options.memoryBudget, Number.MAX_SAFE_INTEGER);
-  const { powerPreference } = env.webgpu;
-  const request = { adapter: weft.adapter, defaultLimits: weft.limits === 'default', powerPreference };
-  const device = await acquireDevice(env.weft.wasm, request, ownDevice(options));
+  const device = await acquireDevice(env.weft.wasm, deviceRequest(options), ownDevice(options));
   if (device.gpu.lost) throw device.gpu.lost;
   signal?.throwIfAborted();
 
   const { core } = device;
   const { wasm, heap } = core;
-  const quiet = logSeverityLevel === undefined ? ['error', 'fatal'].includes(env.logLevel ?? '') : logSeverityLevel > 2;
+  const quiet = !isLogged('warning', options);
   const caller = { ...newCaller(device), onWarning: warner(quiet), onProgress: reporter(options.onProgress) };
   const files = new ModelFiles(model, options.externalData, undefined, options.headers);
   const call = new Call(caller);

@@ -4,7 +4,7 @@ import { LAYOUTS, type Layout, layoutByNumber } from './dtypes.js';
 import { asWeftError } from './errors.js';
 import type { OpenDevice } from './gpu/open.js';
 import { newCaller } from './gpu-tensor.js';
-import { InferenceSession } from './session.js';
+import { WeftSession } from './session.js';
 import { Tensor } from './tensor.js';
 import type { Outputs, ValueMetadata } from './types.js';
 
@@ -22,7 +22,7 @@ export function rehearse(device: OpenDevice, pointer: Pointer, description: stri
   if (![...inputs, ...outputs].every(hasArray)) return undefined;
   const preferredOutputLocation = Object.fromEntries(caches.map(([, output]) => [output, 'gpu-buffer' as const]));
   const loaded = { caller: newCaller(device), session: pointer, inputs, outputs };
-  const session = InferenceSession.borrow(loaded, { preferredOutputLocation });
+  const session = WeftSession.borrow(loaded, { preferredOutputLocation });
   const feeds: Record<string, Tensor> = Object.create(null);
   // An app still holds a run's results during the next. That decides how often new ones get fresh, slow pages.
   let results: Outputs;
@@ -45,7 +45,7 @@ export function rehearse(device: OpenDevice, pointer: Pointer, description: stri
     async run() {
       if (failure) throw failure;
       const start = performance.now();
-      results = await session.run(feeds);
+      results = await session.run(feeds, { signal: undefined });
       for (const [input, output] of caches) replace(input, results[output] as Tensor);
       return performance.now() - start;
     },

@@ -1,3 +1,4 @@
+import { Tensor as OrtTensor, type TensorFromUrlOptions } from 'onnxruntime-common';
 import type { CacheMirror } from './cache-mirror.js';
 import {
   arrayName,
@@ -14,6 +15,7 @@ import { badInput } from './errors.js';
 export type TensorData = DataTypeMap[DataType];
 export type DataLocation = 'cpu' | 'gpu-buffer' | 'none';
 type PlainData = readonly number[] | readonly bigint[] | readonly boolean[] | readonly string[];
+type GivenData = TensorData | Uint8ClampedArray | PlainData;
 
 /** A tensor's data on the GPU. */
 export interface GpuData {
@@ -47,37 +49,64 @@ function fromPlainArray(type: NumericType, values: PlainData): TensorData {
   return new array(elements as never[]);
 }
 
+/** How many tensors besides the first share data on the GPU, as `reshape` makes them. */
+const sharers = new WeakMap<GpuData, number>();
+
+// Object.assign and postMessage copy only a tensor's own, enumerable properties. On the CPU, those are the ones that
+// ONNX Runtime's have had: `data` in old versions, which transformers.js 2 counts on, and `cpuData` in later ones.
+const OWN_DATA: PropertyDescriptor & ThisType<Tensor> = {
+  enumerable: true,
+  configurable: true,
+  get() {
+    return this.hostData();
+  },
+  set(data) {
+    this.cpuData = data;
+  },
+};
+
 /** ONNX Runtime's Tensor. */
 export class Tensor<T extends DataType = DataType> {
-  readonly type: T;
-  dims: readonly number[];
-  readonly size: number;
+  declare readonly type: T;
+  declare dims: readonly number[];
+  declare readonly size: number;
   /** @internal */
-  onHost: TensorData | undefined;
+  declare cpuData: TensorData | undefined;
   /** @internal */
-  onGpu: GpuData | undefined = undefined;
+  declare dataLocation: DataLocation;
   /** @internal */
-  mirror: CacheMirror | undefined = undefined;
+  declare onGpu: GpuData | undefined;
+  /** @internal */
+  declare mirror: CacheMirror | undefined;
+  declare toImageData: OrtTensor['toImageData'];
+  declare toDataURL: OrtTensor['toDataURL'];
 
-  constructor(type: T, data: DataTypeMap[T] | PlainData, dims?: readonly number[]);
-  constructor(data: DataTypeMap[T] | readonly boolean[], dims?: readonly number[]);
-  constructor(first: T | TensorData | PlainData, second?: TensorData | PlainData, third?: readonly number[]) {
+  constructor(type: T, data: DataTypeMap[T] | Uint8ClampedArray | PlainData, dims?: readonly number[]);
+  constructor(data: DataTypeMap[T] | Uint8ClampedArray | readonly boolean[], dims?: readonly number[]);
+  constructor(first: T | GivenData, second?: GivenData, third?: readonly number[]) {
     const typed = typeof first === 'string';
     const type = typed ? first : impliedType(first);
     const given = typed ? second : first;
     const dims = ((typed ? third : second) ?? [given?.length ?? 0]) as readonly number[];
-    this.type = type as T;
-    this.dims = dims;
-    this.size = elementCount(dims);
+    const size = elementCount(dims);
+    let data: unknown = given;
     if (type === 'string') {
-      if (!Array.isArray(given) || given.length !== this.size) {
-        throw badInput(`dims [${dims.join(', ')}] need an array of ${this.size} strings`);
+      if (!Array.isArray(given) || given.length !== size) {
+        throw badInput(`dims [${dims.join(', ')}] need an array of ${size} strings`);
       }
-      this.onHost = given;
     } else {
-      this.onHost = Array.isArray(given) ? fromPlainArray(type as NumericType, given) : (given as TensorData);
-      checkData(layoutOf(type), this.onHost, dims);
+      if (Array.isArray(given)) data = fromPlainArray(type as NumericType, given);
+      checkData(layoutOf(type), data, dims);
     }
+    Object.assign(this, { type, dims, size }).placeOnHost(data as TensorData);
+  }
+
+  /** Any copy of onnxruntime-common makes tensors that will do. */
+  static [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: a subclass asks through this method too
+    if (this !== Tensor) return Function.prototype[Symbol.hasInstance].call(this, value);
+    const { dataLocation, getData } = Object(value) as Partial<Tensor>;
+    return typeof dataLocation === 'string' && typeof getData === 'function';
   }
 
   /** Wraps a buffer of `env.webgpu.device`, which stays the caller's. */
@@ -85,6 +114,18 @@ export class Tensor<T extends DataType = DataType> {
     const { dataType = 'float32' as T, dims, download, dispose } = options;
     layoutOf(dataType);
     return Tensor.assemble(dataType, dims, undefined, { buffer, download, dispose });
+  }
+
+  static fromPinnedBuffer<T extends NumericType>(type: T, data: DataTypeMap[T], dims?: readonly number[]): Tensor<T> {
+    return new Tensor(type, data, dims);
+  }
+
+  static async fromImage(
+    image: ImageData | HTMLImageElement | ImageBitmap | string,
+    options?: TensorFromUrlOptions,
+  ): Promise<Tensor<'float32' | 'uint8'>> {
+    const { type, dims, data } = await OrtTensor.fromImage(image as string, options);
+    return Tensor.assemble(type, dims, data, undefined);
   }
 
   /** @internal Skips the constructor's checks. */
@@ -95,18 +136,20 @@ export class Tensor<T extends DataType = DataType> {
     onGpu: GpuData | undefined,
     mirror?: CacheMirror,
   ): Tensor<T> {
-    const size = elementCount(dims);
-    return Object.assign(Object.create(Tensor.prototype), { type, dims, size, onHost, onGpu, mirror });
+    const tensor: Tensor<T> = Object.assign(Object.create(Tensor.prototype), { type, dims, size: elementCount(dims) });
+    if (onHost || mirror) tensor.placeOnHost(onHost);
+    else tensor.dataLocation = 'gpu-buffer';
+    if (onGpu) Object.defineProperty(tensor, 'onGpu', { value: onGpu, writable: true });
+    if (mirror) Object.defineProperty(tensor, 'mirror', { value: mirror, writable: true });
+    return tensor;
   }
 
   get location(): DataLocation {
-    return this.onHost || this.mirror ? 'cpu' : this.onGpu ? 'gpu-buffer' : 'none';
+    return this.dataLocation;
   }
 
   get data(): DataTypeMap[T] {
-    if (this.mirror) this.onHost ??= new (layoutOf(this.type).array)(this.mirror.assemble());
-    if (this.onHost) return this.onHost as DataTypeMap[T];
-    throw this.misplaced('the data is on the GPU; await getData() to download it');
+    return this.hostData();
   }
 
   get gpuBuffer(): GPUBuffer {
@@ -122,24 +165,57 @@ export class Tensor<T extends DataType = DataType> {
     const data = await onGpu.download();
     if (this.onGpu === onGpu) {
       if (release) this.dispose();
-      this.onHost = data;
+      this.placeOnHost(data);
     }
     return data as DataTypeMap[T];
   }
 
+  /** The two tensors share their data. On the GPU it lasts until both are disposed of. */
   reshape(dims: readonly number[]): Tensor<T> {
-    return new Tensor(this.type, this.data, dims);
+    const { onGpu } = this;
+    if (this.location === 'cpu' || !onGpu) return new Tensor(this.type, this.data, dims);
+    if (elementCount(dims) !== this.size) {
+      throw badInput(`dims [${dims.join(', ')}] do not hold ${this.size} elements; keep their number when you reshape`);
+    }
+    sharers.set(onGpu, (sharers.get(onGpu) ?? 0) + 1);
+    return Tensor.assemble(this.type, dims, undefined, onGpu);
   }
 
   dispose(): void {
-    this.onGpu?.dispose?.();
-    this.mirror?.dropTwin();
-    this.mirror = undefined;
-    this.onGpu = undefined;
-    this.onHost = undefined;
+    const { onGpu, mirror } = this;
+    if (onGpu) {
+      const others = sharers.get(onGpu);
+      if (others) sharers.set(onGpu, others - 1);
+      else onGpu.dispose?.();
+      this.onGpu = undefined;
+    }
+    if (mirror) {
+      mirror.dropTwin();
+      this.mirror = undefined;
+    }
+    if (this.location === 'cpu') Object.defineProperty(this, 'data', { enumerable: false });
+    this.cpuData = undefined;
+    this.dataLocation = 'none';
+  }
+
+  /** @internal */
+  hostData(): DataTypeMap[T] {
+    if (this.mirror) this.cpuData ??= new (layoutOf(this.type).array)(this.mirror.assemble());
+    if (this.cpuData) return this.cpuData as DataTypeMap[T];
+    throw this.misplaced('the data is on the GPU; await getData() to download it');
+  }
+
+  /** `data` comes before `cpuData`, so that whatever copies both has a mirror assembled by then. */
+  private placeOnHost(data: TensorData | undefined): void {
+    Object.defineProperty(this, 'data', OWN_DATA);
+    this.cpuData = data;
+    this.dataLocation = 'cpu';
   }
 
   private misplaced(message: string): Error {
     return badInput(this.location === 'none' ? 'the tensor was disposed; dispose it after its last use' : message);
   }
 }
+
+// This gives it toImageData and toDataURL, and passes the instanceof of libraries that import onnxruntime-common.
+Object.setPrototypeOf(Tensor.prototype, OrtTensor.prototype);

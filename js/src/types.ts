@@ -1,16 +1,22 @@
+import type * as Ort from 'onnxruntime-common';
 import type { DataType } from './dtypes.js';
 import type { Tensor } from './tensor.js';
 
 /** Bytes, or a Blob, or where to find them: a URL, hf:owner/name/path, or in Node a path. */
 export type FileLike = string | URL | Uint8Array | ArrayBufferLike | Blob;
 
-/** ONNX Runtime's other options are accepted and ignored. */
+export type EngineName = 'weft' | 'onnxruntime';
+export type HandOver = 'auto' | 'never';
+
+/** ONNX Runtime's other options matter only if it takes the session over. */
 export interface SessionOptions {
   /**
-   * Every provider runs on WebGPU. `{ name: 'webgpu', device }` gives the session the app's own GPUDevice.
+   * On Weft, every provider runs on WebGPU. `{ name: 'webgpu', device }` gives the session the app's own GPUDevice.
    * With none, a model of one node runs on the CPU where that is quicker.
    */
-  executionProviders?: readonly (string | { readonly name: string; readonly device?: GPUDevice })[];
+  executionProviders?: readonly (string | Provider)[];
+  /** 'never' makes a session fail where ONNX Runtime would take it over. */
+  handOver?: HandOver;
   /** The files that the model names. Those left out are looked for beside it. */
   externalData?: readonly (string | { readonly path: string; readonly data: FileLike })[];
   /** Sent with the requests for the model and its external data: `{ Authorization: 'Bearer ...' }`. */
@@ -38,10 +44,17 @@ export interface SessionOptions {
   [ignored: string]: unknown;
 }
 
+/** Of ONNX Runtime's settings for a provider, Weft reads `device` alone. */
+export type Provider =
+  | { readonly name: string; readonly device?: GPUDevice }
+  | Exclude<Ort.InferenceSession.ExecutionProviderConfig, string>;
+
 export type OutputLocation = 'cpu' | 'cpu-pinned' | 'gpu-buffer';
 
 export interface RunOptions {
   signal?: AbortSignal;
+  /** Makes the call fail without running. */
+  terminate?: boolean;
   [ignored: string]: unknown;
 }
 

@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { openPage, root, runScript, serve } from './support.mjs';
 
 export const npm = (cwd, ...args) => execFileSync('npm', [...args, '--loglevel=error'], { cwd, encoding: 'utf8' });
@@ -22,47 +22,65 @@ export function pack() {
   return { spec: `file:${join(folder, filename)}`, files: files.map(({ path }) => path) };
 }
 
-/** The code blocks under a heading of docs/js-api.md. */
-export function examples(heading, language) {
-  const sections = readFileSync(join(root, 'docs/js-api.md'), 'utf8').split(/^#+ /m);
+/** The code blocks under a heading of a page of the manual. */
+export function examples(page, heading, language) {
+  const sections = readFileSync(join(root, `docs/${page}.md`), 'utf8').split(/^#+ /m);
   const section = sections.find((text) => text.startsWith(`${heading}\n`));
   return Array.from(section.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms')), ([, code]) => code);
 }
 
-/** What the manual says to add to package.json, for this tarball. */
-export function settingsFromManual(heading, spec) {
-  return JSON.parse(examples(heading, 'json')[0], (_, value) => (value.startsWith?.('file:') ? spec : value));
-}
+/** What docs/install.md says to add to package.json. */
+export const settingsFromManual = (heading) => JSON.parse(examples('install', heading, 'json')[0]);
 
-export const weftOverrides = (spec) => settingsFromManual('Under transformers.js', spec).overrides;
+/** The overrides of an app that can hand over, by the tarball's absolute path. */
+export const bothOverrides = (spec) => ({ 'onnxruntime-node': spec, 'onnxruntime-web': spec });
+
+/** These leave the real ONNX Runtime out, so that nothing can pass by running on it. */
+export const weftOverrides = (spec) => ({ ...bothOverrides(spec), 'weft-ort-node': spec, 'weft-ort-web': spec });
+
+export const npmInstall = (folder) =>
+  npm(folder, 'install', '--ignore-scripts', '--prefer-offline', '--no-audit', '--no-fund');
 
 export class App {
   folder = temporaryFolder();
 
-  /** Installs apps/NAME, with more in its package.json. */
-  constructor(name, { dependencies, overrides }) {
+  /** Installs apps/NAME, with more in its package.json. `tarball` is a spec, whose file goes into vendor/. */
+  constructor(name, { dependencies, ...settings }, { tarball, install = npmInstall } = {}) {
     const apps = join(root, 'tests/js/apps');
     cpSync(join(apps, name), this.folder, { recursive: true });
     for (const file of ['index.html', 'main.mjs']) cpSync(join(apps, file), this.path(file));
+    if (tarball) cpSync(tarball.replace('file:', ''), this.path(`vendor/${basename(tarball)}`));
     const manifest = JSON.parse(readFileSync(this.path('package.json')));
     Object.assign(manifest.dependencies, dependencies);
-    writeFileSync(this.path('package.json'), JSON.stringify({ ...manifest, overrides }));
-    npm(this.folder, 'install', '--ignore-scripts', '--prefer-offline', '--no-audit', '--no-fund');
+    writeFileSync(this.path('package.json'), JSON.stringify({ ...manifest, ...settings }));
+    install(this.folder);
   }
 
   path(file) {
     return join(this.folder, file);
   }
 
-  inNode(request) {
-    return runScript(['main.mjs', JSON.stringify(request)], { cwd: this.folder, timeout: 1_800_000 });
+  /** In a browser, kokoro-js fetches each voice from Hugging Face. Its package has the same files. */
+  serveVoices(page) {
+    return page.route('**/voices/*.bin', (route) => {
+      const path = this.path(`node_modules/kokoro-js/voices/${basename(route.request().url())}`);
+      return route.fulfill({ path, headers: { 'Access-Control-Allow-Origin': '*' } });
+    });
   }
 
-  /** Performs the request in a new page, where `request.folder` is served. `prepare` sees the page first. */
-  async inChromium(request, { prepare, ...browser } = {}) {
+  inNode(request, env) {
+    return runScript(['main.mjs', JSON.stringify(request)], { cwd: this.folder, env, timeout: 1_800_000 });
+  }
+
+  /**
+   * Performs the request in a new page, where `request.folder` is served. `prepare` sees the page first, and
+   * `intercept` each request to the server.
+   */
+  async inChromium(request, { prepare, intercept, ...browser } = {}) {
     const vite = this.path('node_modules/.bin/vite');
     this.bundled ??= execFileSync(vite, ['build', '--base=./', '--logLevel=error'], { cwd: this.folder });
-    const server = await serve({ app: this.path('dist'), modules: this.path('node_modules'), models: request.folder });
+    const folders = { app: this.path('dist'), modules: this.path('node_modules'), models: request.folder };
+    const server = await serve(folders, { intercept });
     const { page, close } = await openPage(`${server.url}/app/index.html`, browser);
     try {
       await prepare?.(page);

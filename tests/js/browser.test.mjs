@@ -5,7 +5,8 @@ import { after, test } from 'node:test';
 import { assertClose, fixtures, linearCase, openPage, root, serve } from './support.mjs';
 
 const minilm = fixtures('minilm');
-const server = await serve({ dist: join(root, 'js/dist'), small: fixtures('small'), minilm });
+const common = join(root, 'node_modules/onnxruntime-common/dist/esm');
+const server = await serve({ dist: join(root, 'js/dist'), common, small: fixtures('small'), minilm });
 const { page, close } = await openPage(server.url);
 after(() => close().finally(server.close));
 
@@ -68,9 +69,17 @@ test('MiniLM matches ONNX Runtime on real sentences', async () => {
   for (const [i, { outputs }] of runs.entries()) assertClose(results[i], outputs.last_hidden_state);
 });
 
+test('an image becomes a tensor, and a tensor an image', async () => {
+  const result = await page.evaluate(async () => {
+    const tensor = await weft.Tensor.fromImage(new ImageData(Uint8ClampedArray.of(255, 0, 51, 255), 1, 1));
+    return [tensor.dims, [...tensor.toImageData().data], tensor.toDataURL().slice(0, 14)];
+  });
+  assert.deepEqual(result, [[1, 3, 1, 1], [255, 0, 51, 255], 'data:image/png']);
+});
+
 test('runs in a worker', async () => {
   const code = `import { InferenceSession, Tensor } from '${server.url}/dist/web.mjs';
-    InferenceSession.create('${server.url}/small/step.onnx')
+    InferenceSession.create('${server.url}/small/step.onnx', { handOver: 'never' })
       .then((session) => session.run({ x: new Tensor('float32', [41]) }))
       .then(({ y }) => postMessage(y.data[0]), (error) => postMessage(error.message));`;
   const result = await page.evaluate((text) => {
@@ -96,11 +105,13 @@ test('the Node entry uses the WebGPU of the page, in a simulation of an Electron
   t.after(() => renderer.close());
   await renderer.goto(server.url);
   const result = await renderer.evaluate(async () => {
-    globalThis.process = { type: 'renderer', release: { name: 'node' }, versions: { electron: '45.0.0' }, env: {} };
+    globalThis.process = { type: 'renderer', release: { name: 'node' }, versions: { electron: '45.0.0' } };
+    process.env = { WEFT_HAND_OVER: 'never' };
     const readFile = async (url) => (await fetch(url)).bytes();
     const modules = {
       'node:url': { pathToFileURL: (path) => new URL(path, location.href) },
       'node:fs': {},
+      'onnxruntime-common': await import('/common/index.js'),
       'node:fs/promises': { readFile },
     };
     const module = { exports: {} };

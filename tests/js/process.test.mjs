@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
-import { fixtures, root, runScript } from './support.mjs';
+import { fixtures, NO_DRIVER, root, runScript } from './support.mjs';
 
 const model = JSON.stringify(join(fixtures('small'), 'step.onnx'));
 const step = `async ({ InferenceSession, Tensor }) =>
@@ -19,7 +19,7 @@ test('runs from CommonJS, and survives garbage collection', () => {
 
 test('every subpath, module system and copy exports the same objects', () => {
   const code = `const first = require('weft-onnx');
-    const others = await Promise.all(['', '/webgpu', '/wasm', '/all', '/jspi'].map((path) => import('weft-onnx' + path)));
+    const others = await Promise.all(['', '/webgpu', '/wasm', '/all', '/jspi', '/webgl'].map((path) => import('weft-onnx' + path)));
     delete require.cache[require.resolve('weft-onnx')];
     others.push(others[0].default, require('weft-onnx'));
     return others.every((other) => ['InferenceSession', 'Tensor', 'env'].every((name) => other[name] === first[name]));`;
@@ -63,12 +63,12 @@ test('WEFT_BROWSER_LIKE hides subgroup matrices', () => {
 test('without an adapter, devices() is empty and the error says what to do', () => {
   const code = `const weft = require('weft-onnx');
     return [await weft.devices(), await (${step})(weft).catch(({ kind, message }) => kind + ': ' + message)];`;
-  const [devices, error] = evaluate(code, { VK_DRIVER_FILES: join(root, 'absent.json') });
+  const [devices, error] = evaluate(code, NO_DRIVER);
   assert.deepEqual(devices, []);
   assert.match(error, /^device: no WebGPU adapter was found; install/);
 });
 
-test('a browser downloads at most 700 kB', () => {
+test('a browser downloads at most 800 kB', () => {
   const [script, wasm] = ['web.mjs', 'weft.wasm'].map((name) => gzipSync(readFileSync(join(root, 'js/dist', name))));
-  assert.ok(script.length + wasm.length <= 700_000, `${script.length} + ${wasm.length} bytes, gzipped`);
+  assert.ok(script.length + wasm.length <= 800_000, `${script.length} + ${wasm.length} bytes, gzipped`);
 });

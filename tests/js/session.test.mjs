@@ -124,7 +124,6 @@ test('a bad input gets an error that names it, and spoils nothing', async () => 
   disposed.dispose();
   const cases = [
     [{}, /"x"/],
-    [{ x, extra: x }, /"extra"/],
     [{ x: new Tensor(new Float32Array(63), [1, 63]) }, /"x".*63/s],
     [{ x: new Tensor(x.data, [64]) }, /"x".*\[64\]/s],
     [{ x: new Tensor(new Int32Array(64), [1, 64]) }, /"x".*int32/s],

@@ -1,12 +1,19 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
-import { createReadStream, statSync } from 'node:fs';
+import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
+
+// The adapter here is a software one, from which ONNX Runtime would take every session. Child processes inherit this.
+process.env.WEFT_HAND_OVER = 'never';
+
+/** For a process that may hand over. */
+export const MAY_HAND_OVER = { WEFT_HAND_OVER: 'auto' };
+export const NO_DRIVER = { VK_DRIVER_FILES: join(root, 'absent.json') };
 
 /** A module of js/src that the package does not export. */
 export async function importSource(path) {
@@ -95,8 +102,20 @@ export async function serve(folders, { ranges = true, intercept } = {}) {
   return { url: `http://127.0.0.1:${server.address().port}`, close };
 }
 
+/** Runs in a page, where it catches the package as that publishes itself to its other copies. */
+function forbidHandOver(version) {
+  const key = Symbol.for(`weft-onnx@${version}`);
+  Object.defineProperty(globalThis, key, {
+    configurable: true,
+    set(weft) {
+      weft.env.weft.handOver = 'never';
+      Object.defineProperty(globalThis, key, { value: weft });
+    },
+  });
+}
+
 /** Opens a page in headless Chromium, whose adapter is SwiftShader. */
-export async function openPage(url, { webgpu = true } = {}) {
+export async function openPage(url, { webgpu = true, handOver = false } = {}) {
   const { chromium } = await import('playwright-core');
   const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
   // SwiftShader can take longer over one shader than the watchdog allows.
@@ -104,6 +123,7 @@ export async function openPage(url, { webgpu = true } = {}) {
   const { VK_DRIVER_FILES: _only, VK_ADD_DRIVER_FILES: _added, LD_LIBRARY_PATH: _loader, ...env } = process.env;
   const browser = await chromium.launch({ executablePath, args, env });
   const page = await browser.newPage();
+  if (!handOver) await page.addInitScript(forbidHandOver, JSON.parse(readFileSync(join(root, 'package.json'))).version);
   await page.goto(url);
   return { page, close: () => browser.close() };
 }

@@ -57,7 +57,7 @@ export function testJobs({ place, version, device }, jobs) {
     const [{ folder }] = jobs;
     const expected = referencesFor(version, folder, jobs);
     const { runtimes, results } = await weft[`in${place}`]({ version, device, folder, jobs });
-    assert.deepEqual(runtimes, ['weft']);
+    assert.deepEqual(runtimes, ['weft', 'common']);
     for (const [i, job] of jobs.entries()) {
       await t.test(`${job.task}, ${job.dtype}`, () => {
         assert.equal(results[i].failure ?? expected[i].failure, undefined);

@@ -46,7 +46,7 @@ def test_kokoro_js_sounds_like_ort(speak, place, options, overrides):
     )
     assert finished.returncode == 0, finished.stderr
     spoken = json.loads(finished.stdout)
-    assert spoken["runtimes"] == ["weft"]
+    assert spoken["runtimes"] == ["weft", "common"]
 
     feeds = {name: np.array(t["data"], t["type"]).reshape(t["dims"]) for name, t in spoken["feeds"].items()}
     speech.assert_sounds_like_ort(np.float32(spoken["audio"]), options["dtype"], feeds)

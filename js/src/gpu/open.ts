@@ -8,6 +8,7 @@ import { Gpu } from './gpu.js';
 
 export interface DeviceRequest {
   adapter?: string | undefined;
+  appAdapter?: GPUAdapter | undefined;
   powerPreference?: GPUPowerPreference | undefined;
   /** WebGPU's default limits and no optional feature, rather than all that the adapter has. */
   defaultLimits?: boolean;
@@ -46,10 +47,11 @@ export async function openAdapter(core: Core, adapter: Adapter, defaultLimits = 
   return register(core, gpu, capabilitiesOf(adapter, info, device));
 }
 
-export async function openDevice(core: Core, request: DeviceRequest): Promise<OpenDevice> {
-  const { powerPreference = 'high-performance' } = request;
+export async function findAdapter(request: DeviceRequest): Promise<Adapter> {
+  const { powerPreference = 'high-performance', appAdapter } = request;
+  if (appAdapter) return { handle: appAdapter, name: adapterName(appAdapter.info), backend: 'webgpu' };
   const adapter = await platform.requestAdapter({ powerPreference }, request.adapter);
-  if (adapter) return openAdapter(core, adapter, request.defaultLimits);
+  if (adapter) return adapter;
   const which = request.adapter === undefined ? '' : ` named ${quote(request.adapter)}`;
   throw new WeftError('device', `no WebGPU adapter${which} was found; ${platform.noAdapterRemedy}`);
 }

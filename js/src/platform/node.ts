@@ -1,10 +1,11 @@
 import { readSync } from 'node:fs';
 import { open, readFile } from 'node:fs/promises';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { Refusal } from '../files/http.js';
 import type { Source } from '../files/source.js';
 import * as dawn from './dawn.js';
 import * as navigator from './navigator.js';
+import { loadOnnxRuntime } from './node-ort.js';
 import type { Platform } from './platform.js';
 
 // Reading this much takes about as long as a trip through Node's thread pool.
@@ -47,7 +48,10 @@ export const node: Platform = {
     "install the GPU's driver (on Linux, its Vulkan driver and the Vulkan loader), or without a GPU a recent " +
     "version of Mesa's lavapipe",
   loadWasm: () => readFile(new URL('./weft.wasm', import.meta.url)),
+  loadOnnxRuntime,
+  variable: (name) => process.env[name],
   locate: (reference) => (/^(https?|file|blob|data):/i.test(reference) ? new URL(reference) : pathToFileURL(reference)),
+  pathOf: (url) => (url.protocol === 'file:' ? fileURLToPath(url) : undefined),
   openLocal: (url, scratch) => (url.protocol === 'file:' ? openFile(url, scratch) : undefined),
   requestAdapter: (options, name) => webgpu().requestAdapter(options, name),
   listAdapters: () => webgpu().listAdapters(),

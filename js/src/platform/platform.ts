@@ -1,3 +1,4 @@
+import type * as Ort from 'onnxruntime-common';
 import type { Source } from '../files/source.js';
 import type { SpareDevices } from '../gpu/helper-devices.js';
 
@@ -6,13 +7,24 @@ export interface Platform {
   /** Completes "no WebGPU adapter was found; ...". */
   readonly noAdapterRemedy: string;
   loadWasm(): Promise<Response | BufferSource>;
+  loadOnnxRuntime(): Promise<OnnxRuntime>;
+  /** Of the process's environment. */
+  variable?(name: string): string | undefined;
   /** Turns a path or a relative address into a URL. */
   locate(reference: string): URL;
+  /** The reverse, for a file on this machine. */
+  pathOf?(url: URL): string | undefined;
   /** Opens what fetch cannot. */
   openLocal?(url: URL, scratch: { bytes: Uint8Array }): Promise<Source> | undefined;
   /** Without a name, the best adapter for the preference. */
   requestAdapter(options: GPURequestAdapterOptions, name?: string): Promise<Adapter | undefined>;
   listAdapters(): Promise<Adapter[]>;
+}
+
+export interface OnnxRuntime {
+  readonly ort: typeof Ort;
+  /** Otherwise it is the wasm build. */
+  readonly isNative: boolean;
 }
 
 export interface Adapter {

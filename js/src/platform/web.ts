@@ -1,13 +1,22 @@
+import type * as Ort from 'onnxruntime-common';
+import { env } from '../env.js';
+import { type Assets, ortAssetsIn } from './assets.js';
 import { listAdapters, requestAdapter } from './navigator.js';
 import type { Platform } from './platform.js';
 
-export const web: Platform = {
-  noAdapterRemedy:
-    'use a browser with WebGPU turned on, on a page served over HTTPS or from localhost, or fall back to ' +
-    "ONNX Runtime's wasm build when devices() is empty",
-  // Bundlers recognise this very expression, and copy the file.
-  loadWasm: () => fetch(new URL('./weft.wasm', import.meta.url)),
-  locate: (reference) => new URL(reference, globalThis.location?.href),
+const locate = (reference: string): URL => new URL(reference, globalThis.location?.href);
+
+export const web = (findAssets: () => Assets | Promise<Assets>): Platform => ({
+  noAdapterRemedy: 'use a browser with WebGPU turned on, on a page served over HTTPS or from localhost',
+  loadWasm: async () => fetch((await findAssets()).weftWasm),
+  async loadOnnxRuntime() {
+    const { ortFolder } = env.weft;
+    const { script, glue, wasm } = ortFolder ? ortAssetsIn(locate(String(ortFolder))) : (await findAssets()).ort;
+    const ort: typeof Ort = await import(/* webpackIgnore: true */ /* @vite-ignore */ locate(String(script)).href);
+    ort.env.wasm.wasmPaths = { mjs: locate(String(glue)).href, wasm: locate(String(wasm)).href };
+    return { ort, isNative: false };
+  },
+  locate,
   requestAdapter,
   listAdapters,
-};
+});

@@ -1,0 +1,16 @@
+import type { RunRequest } from './fetches.js';
+import type { EngineName, Feeds, KernelProfile, Outputs, Stats, ValueMetadata } from './types.js';
+
+/** What runs a session. It takes the feeds at the call, and performs calls that overlap one after another. */
+export interface Engine {
+  readonly name: EngineName;
+  readonly inputs: readonly ValueMetadata[];
+  readonly outputs: readonly ValueMetadata[];
+  run(feeds: Feeds, request: RunRequest): Promise<Outputs>;
+  profile(feeds: Feeds): Promise<KernelProfile[]>;
+  /** For ONNX Runtime's own profiler. */
+  endProfiling?(): void;
+  stats(): Stats;
+  /** Waits for the calls already made. */
+  release(): Promise<void>;
+}

@@ -1,0 +1,15 @@
+/** Performs tasks one after another. One that finds the queue empty starts at once. */
+export class Queue {
+  /** Settles once every task added so far has ended. Undefined while there is none. */
+  private busy: Promise<void> | undefined;
+
+  add<T>(task: () => Promise<T>): Promise<T> {
+    const result = this.busy ? this.busy.then(task) : task();
+    const leave = () => {
+      if (this.busy === busy) this.busy = undefined;
+    };
+    const busy = result.then(leave, leave);
+    this.busy = busy;
+    return result;
+  }
+}

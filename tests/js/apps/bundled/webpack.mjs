@@ -1,0 +1,3 @@
+import { perform } from './perform.mjs';
+
+globalThis.perform = perform;

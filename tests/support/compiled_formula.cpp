@@ -64,6 +64,21 @@ HostTensor read_back(Resources& resources, const std::vector<BufferRange>& segme
   return data;
 }
 
+double relative_tolerance(DType precision) {
+  return precision == DType::bf16 ? 3e-2 : precision == DType::f16 ? 5e-3 : precision == DType::f32 ? 2e-5 : 1e-12;
+}
+
+// Of the finite elements.
+double root_mean_square(const HostTensor& x) {
+  double squares = 0, count = 0;
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (!std::isfinite(x.real(i))) continue;
+    squares += x.real(i) * x.real(i);
+    ++count;
+  }
+  return std::sqrt(squares / std::max(count, 1.0));
+}
+
 }  // namespace
 
 std::shared_ptr<Device> with_target(std::shared_ptr<Device> device, const Target& target) {
@@ -87,13 +102,12 @@ std::string difference(const HostTensor& actual, const HostTensor& expected, DTy
     return format("{} is not {}", describe(actual.dtype(), actual.shape()),
                   describe(expected.dtype(), expected.shape()));
   }
-  double largest = 1;
-  for (int64_t i = 0; i < expected.size(); ++i)
-    largest = std::isfinite(expected.real(i)) ? std::max(largest, std::abs(expected.real(i))) : largest;
-  const double tolerance = largest * (precision == DType::bf16 ? 3e-2 : precision == DType::f16 ? 5e-3 : 2e-5);
+  const double typical = root_mean_square(expected);
   for (int64_t i = 0; i < expected.size(); ++i) {
     const double got = actual.real(i);
     const double wanted = expected.real(i);
+    const double tolerance =
+        relative_tolerance(precision) * std::max(std::isinf(wanted) ? 0 : std::abs(wanted), typical);
     const bool is_close =
         is_float(actual.dtype()) && (std::abs(got - wanted) <= tolerance || (std::isnan(got) && std::isnan(wanted)));
     if (!is_close && actual.bits(i) != expected.bits(i))
@@ -145,9 +159,10 @@ std::string CompiledFormula::difference(std::optional<std::vector<int64_t>> symb
   replay_->bind();
 
   std::vector<HostTensor> inputs;
-  DType precision = DType::f32;
+  DType precision = DType::f64;
   for (const Node* node : reachable(written_)) {
-    if (node->dtype == DType::bf16 || (node->dtype == DType::f16 && precision == DType::f32)) precision = node->dtype;
+    if (is_float(node->dtype) && relative_tolerance(node->dtype) > relative_tolerance(precision))
+      precision = node->dtype;
     if (node->op != Op::input) continue;
     inputs.resize(std::max<size_t>(inputs.size(), node->slot + 1));
     inputs[node->slot] = random_tensor(node->dtype, evaluate(node->shape, replay_->symbols()), node->slot);

@@ -52,7 +52,8 @@ class CompiledFormula {
 
 // Floats in [-1, 1), and integers in [-9, 9] or [0, 18].
 ir::HostTensor random_tensor(ir::DType type, const ir::Extents& shape, uint32_t seed);
-// "" if integers are equal, and floats agree to their type's precision, relative to the largest of them.
+// "" if integers are equal, and floats agree to their type's precision, relative to their own size. One that
+// is small through cancellation is judged against the root mean square of all.
 std::string difference(const ir::HostTensor& actual, const ir::HostTensor& expected, ir::DType precision);
 
 // The same device, claiming other limits or features.

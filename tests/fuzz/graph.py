@@ -4,10 +4,9 @@ import random
 from dataclasses import dataclass
 
 import numpy as np
-import onnx
 import onnxruntime
 from models.case import ort_session
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 RUNS = 3
 MAX_ELEMENTS = 60_000
@@ -55,32 +54,46 @@ def fixed_dims(*sizes):
 
 
 class Graph:
-    def __init__(self, seed):
+    """Its floats are float32 eighths, so that much is exact. A strict graph's have all the digits of `rounds_to`."""
+
+    def __init__(self, seed, rounds_to=None, has_empty_axes=False):
+        self.is_strict = rounds_to is not None
+        self.real = rounds_to or np.float32
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
         self.opset = self.random.choice((18, 21))
         self.nodes, self.inputs, self.constants, self.results = [], [], [], []
         self.free_dims = [tuple(self.random.choices(SIZES, k=RUNS)) for _ in range(2)]
+        if has_empty_axes:
+            self.free_dims[0] = (*self.free_dims[0][:1], 0, *self.free_dims[0][2:])
+        self.has_empty_axes = has_empty_axes
         self.count = 0
 
     def name(self):
         self.count += 1
         return f"v{self.count}"
 
-    def eighths(self, shape, scale=1.0):
-        return np.asarray(self.numbers.integers(-16, 17, shape) / 8 * scale, np.float32)
+    def draw(self, shape, dtype, scale=1.0):
+        if dtype != self.real:
+            return np.asarray(self.numbers.integers(-16, 17, shape) / 2, dtype)
+        if not self.is_strict:
+            return np.asarray(self.numbers.integers(-16, 17, shape) / 8 * scale, dtype)
+        # Few values, for ties. Products of the large ones overflow float16.
+        values = [*self.numbers.normal(0, 3, 24), 0, 7, 21, 300, -300]
+        return np.asarray(self.numbers.choice(values + [np.inf] * (self.random.random() < 0.15), shape), dtype)
 
-    def input(self, dims, dtype=np.float32):
+    def input(self, dims, dtype=None):
+        dtype = dtype or self.real
         shapes = [tuple(dim[run] for dim in dims) for run in range(RUNS)]
         require(max(np.prod(shape) for shape in shapes) <= MAX_ELEMENTS)
-        runs = [self.eighths(shape, 1 if dtype == np.float32 else 4).astype(dtype) for shape in shapes]
+        runs = [self.draw(shape, dtype) for shape in shapes]
         self.inputs.append(Value(self.name(), runs, True))
         return self.inputs[-1]
 
     def any_input(self):
         choices = [*self.free_dims * 3, *fixed_dims(*SIZES[:-2])]
         dims = self.random.choices(choices, k=self.random.choice((1, 2, 3, 3, 4, 4)))
-        return self.input(dims, self.random.choice((np.float32,) * 6 + (np.int32, np.int64)))
+        return self.input(dims, self.random.choice((self.real,) * 6 + (np.int32, np.int64)))
 
     def constant(self, values, dtype=None):
         self.constants.append(Value(self.name(), [np.asarray(values, dtype)] * RUNS, True))
@@ -91,14 +104,14 @@ class Graph:
 
     def weight(self, *shape, scale=0.125):
         require(np.prod(shape) <= MAX_ELEMENTS)
-        return self.constant(self.eighths(shape, scale))
+        return self.constant(self.draw(shape, self.real, scale))
 
     def pick(self, *, real=True, exact=False, rank=range(7)):
         """An earlier value, usually a recent one."""
         pool = [
             value
             for value in self.inputs[:2] + self.results
-            if (value.dtype == np.float32 or not real) and value.rank in rank and (value.is_exact or not exact)
+            if (value.dtype == self.real or not real) and value.rank in rank and (value.is_exact or not exact)
         ]
         require(pool)
         return pool[max(len(pool) - 1 - int(self.random.expovariate(0.6)), 0)]
@@ -110,18 +123,21 @@ class Graph:
             return self.random.choice(alike)
         dims = [dim if self.random.random() < 0.7 else (1,) * RUNS for dim in x.dims[self.random.randint(0, x.rank) :]]
         if all(len(set(dim)) == 1 for dim in dims) and self.random.random() < 0.6:
-            return self.constant(self.eighths([dim[0] for dim in dims], 1 if x.dtype == np.float32 else 4), x.dtype)
+            return self.constant(self.draw([dim[0] for dim in dims], x.dtype))
         return self.input(dims, x.dtype)
 
     def axis(self, x):
         require(x.rank > 0)
         return self.random.randrange(-x.rank, x.rank)
 
-    def add(self, op_type, *inputs, outputs=1, exactness="never", bounded=True, **attributes):
-        """Its results are exact "never", if the inputs are ("kept"), or if they also have few "digits"."""
+    def add(self, op_type, *inputs, outputs=1, exactness="never", bounded=True, captures=(), **attributes):
+        """Its results are exact "never", if the inputs are ("kept"), or if they also have few "digits".
+
+        Those that are "rounded" once, as IEEE 754 prescribes, are also exact in a strict graph.
+        """
         names = [self.name() for _ in range(outputs)]
         node = helper.make_node(op_type, [x.name if x else "" for x in inputs], names, name=names[0], **attributes)
-        given = list({x.name: x for x in inputs if x}.values())
+        given = list({x.name: x for x in (*inputs, *captures) if x}.values())
         try:
             session = ort_session(self.model([node], given, [], names).SerializeToString())
             quiet = onnxruntime.RunOptions()
@@ -132,10 +148,18 @@ class Graph:
         values = []
         for name, arrays in zip(names, zip(*runs, strict=True), strict=True):
             require(all(a.size <= MAX_ELEMENTS and a.ndim == arrays[0].ndim < 7 for a in arrays))
-            require(not bounded or all(a.dtype != np.float32 or np.all(np.abs(a) <= MAX_MAGNITUDE) for a in arrays))
-            has_few_digits = all(np.all(a * 256.0 % 1 == 0) for a in [*arrays, *(a for x in given for a in x.runs)])
-            keeps = exactness == "kept" or (exactness == "digits" and has_few_digits)
-            is_exact = arrays[0].dtype != np.float32 or (keeps and all(x.is_exact for x in given))
+            is_real = arrays[0].dtype.kind == "f"
+            if self.is_strict:
+                # What a maximum or a sort makes of NaN differs between ORT's own kernels.
+                require(
+                    not is_real or (exactness in ("kept", "rounded") and not any(np.isnan(a).any() for a in arrays))
+                )
+                keeps = True
+            else:
+                require(not bounded or not is_real or all(np.all(np.abs(a) <= MAX_MAGNITUDE) for a in arrays))
+                has_few_digits = all(np.all(a * 256.0 % 1 == 0) for a in [*arrays, *(a for x in given for a in x.runs)])
+                keeps = exactness == "kept" or (exactness != "never" and has_few_digits)
+            is_exact = not is_real or (keeps and all(x.is_exact for x in given))
             values.append(Value(name, list(arrays), is_exact))
         self.nodes.append(node)
         return values[0] if outputs == 1 else values
@@ -161,12 +185,11 @@ class Graph:
             self.attempt(self.random.choice(steps))
 
     def attempt(self, step):
-        parts = (self.nodes, self.inputs, self.constants)
+        parts = (self.nodes, self.inputs, self.constants, self.results)
         sizes = [len(part) for part in parts]
         try:
             result = step(self)
-            # ORT's own handling of empty tensors is too uneven for an oracle.
-            require(result is None or all(array.size for array in result.runs))
+            require(result is None or all(array.size for array in result.runs[:: 2 if self.has_empty_axes else 1]))
         except UnsuitableError:
             for part, size in zip(parts, sizes, strict=True):
                 del part[size:]
@@ -174,10 +197,22 @@ class Graph:
         if result is not None:
             self.results.append(result)
 
-    def finish(self) -> tuple[onnx.ModelProto, list[dict[str, np.ndarray]]]:
-        """The model, whose outputs are the results that nothing reads and a few more, and the inputs of each run."""
-        read = {name for node in self.nodes for name in node.input}
-        outputs = [x.name for x in self.results if x.name not in read or self.random.random() < 0.1]
+    def observed(self, x):
+        """A Cast, which must see every step before it rounded."""
+        if not self.is_strict or x.dtype.kind != "f":
+            return x
+        to = TensorProto.FLOAT if x.dtype == np.float16 else TensorProto.FLOAT16
+        return self.add("Cast", x, to=to, exactness="kept")
+
+    def finish(self):
+        """The model, its inputs and its outputs, which are the results that nothing reads and a few more."""
+        read = names_read(self.nodes)
+        outputs = [self.observed(x) for x in self.results if x.name not in read or self.random.random() < 0.1]
         inputs = [x for x in self.inputs if x.name in read]
-        model = self.model(self.nodes, inputs, [x for x in self.constants if x.name in read], outputs)
-        return model, [{x.name: x.runs[run] for x in inputs} for run in range(RUNS)]
+        constants = [x for x in self.constants if x.name in read]
+        return self.model(self.nodes, inputs, constants, [x.name for x in outputs]), inputs, outputs
+
+
+def names_read(nodes):
+    inner = [names_read(attribute.g.node) for node in nodes for attribute in node.attribute if attribute.HasField("g")]
+    return {name for node in nodes for name in node.input}.union(*inner)

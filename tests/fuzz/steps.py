@@ -1,11 +1,13 @@
 """Each step adds a few nodes to a graph and returns its result, or raises UnsuitableError."""
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from .graph import fixed_dims, require
 
 STEPS = []
+# Those that every runtime must compute to the same bits, whatever the values.
+STRICT_STEPS = []
 SMOOTH = "Sigmoid Tanh Erf Softplus Softsign Elu Selu Celu HardSigmoid HardSwish LeakyRelu Mish Sin Cos Atan Asinh Gelu"
 REDUCTIONS = "Sum Mean Max Min L1 L2 SumSquare LogSumExp"
 
@@ -15,8 +17,18 @@ def step(function):
     return function
 
 
+def strict(function):
+    STRICT_STEPS.append(function)
+    return function
+
+
 def one_of(g, words):
     return g.random.choice(words.split())
+
+
+def shortest(x, axis):
+    require(min(x.dims[axis]) > 0)
+    return min(x.dims[axis])
 
 
 def flag(g):
@@ -34,18 +46,99 @@ def of_positive(g):
     return g.add(one_of(g, "Log Sqrt Reciprocal"), x) if flag(g) else g.add(one_of(g, "Div Pow"), x, g.weight(scale=1))
 
 
+@strict
 @step
 def stepwise(g):
     return g.add(one_of(g, "Floor Ceil Round Sign Relu Abs Neg Not"), g.pick(real=False, exact=True), exactness="kept")
 
 
+@strict
+@strict
+@strict
+@strict
 @step
 @step
 @step
 def arithmetic(g):
     x = g.pick(real=False)
     operands = g.random.sample([x, g.partner(x)], 2)
-    return g.add(one_of(g, "Add Add Sub Mul Mul Min Max"), *operands, exactness="digits")
+    return g.add(one_of(g, "Add Add Sub Mul Mul Min Max"), *operands, exactness="rounded")
+
+
+@strict
+def quotient_or_root(g):
+    x = g.pick()
+    if flag(g):
+        return g.add("Div", x, g.constant(g.random.choice((0.7, 3, 7)), x.dtype), exactness="rounded")
+    return g.add("Sqrt", g.add("Abs", x, exactness="kept"), exactness="rounded")
+
+
+@strict
+@strict
+def against_own_extreme(g):
+    x = g.pick(rank=range(1, 7))
+    shortest(x, axis := g.axis(x))
+    extreme = g.add(one_of(g, "ReduceMax ReduceMin"), x, g.ints([axis]), exactness="kept")
+    if flag(g):
+        g.results.append(extreme)
+    return g.add(one_of(g, "Equal Less Sub"), x, extreme, exactness="rounded")
+
+
+@strict
+def overflow_guard(g):
+    x = g.pick()
+    require(g.opset >= 20 or x.dtype == np.float32)
+    return g.add("Where", g.add("IsInf", x), g.constant(60000, x.dtype), x, exactness="kept")
+
+
+@strict
+def recast(g):
+    x = g.pick()
+    other = g.add("Cast", x, to=g.random.choice((TensorProto.FLOAT16, TensorProto.FLOAT)), exactness="kept")
+    return g.add(
+        "CastLike", g.add("Mul", other, g.constant(0.7, other.dtype), exactness="rounded"), x, exactness="kept"
+    )
+
+
+@strict
+def pool_indices(g):
+    x = g.pick(rank=(3, 4))
+    require(not any(np.isinf(array).any() for array in x.runs))
+    return g.random.choice(g.add("MaxPool", x, outputs=2, exactness="kept", **window(g, x)))
+
+
+def subgraph(g, op_type, x, y, arguments=(), passed=()):
+    """Computes `x op_type y`. It has one step, since ORT skips the roundings between the steps of a graph."""
+    result = g.name()
+    nodes = [helper.make_node(op_type, [x, y], [result])]
+    nodes += [helper.make_node("Identity", [name], [g.name()]) for name in passed]
+    outputs = [helper.make_empty_tensor_value_info(node.output[0]) for node in reversed(nodes)]
+    return helper.make_graph(nodes, result, arguments, outputs)
+
+
+@strict
+@step
+def branch(g):
+    x, tested = g.pick(real=False), g.pick(exact=True)
+    y = g.partner(x)
+    require(all(array.size for array in tested.runs))
+    largest = g.add("ReduceMax", tested, keepdims=0, exactness="kept")
+    condition = g.add("Greater", largest, g.constant(np.median([a.max() for a in tested.runs]), tested.dtype))
+    branches = {f"{side}_branch": subgraph(g, op, x.name, y.name) for side, op in (("then", "Add"), ("else", "Mul"))}
+    return g.add("If", condition, captures=(x, y), exactness="rounded", **branches)
+
+
+@strict
+@step
+def loop(g):
+    x = g.pick()
+    y = g.partner(x)
+    types = (TensorProto.INT64, TensorProto.BOOL, helper.np_dtype_to_tensor_dtype(x.dtype))
+    arguments = [helper.make_tensor_value_info(g.name(), kind, [] if kind != types[2] else None) for kind in types]
+    body = subgraph(g, "Add", arguments[2].name, y.name, arguments, passed=[arguments[1].name])
+    return g.add(
+        "Loop", g.ints(g.random.randint(0, 3)), g.constant(True), x, captures=(y,), body=body, exactness="rounded"
+    )
 
 
 @step
@@ -60,6 +153,8 @@ def cast(g):
     return g.add("Cast", g.pick(real=False, exact=True), to=g.random.choice(types), exactness="kept")
 
 
+@strict
+@strict
 @step
 def choose(g):
     x = g.pick(real=False, exact=True)
@@ -69,6 +164,7 @@ def choose(g):
     return condition if flag(g) else g.add("Where", condition, g.partner(x), x, exactness="kept")
 
 
+@strict
 @step
 @step
 def transpose(g):
@@ -98,6 +194,7 @@ def expand(g):
     return g.add("Expand", x, g.add("Shape", g.pick(real=False), start=-2), exactness="kept")
 
 
+@strict
 @step
 @step
 def sliced(g):
@@ -114,6 +211,7 @@ def split(g):
     return g.random.choice(g.add("Split", x, outputs=2, axis=g.axis(x), num_outputs=2, exactness="kept"))
 
 
+@strict
 @step
 def concat(g):
     x = g.pick(real=False)
@@ -123,20 +221,22 @@ def concat(g):
     return g.add("Concat", *parts, axis=axis, exactness="kept")
 
 
+@strict
 @step
 def pad(g):
     x = g.pick(real=False)
     axis, mode = g.axis(x), one_of(g, "constant constant edge reflect")
-    most = min(min(x.dims[axis]) - 1, 3) if mode == "reflect" else 3
+    most = min(shortest(x, axis) - 1, 3) if mode == "reflect" else 3
     amounts = [g.random.randint(0, most) for _ in range(2)]
     return g.add("Pad", x, g.ints(amounts), g.constant(flag(g), x.dtype), g.ints([axis]), mode=mode, exactness="kept")
 
 
+@strict
 @step
 def gather(g):
     x = g.pick(real=False)
     axis = g.axis(x)
-    size = min(x.dims[axis])
+    size = shortest(x, axis)
     indices = g.numbers.integers(-size, size, g.random.choice(((), (3,), (2, 2))))
     return g.add("Gather", x, g.ints(indices), axis=axis, exactness="kept")
 
@@ -145,7 +245,7 @@ def gather(g):
 def by_elements(g):
     x = g.pick()
     axis = g.axis(x)
-    indices = g.add("Mod", g.input(x.dims, np.int64), g.ints(min(x.dims[axis])))
+    indices = g.add("Mod", g.input(x.dims, np.int64), g.ints(shortest(x, axis)))
     if flag(g):
         return g.add("GatherElements", x, indices, axis=axis, exactness="kept")
     reduction = one_of(g, "add max min")
@@ -170,6 +270,7 @@ def triangle(g):
 def reduce(g):
     x, how = g.pick(rank=range(1, 7)), one_of(g, REDUCTIONS)
     axes = g.ints(g.random.sample(range(x.rank), g.random.randint(1, x.rank)))
+    require(how != "Mean" or all(array.size for array in x.runs))  # ONNX leaves the mean of nothing undefined.
     return g.add("Reduce" + how, x, axes, keepdims=flag(g), exactness="kept" if how in ("Max", "Min") else "never")
 
 
@@ -179,20 +280,23 @@ def running_sum(g):
     return g.add("CumSum", x, g.ints(g.axis(x)), exclusive=flag(g), reverse=flag(g), exactness="digits")
 
 
+@strict
 @step
 def ranking(g):
     x = g.pick(exact=True)
     axis = g.axis(x)
+    length = shortest(x, axis)
     if flag(g):
         return g.add(one_of(g, "ArgMax ArgMin"), x, axis=axis, keepdims=flag(g), select_last_index=flag(g))
-    count = g.ints([g.random.randint(1, min(x.dims[axis]))])
+    count = g.ints([g.random.randint(1, length)])
     return g.random.choice(g.add("TopK", x, count, outputs=2, axis=axis, largest=flag(g), exactness="kept"))
 
 
+@strict
 @step
 def data_dependent(g):
     x = g.pick(exact=True, rank=range(1, 5))
-    where = g.add("NonZero", g.add("Greater", x, g.constant(0, np.float32)))
+    where = g.add("NonZero", g.add("Greater", x, g.constant(0, x.dtype)))
     return where if flag(g) else g.add("GatherND", x, g.add("Transpose", where), exactness="kept")
 
 

@@ -75,6 +75,12 @@ std::optional<Dim> apply_to_sizes(Fn fn, const Dim& a, const Dim& b, const Dim& 
   }
 }
 
+Dim wrapped_to_int32(const Dim& size) {
+  if (size.is_constant()) return static_cast<int32_t>(size.constant());
+  if (is_at_most(INT32_MIN, size) && is_at_most(size, INT32_MAX)) return size;
+  return (size - INT32_MIN) % (int64_t{1} << 32) + INT32_MIN;
+}
+
 std::optional<Elements> fold_elementwise(const Node& node, const std::vector<Elements>& in) {
   if (node.fn == Fn::cast) return node.dtype == DType::boolean ? std::nullopt : std::optional(in[0]);
   Elements result;
@@ -131,6 +137,7 @@ const Node* fold_sizes(const Node& node) {
   std::optional<Elements> result;
   if (node.op == Op::elementwise) result = fold_elementwise(node, in);
   if (node.op == Op::reduce && node.size() == 1) result = fold_total(node, in[0]);
+  if (result && node.dtype == DType::i32) std::ranges::transform(*result, result->begin(), wrapped_to_int32);
   if (node.op == Op::reshape || node.op == Op::view || node.op == Op::pad || node.op == Op::concat ||
       node.op == Op::gather) {
     result = fold_movement(node, in);

@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "onnx/angles.h"
+#include "onnx/channel_blocks.h"
 #include "onnx/graph_reader.h"
 #include "onnx/order.h"
 #include "onnx/skim.h"
@@ -105,6 +107,8 @@ Task<Model> read_file(Files& files, FileRange file) {
       model.initializers.emplace(name, std::get<ir::HostTensor>(constant->second));
     }
   }
+  resolve_channel_blocks(model);
+  restore_spectrum_angles(model);
   co_return model;
 }
 

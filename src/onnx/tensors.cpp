@@ -19,6 +19,8 @@ DType parse_dtype(int64_t number, const std::string& owner) {
     unsupported("{} holds strings, which a GPU cannot compute with; prepare text outside the model", quote(owner));
   if (number == 14 || number == 15)
     unsupported("{} holds complex numbers; export them as pairs of reals", quote(owner));
+  if (number == 27 || number == 28)
+    unsupported("{} holds 6-bit floats, which are not implemented; use 8- or 4-bit ones", quote(owner));
   if (number <= 0) invalid("{} has no element type; export the model again", quote(owner));
   unsupported("{} has the unknown element type {}; export the model with an older opset", quote(owner), number);
 }

@@ -17,12 +17,12 @@ Value celu(Node& n, Value x) {
   return max(x, 0) + min(alpha * expm1(x / alpha), 0);
 }
 
-Value elu(Node& n, Value x) { return select(x < 0, n.float_attr("alpha", 1) * expm1(x), x); }
+Value elu_op(Node& n, Value x) { return elu(x, n.float_attr("alpha", 1)); }
 
 Value selu(Node& n, Value x) {
   const bool is_first_version = n.opset() < 6;
   const float alpha = n.float_attr("alpha", is_first_version ? 1.6732F : 1.67326319F);
-  return n.float_attr("gamma", is_first_version ? 1.0507F : 1.05070102F) * select(x < 0, alpha * expm1(x), x);
+  return n.float_attr("gamma", is_first_version ? 1.0507F : 1.05070102F) * elu(x, alpha);
 }
 
 Value gelu_op(Node& n, Value x) {
@@ -60,11 +60,34 @@ Value sigmoid_op(Node&, Value x) { return sigmoid(x); }
 
 Value softplus_op(Node&, Value x) { return softplus(x); }
 
-Value softsign(Node&, Value x) { return x / (1 + abs(x)); }
+Value softsign_op(Node&, Value x) { return softsign(x); }
 
 Value swish(Node& n, Value x) { return x * sigmoid(n.float_attr("alpha", 1) * x); }
 
 Value thresholded_relu(Node& n, Value x) { return select(x > n.float_attr("alpha", 1), x, 0); }
+
+// Input 0 is the gate of input 1.
+template <Value (*kGate)(Node&, Value)>
+Value gated(Node& n, Value x) {
+  check_shape("input 1", n.input(1), x.shape());
+  return kGate(n, x) * as_float(n.input(1));
+}
+
+Value affine(Node& n, Value x) { return n.float_attr("alpha", 1) * x + n.float_attr("beta", 0); }
+
+Value scale(Node& n, Value x) { return x * n.float_attr("scale", 1); }
+
+Value scaled_tanh(Node& n, Value x) { return n.float_attr("alpha") * tanh(n.float_attr("beta") * x); }
+
+Value parametric_softplus(Node& n, Value x) { return n.float_attr("alpha") * softplus(n.float_attr("beta") * x); }
+
+Value image_scaler(Node& n, Value x) {
+  const std::vector<float> bias = n.floats_attr("bias");
+  if (bias.empty()) return scale(n, x);
+  check_count("bias", bias.size(), fixed(input_of_rank(n, 0, 4).dim(1)));
+  const HostTensor values = HostTensor::from_reals(x.dtype(), {std::ssize(bias), 1, 1}, {bias.begin(), bias.end()});
+  return scale(n, x) + constant(n.graph(), values);
+}
 
 Value prelu(Node& n) {
   const Value x = n.input(0), slope = n.input(1);
@@ -90,8 +113,9 @@ constexpr Operator kOperators[] = {
     {"BiasGelu", 1, activation<bias_gelu>, kMicrosoft},
     {"BiasSplitGelu", 1, activation<bias_split_gelu>, kMicrosoft},
     {"Celu", 12, activation<celu>},
-    {"Elu", 1, activation<elu>},
+    {"Elu", 1, activation<elu_op>},
     {"FastGelu", 1, activation<fast_gelu>, kMicrosoft},
+    {"GeGLU", 29, activation<gated<gelu_op>>},
     {"Gelu", 20, activation<gelu_op>},
     {"Gelu", 1, activation<gelu_op>, kMicrosoft},
     {"HardSigmoid", 1, activation<hard_sigmoid_op>},
@@ -108,9 +132,16 @@ constexpr Operator kOperators[] = {
     {"Sigmoid", 1, activation<sigmoid_op>},
     {"Softmax", 1, [](Node& n) { return softmax(n.input(0), softmax_axes(n)); }},
     {"Softplus", 1, activation<softplus_op>},
-    {"Softsign", 1, activation<softsign>},
+    {"Softsign", 1, activation<softsign_op>},
+    {"SwiGLU", 28, activation<gated<swish>>},
     {"Swish", 24, activation<swish>},
     {"ThresholdedRelu", 1, activation<thresholded_relu>},
+    // ONNX has withdrawn these experimental operators, but old files use them.
+    {"Affine", 1, activation<affine>},
+    {"ImageScaler", 1, activation<image_scaler>},
+    {"ParametricSoftplus", 1, activation<parametric_softplus>},
+    {"Scale", 1, activation<scale>},
+    {"ScaledTanh", 1, activation<scaled_tanh>},
 };
 
 }  // namespace

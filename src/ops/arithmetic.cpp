@@ -53,10 +53,21 @@ Value mod(Node& n) {
   const Value divisor = n.input(1);
   const Value rest = n.input(0) % divisor;
   if (n.flag_attr("fmod") || category(rest.dtype()) == Category::unsigned_integer) return rest;
+  if (is_float(rest.dtype())) {
+    const Value zero = select(divisor < 0, scalar(n.graph(), rest.dtype(), -0.0), 0);
+    return select(equal(rest, 0), zero, select((rest < 0) ^ (divisor < 0), rest + divisor, rest));
+  }
   const Value for_positive = select(rest < 0, rest + divisor, rest);
   // For sizes, asking whether the rest is above zero would guard on divisibility.
   if (const std::optional<HostTensor> known = uniform_value(divisor); known && known->real(0) > 0) return for_positive;
   return select(divisor < 0, select(rest > 0, rest + divisor, rest), for_positive);
+}
+
+// With a weight, input 2 is projected to the gate.
+Value gated_add(Node& n) {
+  if (!n.has_input(3)) return n.input(0) + n.input(1) * n.input(2);
+  const Value gate = sigmoid(widened(matrix_product(n.input(2), input_of_rank(n, 3, 2))));
+  return n.input(0) + n.input(1) * cast(gate, n.input(1).dtype());
 }
 
 Value sign(Node& n) {
@@ -102,7 +113,7 @@ constexpr Operator kOperators[] = {
     {"Div", 1, binary<Fn::div>},
     {"Equal", 1, binary<Fn::equal>},
     {"Floor", 1, unary<Fn::floor>},
-    {"GatedAdd", 1, [](Node& n) { return n.input(0) + n.input(1) * n.input(2); }, kMicrosoft},
+    {"GatedAdd", 1, gated_add, kMicrosoft},
     {"Greater", 1, [](Node& n) { return n.input(0) > second(n); }},
     {"GreaterOrEqual", 12, [](Node& n) { return n.input(0) >= n.input(1); }},
     {"IsInf", 10, is_inf},

@@ -9,9 +9,6 @@
 namespace weft::ops {
 namespace {
 
-// Exporters hide a key by adding this to its score, or less.
-constexpr double kHidingBias = -1e4;
-
 // Input `index` with its heads apart. A tensor of rank 3 has as many as the attribute says.
 Value heads_input(Node& n, size_t index, std::string_view count) {
   if (n.input(index).rank() == 3) return split_heads(n.input(index), positive_attr(n, count));
@@ -25,40 +22,59 @@ Value full_mask(Value mask, Value scores, double hidden) {
   return broadcast(mask, scores.shape());
 }
 
+// A row in which every score is minus infinity gets no weights. The compiler knows this spelling.
+Value softmax_or_zeros(Value scores) {
+  const Value weights = softmax(scores, {3});
+  return select(is_nan(weights), 0, weights);
+}
+
+// The conditions on which a query sees a key, given how many keys precede the queries.
+std::vector<Value> position_masks(Node& n, Value scores, Value past) {
+  const Value keys = key_position(scores), queries = query_position(scores, past);
+  std::vector<Value> conditions;
+  if (n.flag_attr("is_causal")) conditions.push_back(keys <= queries);
+  for (const std::string_view side : {"left_window_size", "right_window_size"}) {
+    const int64_t size = n.int_attr(side, -1);
+    if (size < -1) invalid("{} is {}; use -1 for no bound, or more", side, size);
+    if (size == -1 || size >= INT32_MAX) continue;
+    conditions.push_back((side.starts_with("left") ? queries - keys : keys - queries) <= static_cast<double>(size));
+  }
+  return conditions;
+}
+
 Results attention(Node& n) {
   const Value query = heads_input(n, 0, "q_num_heads");
   const Value fresh_key = heads_input(n, 1, "kv_num_heads");
   const Value key = after_past(n, 4, fresh_key), value = after_past(n, 5, heads_input(n, 2, "kv_num_heads"));
-  n.ignore_attr("softmax_precision");  // It is always float32.
+  n.ignore_attr("softmax_precision");  // It is float32 or better.
+  const int64_t stage = n.int_attr("qk_matmul_output_mode", 0);
+  if (stage < 0 || stage > 3) invalid("qk_matmul_output_mode is {}; use 0 to 3", stage);
 
-  const Value products = attention_scores(n, query, key);
+  const Value products = attention_scores(n, query, key), capped = soft_capped(n, products);
   const bool has_bias = n.has_input(3) && n.input(3).dtype() != DType::boolean;
-  const Value bias = has_bias ? full_mask(cast(as_float(n.input(3)), products.dtype()), products, -INFINITY) : Value();
-  const Value biased = has_bias ? products + bias : products;
-  const Value capped = soft_capped(n, biased);
+  const Value biased = has_bias ? capped + full_mask(cast(n.input(3), capped.dtype()), capped, -INFINITY) : capped;
 
-  std::vector<Value> conditions;
-  if (n.has_input(3) && !has_bias) conditions.push_back(full_mask(n.input(3), products, 0));
-  if (has_bias && capped.node() != biased.node()) conditions.push_back(bias > kHidingBias);
   // A cache that is kept outside the node says how much of it is filled, and the queries are the last of those tokens.
   if (n.has_input(6)) n.check_range(n.input(6), 0, key.dim(2), "number of keys");
   const Value filled = n.has_input(6) ? placed(as_int32(input_of_rank(n, 6, 1)), 0, 4) : Value();
-  if (n.flag_attr("is_causal")) {
-    const Value past =
-        filled ? filled - as_index(n.graph(), query.dim(2)) : as_index(n.graph(), key.dim(2) - fresh_key.dim(2));
-    conditions.push_back(key_position(products) <= query_position(products, past));
-  }
+  const Value past =
+      filled ? filled - as_index(n.graph(), query.dim(2)) : as_index(n.graph(), key.dim(2) - fresh_key.dim(2));
+  std::vector<Value> conditions = position_masks(n, products, past);
+  // The kernels skip tiles by the outermost conditions, which must be those of positions.
+  if (n.has_input(3) && !has_bias) conditions.insert(conditions.begin(), full_mask(n.input(3), products, 0));
   if (filled) conditions.push_back(key_position(products) < filled);
-  const auto masked = [&](Value scores, double hidden) {
+  const auto masked = [&](double hidden) {
+    Value scores = biased;
     for (const Value& visible : conditions) scores = select(visible, scores, hidden);
     return scores;
   };
-  const Value weights = softmax(masked(capped, kMaskedScore), {3});
-  const Value y = cast(mix_values(weights, value), query.dtype());
 
-  const Value stages[] = {products, masked(biased, -INFINITY), masked(capped, -INFINITY), weights};
-  const int64_t stage = n.int_attr("qk_matmul_output_mode", 0);
-  if (stage < 0 || stage >= std::ssize(stages)) invalid("qk_matmul_output_mode is {}; use 0 to 3", stage);
+  const bool may_hide_all = n.has_input(3) || filled || n.int_attr("left_window_size", -1) >= 0;
+  const Value weights = may_hide_all ? softmax_or_zeros(masked(-INFINITY)) : softmax(masked(kMaskedScore), {3});
+  // The rest of a cache may hold anything, and zero times NaN is NaN.
+  const Value values = filled ? select(positions(n.graph(), value.dim(2), 2, 4) < filled, value, 0) : value;
+  const Value y = cast(mix_values(weights, values), query.dtype());
+  const Value stages[] = {products, capped, masked(-INFINITY), weights};
   return {n.input(0).rank() == 3 ? merge_heads(y) : y, key, value, cast(stages[stage], query.dtype())};
 }
 

@@ -18,7 +18,10 @@ Routing route(Node& n) {
   if (n.flag_attr("use_sparse_mixer")) unsupported("use_sparse_mixer is not implemented; export with softmax routing");
   const Value logits = widened(input_of_rank(n, 1, 2));
   const Value experts = slice(argsort_descending(logits, 1), 1, 0, positive_attr(n, "k", 1));
-  const Value shares = take_along(softmax(logits, {1}), 1, experts);
+  // QMoE may weigh the experts by another tensor than the one that chooses them.
+  const Value weights = n.has_input(14) ? widened(n.input(14)) : softmax(logits, {1});
+  check_shape("router_weights", weights, logits.shape());
+  const Value shares = take_along(weights, 1, experts);
   return {experts, n.flag_attr("normalize_routing_weights") ? shares / reduce_sum(shares, {1}) : shares};
 }
 
@@ -36,13 +39,13 @@ Layer float_layer(Node& n, size_t layer, Value experts) {
 }
 
 Layer quantized_layer(Node& n, size_t layer, Value experts) {
-  if (n.string_attr("quant_type", "int") != "int" || n.int_attr("weights_prepacked", 0) == 1 || n.has_input(14)) {
-    unsupported(
-        "float4, float8 and prepacked weights, and router_weights, are not implemented; export plain integer weights");
-  }
+  if (n.string_attr("quant_type", "int") != "int" || n.int_attr("weights_prepacked", 0) == 1)
+    unsupported("float4, float8 and prepacked weights are not implemented; export plain integer weights");
+  n.ignore_attr("accuracy_level");  // A lower bound.
+  const int64_t bits =
+      positive_attr(n, format("fc{}_expert_weight_bits", layer + 1), positive_attr(n, "expert_weight_bits", 4));
   const size_t first = 2 + 3 * layer;
   if (!n.has_input(first)) return {};
-  const int64_t bits = positive_attr(n, "expert_weight_bits", 4);
   const Value bytes = chosen(n, first, experts);
   Value scales = take(input_of_rank_at_least(n, first + 1, 2), 0, experts), zeros = chosen(n, 11 + layer, experts);
   if (scales.rank() == 3) {  // One block spans each row, and the zero points are packed across rows.
@@ -64,12 +67,18 @@ Value project(const Layer& layer, Value x) {
 
 // `linear` is the third layer's result, if there is one.
 Value activate(Node& n, Value x, Value linear) {
-  const std::string type = choice_attr(n, "activation_type", {"relu", "gelu", "silu", "swiglu", "identity"});
+  const std::string type =
+      choice_attr(n, "activation_type", {"relu", "gelu", "silu", "swiglu", "geglu", "relu2", "identity"});
   const float alpha = n.float_attr("activation_alpha", 1), beta = n.float_attr("activation_beta", 0);
   const float limit = n.float_attr("swiglu_limit", 3e38F);
   const bool is_interleaved = n.int_attr("swiglu_fusion", 0) != 2;
-  if (type != "swiglu") {
-    const Value y = type == "relu" ? max(x, 0) : type == "gelu" ? tanh_gelu(x) : type == "silu" ? silu(x) : x;
+  const bool limits_result = n.flag_attr("swiglu_limit_after_activation");
+  if (!type.ends_with("glu")) {
+    const Value y = type == "relu"    ? max(x, 0)
+                    : type == "relu2" ? max(x, 0) * max(x, 0)
+                    : type == "gelu"  ? tanh_gelu(x)
+                    : type == "silu"  ? silu(x)
+                                      : x;
     return linear ? y * linear : y;
   }
   if (!linear) {
@@ -78,8 +87,9 @@ Value activate(Node& n, Value x, Value linear) {
     x = pick(pairs, 3, 0);
     linear = pick(pairs, 3, 1);
   }
-  const Value gate = min(x, limit);
-  return gate * sigmoid(alpha * gate) * (clamp(linear, -limit, limit) + beta);
+  if (type == "geglu") return tanh_gelu(x) * linear;
+  const auto swish = [&](Value gate) { return gate * sigmoid(alpha * gate); };
+  return (limits_result ? min(swish(x), limit) : swish(min(x, limit))) * (clamp(linear, -limit, limit) + beta);
 }
 
 template <Layer (*kLayer)(Node&, size_t, Value)>
@@ -93,7 +103,17 @@ Value mixture(Node& n) {
   return reshape(cast(y, input.dtype()), input.shape());
 }
 
+Value grouped_matmul(Node& n) {
+  const Value x = input_of_rank(n, 0, 2), groups = as_int32(input_of_rank(n, 2, 2));
+  const Value weights = n.flag_attr("transB") ? input_of_rank(n, 1, 3) : transpose(input_of_rank(n, 1, 3));
+  n.check_range(n.input(2), 0, weights.dim(0) - 1);
+  check_shape("the input", x, {groups.dim(0), weights.dim(2)});
+  if (n.has_input(3)) check_shape("the bias", n.input(3), {weights.dim(0), weights.dim(1)});
+  return cast(project({take(weights, 0, groups), chosen(n, 3, groups)}, unsqueeze(widened(x), 1)), x.dtype());
+}
+
 constexpr Operator kOperators[] = {
+    {"GroupedMatMul", 29, grouped_matmul},
     {"MoE", 1, mixture<float_layer>, kMicrosoft},
     {"QMoE", 1, mixture<quantized_layer>, kMicrosoft},
 };

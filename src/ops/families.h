@@ -9,12 +9,15 @@
   X(arithmetic) \
   X(attention) \
   X(casts) \
+  X(channel_blocks) \
   X(control_flow) \
+  X(conv_transpose) \
   X(convolutions) \
   X(einsum) \
   X(experts) \
   X(fused_attention) \
   X(generators) \
+  X(gguf) \
   X(grouped_attention) \
   X(indexing) \
   X(linear_attention) \
@@ -23,6 +26,7 @@
   X(ngrams) \
   X(norms) \
   X(packed_weights) \
+  X(packing) \
   X(pools) \
   X(qlinear) \
   X(quantization) \

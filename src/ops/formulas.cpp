@@ -17,6 +17,8 @@ Value as_int32(Value x) {
   return cast(x, DType::i32);
 }
 
+Value real_size(Graph& graph, DType type, const Dim& size) { return cast(as_index(graph, size), type); }
+
 Value scaled(Value x, double factor) { return factor == 1 ? x : cast(as_float(x) * factor, x.dtype()); }
 
 Value plus_input(Node& n, size_t index, Value x) {
@@ -45,11 +47,20 @@ Value expm1(Value x) {
   return select(abs(x) < 0.1, x * (1 + x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x * (1.0 / 120))))), exp(x) - 1);
 }
 
+Value log_add_exp(Value a, Value b) {
+  const Value larger = max(a, b);
+  return select(is_infinite(larger), larger, larger + log1p(exp(min(a, b) - larger)));
+}
+
 Value sigmoid(Value x) { return 1 / (1 + exp(-x)); }
 
 Value silu(Value x) { return x * sigmoid(x); }
 
 Value softplus(Value x) { return max(x, 0) + log1p(exp(-abs(x))); }
+
+Value softsign(Value x) { return x / (1 + abs(x)); }
+
+Value elu(Value x, double alpha) { return select(x < 0, alpha * expm1(x), x); }
 
 Value leaky_relu(Value x, double slope) { return select(x < 0, slope * x, x); }
 
@@ -61,20 +72,31 @@ Value gelu(Value x) { return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2)));
 
 Value tanh_gelu(Value x) { return 0.5 * x * (1 + tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))); }
 
-Value fused_activation(Node& n, Value x, const std::vector<float>& parameters) {
+Value fused_activation(Node& n, Value x) {
   const std::string kind = n.string_attr("activation", "");
-  const auto parameter = [&](size_t index) {
-    if (index >= parameters.size()) invalid("{} needs more than {} parameters", kind, parameters.size());
-    return parameters[index];
+  // Convolutions list the parameters, and FusedGemm names them.
+  const std::vector<float> listed = n.floats_attr("activation_params");
+  for (const char* name : {"activation_alpha", "activation_beta", "activation_gamma"}) n.ignore_attr(name);
+  const auto parameter = [&](size_t index, std::string_view name, std::optional<float> fallback) -> double {
+    return index < listed.size() ? listed[index] : n.float_attr(format("activation_{}", name), fallback);
   };
+  const auto alpha = [&](std::optional<float> fallback) { return parameter(0, "alpha", fallback); };
+  const auto beta = [&](std::optional<float> fallback) { return parameter(1, "beta", fallback); };
   if (kind.empty()) return x;
   if (kind == "Relu") return max(x, 0);
   if (kind == "Tanh") return tanh(x);
   if (kind == "Sigmoid") return sigmoid(x);
+  if (kind == "Softplus") return softplus(x);
+  if (kind == "Softsign") return softsign(x);
   if (kind == "HardSwish") return hard_swish(x);
-  if (kind == "LeakyRelu") return leaky_relu(x, parameter(0));
-  if (kind == "Clip") return clamp(x, parameter(0), parameter(1));
-  if (kind == "HardSigmoid") return hard_sigmoid(x, parameter(0), parameter(1));
+  if (kind == "Elu") return elu(x, alpha(1));
+  if (kind == "Selu") return parameter(1, "gamma", 1.05070102F) * elu(x, alpha(1.67326319F));
+  if (kind == "LeakyRelu") return leaky_relu(x, alpha(0.01F));
+  if (kind == "ThresholdedRelu") return select(x > alpha(1), x, 0);
+  if (kind == "Clip") return clamp(x, alpha({}), beta({}));
+  if (kind == "HardSigmoid") return hard_sigmoid(x, alpha(0.2F), beta(0.5F));
+  if (kind == "ScaledTanh") return alpha({}) * tanh(beta({}) * x);
+  if (kind == "ParametricSoftplus") return alpha({}) * softplus(beta({}) * x);
   unsupported("the activation {} is not implemented here; use the model from before ORT optimized it", quote(kind));
 }
 

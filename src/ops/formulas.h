@@ -11,6 +11,8 @@ Value widened(Value x);
 Value as_float(Value x);
 // Fails unless `x` holds integers.
 Value as_int32(Value x);
+// A size as a scalar of a float type.
+Value real_size(Graph& graph, DType type, const Dim& size);
 // x * factor, without rounding the factor to x's type.
 Value scaled(Value x, double factor);
 // x plus the node's input `index`, if it has one.
@@ -23,16 +25,20 @@ Value is_infinite(Value x);
 // log(1 + x) and exp(x) - 1, accurate near zero.
 Value log1p(Value x);
 Value expm1(Value x);
+// log(exp(a) + exp(b)), without overflow.
+Value log_add_exp(Value a, Value b);
 Value sigmoid(Value x);
 Value silu(Value x);
 Value softplus(Value x);
+Value softsign(Value x);
+Value elu(Value x, double alpha);
 Value leaky_relu(Value x, double slope);
 Value hard_sigmoid(Value x, double slope, double offset);
 Value hard_swish(Value x);
 Value gelu(Value x);
 Value tanh_gelu(Value x);
-// The `activation` that ORT's optimizer has merged into the node, given its parameters.
-Value fused_activation(Node& n, Value x, const std::vector<float>& parameters);
+// The `activation` that ORT's optimizer has merged into the node, if any.
+Value fused_activation(Node& n, Value x);
 
 // The one spelling that the compiler turns into flash attention.
 Value softmax(Value x, const Axes& axes);

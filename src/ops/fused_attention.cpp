@@ -48,6 +48,7 @@ Results attend_to_projection(Node& n, Value projected, MaskInputs masks, size_t 
     unsupported("do_rotary and past_present_share_buffer are not implemented; export with GroupQueryAttention");
   }
   n.ignore_attr("rotary_embedding_dim");
+  n.ignore_inputs({6});  // past_sequence_length, for a shared buffer.
   const std::vector<int64_t> given = n.ints_attr("qkv_hidden_sizes");
   const Shape widths = given.empty() ? Shape(3, projected.dim(2) / 3) : Shape(given.begin(), given.end());
   check_count("qkv_hidden_sizes", widths.size(), 3);
@@ -69,7 +70,7 @@ Results quantized_attention(Node& n) {
   const Value sums =
       integer_product(input_of_rank(n, 0, 3), optional_input(n, 6), input_of_rank(n, 1, 2), optional_input(n, 7));
   const Value projected = cast(dequantize(sums, product_scale(n.input(3), n.input(4)), {}), n.input(2).dtype());
-  return attend_to_projection(n, projected + n.input(2), {.padding = 5, .bias = n.input_count()}, 8);
+  return attend_to_projection(n, projected + n.input(2), {.padding = 5, .bias = SIZE_MAX}, 8);
 }
 
 // The query, key and value with their heads apart, from any of their packings, and with their bias.
@@ -119,7 +120,7 @@ Results attention_in_fixed_caches(Node& n, const std::vector<Value>& qkv) {
 
 Results multi_head_attention(Node& n) {
   const std::vector<Value> qkv = unpack_heads(n);
-  if (n.has_input(6) && n.has_input(8)) return attention_in_fixed_caches(n, qkv);
+  if (n.has_input(8) && n.has_input(6)) return attention_in_fixed_caches(n, qkv);
   const Value key = after_past(n, 6, qkv[1]), value = after_past(n, 7, qkv[2]);
   const Value scores = masked_scores(n, qkv[0], key, kMultiHeadMasks, key.dim(2) - qkv[1].dim(2));
   return {merge_heads(mix_values(softmax(scores, {3}), value)), key, value, cast(scores, key.dtype())};

@@ -2,6 +2,7 @@
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/formulas.h"
 
 namespace weft::ops {
 namespace {
@@ -17,14 +18,14 @@ Value float_range(Node& n, Value start, Value limit, Value delta) {
   const Value countable = abs(steps) < INT32_MAX;
   const Dim count = n.dim_of(cast(select(countable, max(steps, 0), -1), DType::i64));
   if (is_less(count, 0)) invalid("the range has no end; delta must not be 0, and the bounds must be finite");
-  const Value offsets = cast(iota(n.graph(), count), DType::f32) * cast(delta, DType::f32);
-  return cast(offsets + cast(start, DType::f32), start.dtype());
+  const Value offsets = cast(iota(n.graph(), count), widened(delta).dtype()) * widened(delta);
+  return cast(offsets + widened(start), start.dtype());
 }
 
 Value range(Node& n) {
   const Value start = scalar_input(n, 0), limit = scalar_input(n, 1), delta = scalar_input(n, 2);
   const DType type = start.dtype();
-  n.ignore_attr("stash_type");  // Floats are always computed in float32.
+  n.ignore_attr("stash_type");  // Floats are computed in float32 or better.
   if (is_float(type)) return float_range(n, start, limit, delta);
   const int64_t step = n.int_of(delta);
   if (step == 0 || step == INT64_MIN) invalid("delta is {}; use a positive or negative step", step);

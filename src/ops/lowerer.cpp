@@ -116,7 +116,7 @@ void Lowerer::lower_node(const onnx::Node& node) {
     if (row == nullptr) unsupported("this operator is not supported");
     Node view(node, inputs, *this);
     const Results outputs = row->lower.single != nullptr ? Results{row->lower.single(view)} : row->lower.multiple(view);
-    view.check_attributes_were_read();
+    view.check_nothing_was_ignored();
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       if (i >= outputs.size() || (outputs[i].kind == BundleKind::tensor && !outputs[i].tensor())) {

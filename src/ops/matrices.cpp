@@ -7,18 +7,16 @@ namespace weft::ops {
 namespace {
 
 Value gemm(Node& n) {
-  const Value a = input_of_rank(n, 0, 2), b = input_of_rank(n, 1, 2);
+  const Value a = n.opset() < 29 ? input_of_rank(n, 0, 2) : input_of_rank_at_least(n, 0, 1), b = input_of_rank(n, 1, 2);
   n.ignore_attr("broadcast");
-  const Value y = scaled(matmul(n.flag_attr("transA") ? transpose(a) : a, n.flag_attr("transB") ? transpose(b) : b),
+  const Value y = scaled(matrix_product(n.flag_attr("transA") && a.rank() > 1 ? transpose(a) : a,
+                                        n.flag_attr("transB") ? transpose(b) : b),
                          n.float_attr("alpha", 1));
   const float beta = n.float_attr("beta", 1);
   return n.has_input(2) && beta != 0 ? y + broadcast(scaled(n.input(2), beta), y.shape()) : y;
 }
 
-Value fused_gemm(Node& n) {
-  const float alpha = n.float_attr("activation_alpha", n.string_attr("activation", "") == "LeakyRelu" ? 0.01F : 0.2F);
-  return fused_activation(n, gemm(n), {alpha, n.float_attr("activation_beta", 0.5F)});
-}
+Value fused_gemm(Node& n) { return fused_activation(n, gemm(n)); }
 
 Value fused_matmul(Node& n) {
   const auto operand = [&](size_t index, std::string_view batch_flag, std::string_view flag) {
@@ -57,6 +55,7 @@ constexpr Operator kOperators[] = {
     {"FusedMatMul", 1, fused_matmul, kMicrosoft},
     {"Gemm", 1, gemm},
     {"MatMul", 1, [](Node& n) { return matrix_product(n.input(0), n.input(1)); }},
+    {"TransposeMatMul", 1, fused_matmul, kMicrosoft},
 };
 
 }  // namespace

@@ -22,7 +22,18 @@ Graph& Node::graph() const { return lowerer_.graph(); }
 
 const Item& Node::item(size_t index) const {
   static const Item kNothing;
-  return index < inputs_.size() ? inputs_[index] : kNothing;
+  if (index >= inputs_.size()) return kNothing;
+  is_input_read_[index] = true;
+  return inputs_[index];
+}
+
+size_t Node::input_count() const {
+  is_input_read_.assign(inputs_.size(), true);
+  return inputs_.size();
+}
+
+void Node::ignore_inputs(std::initializer_list<size_t> indices) const {
+  for (const size_t index : indices) item(index);
 }
 
 bool Node::has_input(size_t index) const { return item(index).kind != BundleKind::none; }
@@ -80,8 +91,8 @@ DType Node::type_attr(std::string_view name, std::optional<DType> fallback) {
   const int64_t number = int_attr(name, fallback ? std::optional(static_cast<int64_t>(*fallback)) : std::nullopt);
   const std::optional<DType> type = dtype_numbered(number);
   if (!type)
-    unsupported("the attribute {} names ONNX type {}; strings and complex numbers are not supported", quote(name),
-                number);
+    unsupported("the attribute {} names ONNX type {}; strings, complex numbers and 6-bit floats are not supported",
+                quote(name), number);
   return *type;
 }
 
@@ -97,13 +108,18 @@ std::vector<std::string> Node::strings_attr(std::string_view name) {
   return attr(name, std::optional(std::vector<std::string>()));
 }
 
-void Node::check_attributes_were_read() const {
+void Node::check_nothing_was_ignored() const {
   for (const auto& [name, value] : proto_.attributes) {
     // `consumed_inputs` is a hint about memory that opset 1 allows on most operators.
     if (name == "consumed_inputs" ||
         std::find(read_attributes_.begin(), read_attributes_.end(), name) != read_attributes_.end())
       continue;
     unsupported("the attribute {} is not supported; export the node without it", quote(name));
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    // Some exporters write an empty tensor for an input that they leave out.
+    if (is_input_read_[i] || std::ranges::all_of(inputs_[i].items, [](Value x) { return x.size() == 0; })) continue;
+    unsupported("input {}, {}, is not supported; export the node without it", i, quote(proto_.inputs[i]));
   }
 }
 

@@ -16,7 +16,7 @@ using Results = std::vector<Item>;
 
 class Lowerer;
 
-// One ONNX node as its lowering sees it. An attribute that the lowering never asks about is an error.
+// One ONNX node as its lowering sees it. An attribute or input that the lowering never asks about is an error.
 class Node {
  public:
   Node(const onnx::Node& proto, std::vector<Item> inputs, Lowerer& lowerer);
@@ -26,7 +26,8 @@ class Node {
   uint32_t number() const { return proto_.number; }
   Graph& graph() const;
 
-  size_t input_count() const { return inputs_.size(); }
+  // For operators that take any number of inputs, so it asks about them all.
+  size_t input_count() const;
   bool has_input(size_t index) const;
   // Fails unless the input is a tensor.
   Value input(size_t index) const;
@@ -36,6 +37,8 @@ class Node {
   // Fails unless the input is a sequence. For a handle, the plan breaks here.
   const std::vector<Value>& sequence(size_t index);
   const Item& item(size_t index) const;
+  // For inputs that the operator defines, but does not use with these attributes.
+  void ignore_inputs(std::initializer_list<size_t> indices) const;
 
   size_t output_count() const { return proto_.outputs.size(); }
   bool wants_output(size_t index) const { return index < output_count() && !proto_.outputs[index].empty(); }
@@ -80,7 +83,7 @@ class Node {
   Results repeat(const onnx::Graph& body, const std::vector<Item>& arguments);
 
   Lowerer& lowerer() const { return lowerer_; }
-  void check_attributes_were_read() const;
+  void check_nothing_was_ignored() const;
 
  private:
   const onnx::Attribute* find_attr(std::string_view name);
@@ -91,6 +94,7 @@ class Node {
   std::vector<Item> inputs_;
   Lowerer& lowerer_;
   std::vector<std::string_view> read_attributes_;
+  mutable std::vector<bool> is_input_read_ = std::vector<bool>(inputs_.size());
 };
 
 }  // namespace weft::ops

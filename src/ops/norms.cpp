@@ -10,7 +10,7 @@ namespace {
 using Normalizer = Normalized (*)(Value, const Axes&, double);
 
 float epsilon(Node& n, float fallback = 1e-5F) {
-  n.ignore_attr("stash_type");  // Statistics are always in float32.
+  n.ignore_attr("stash_type");  // Statistics are in float32 or better.
   return n.float_attr("epsilon", fallback);
 }
 
@@ -32,7 +32,8 @@ Results layer_norm(Node& n) {
   const Normalized norm = standardize(x, axes_from_attr(n, x), epsilon(n));
   const DType stash = n.type_attr("stash_type", DType::f32);
   if (!is_float(stash)) invalid("stash_type is {}; it must be a float", name(stash));
-  return {cast(plus_input(n, 2, norm.values * parameter(n, 1, x)), x.dtype()), cast(norm.mean, stash),
+  const DType type = n.opset() < 17 ? n.input(1).dtype() : x.dtype();  // ORT's own version may change the type.
+  return {cast(plus_input(n, 2, norm.values * parameter(n, 1, x)), type), cast(norm.mean, stash),
           cast(norm.inverse_deviation, stash)};
 }
 
@@ -56,7 +57,9 @@ Value gated_rms_norm(Node& n) {
   const Value x = n.input(0), scale = widened(input_of_rank(n, 1, 1));
   const Value groups = split_axis(x, x.axis(-1), {x.dim(-1) / larger(scale.dim(0), 1), scale.dim(0)});
   const Value y = reshape(rms_normalize(groups, {-1}, epsilon(n)).values * scale, x.shape());
-  return cast(y * silu(widened(n.input(2))), x.dtype());
+  const Value gate = widened(n.input(2));
+  const bool is_sigmoid = choice_attr(n, "activation", {"silu", "swish", "sigmoid"}) == "sigmoid";
+  return cast(y * (is_sigmoid ? sigmoid(gate) : silu(gate)), x.dtype());
 }
 
 // If inputs 2 to 6 are quantized, their scales are inputs 8 to 12, and their zero points follow.
@@ -74,28 +77,31 @@ Results embed_layer_norm(Node& n) {
   if (n.has_input(1)) sum = sum + look_up(4, n.input(1));
   const Value y = standardize(sum, {-1}, epsilon(n, 1e-12F)).values * real(5, n.input(5)) + real(6, n.input(6));
   n.ignore_attr("mask_index_type");
+  n.ignore_inputs({4, 10, 15});  // The table of segments, if the tokens have none.
   const Value lengths =
       n.has_input(7) ? squeeze(reduce_sum(input_of_rank(n, 7, 2), {1}), 1) : zeros(n.graph(), DType::i32, {ids.dim(0)});
   const DType type = kIsQuantized ? DType::f32 : n.input(2).dtype();
   return {cast(y, type), lengths, cast(sum, type)};
 }
 
+// A vector is a batch of one channel.
 Results batch_norm(Node& n) {
-  const Value x = input_of_rank_at_least(n, 0, 2);
+  const Value given = input_of_rank_at_least(n, 0, 1), x = given.rank() == 1 ? unsqueeze(given, 1) : given;
+  const auto output = [&](Value y) { return reshape(cast(y, x.dtype()), given.shape()); };
   const Value scale = channel_parameter(n, 1, x), bias = channel_parameter(n, 2, x);
   const Value mean = channel_parameter(n, 3, x), variance = channel_parameter(n, 4, x);
-  const float momentum = n.float_attr("momentum", 0.9F);
+  const double momentum = n.float_attr("momentum", 0.9F);
   n.ignore_attr("spatial");  // The parameters' rank says the same.
   const bool updates_statistics = !n.flag_attr("is_test") && n.opset() < 14 && n.wants_output(1);
   if (!n.flag_attr("training_mode", updates_statistics)) {
     const Value factor = scale / sqrt(variance + epsilon(n));
-    return {cast(widened(x) * factor + (bias - mean * factor), x.dtype())};
+    return {output(widened(x) * factor + (bias - mean * factor))};
   }
   Axes axes = axis_range(1 + n.input(1).rank(), x.rank());
   axes.push_back(0);
   const Normalized norm = standardize(x, axes, epsilon(n));
   const auto statistic = [&](Value value) { return cast(reshape(value, n.input(3).shape()), n.input(3).dtype()); };
-  return {cast(norm.values * scale + bias, x.dtype()), statistic(mean * momentum + norm.mean * (1 - momentum)),
+  return {output(norm.values * scale + bias), statistic(mean * momentum + norm.mean * (1 - momentum)),
           statistic(variance * momentum + norm.variance * (1 - momentum)), statistic(norm.mean),
           statistic(norm.variance)};
 }
@@ -149,7 +155,15 @@ Value lp_norm(Node& n) {
 Value mean_variance_norm(Node& n) {
   const Value x = n.input(0);
   const Normalized norm = standardize(x, n.has_attr("axes") ? axes_attr(n, "axes", x.rank()) : Axes{0, 2, 3}, 0);
-  return cast((widened(x) - norm.mean) / (sqrt(norm.variance) + 1e-9), x.dtype());
+  return cast((widened(x) - norm.mean) / (sqrt(norm.variance) + n.float_attr("epsilon", 1e-9F)), x.dtype());
+}
+
+// The experimental version says which axes by a flag.
+Value image_mean_variance_norm(Node& n) {
+  const Value x = input_of_rank(n, 0, 4);
+  const Normalized norm = standardize(x, n.flag_attr("across_channels") ? Axes{0, 1, 2, 3} : Axes{0, 2, 3}, 0);
+  const Value centered = widened(x) - norm.mean;
+  return cast(n.flag_attr("normalize_variance", true) ? centered / (sqrt(norm.variance) + 1e-9) : centered, x.dtype());
 }
 
 constexpr Operator kOperators[] = {
@@ -163,6 +177,7 @@ constexpr Operator kOperators[] = {
     {"LayerNormalization", 1, layer_norm},
     {"SimplifiedLayerNormalization", 1, rms_norm},
     {"LpNormalization", 1, lp_norm},
+    {"MeanVarianceNormalization", 1, image_mean_variance_norm},
     {"MeanVarianceNormalization", 9, mean_variance_norm},
     {"QEmbedLayerNormalization", 1, embed_layer_norm<true>, kMicrosoft},
     {"RMSNormalization", 23, rms_norm},

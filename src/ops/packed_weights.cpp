@@ -67,7 +67,15 @@ Value gather_block_quantized(Node& n) {
   Value zeros = n.has_input(3) ? input_of_rank(n, 3, data.rank()) : Value();
   const int gathered = data.axis(n.int_attr("gather_axis", 0));
   int blocked = data.axis(n.int_attr("quantize_axis", 1));
-  const int64_t bits = n.int_attr("bits", 4), block_size = positive_attr(n, "block_size", 128);
+  const int64_t bits = n.int_attr("bits", 4);
+  const bool is_one_block = n.int_attr("block_size", 128) == 0;
+  const int64_t block_size = is_one_block ? fixed(larger(data.dim(blocked), 1)) : positive_attr(n, "block_size", 128);
+  // Small floats may share a scale along the other axes.
+  if (category(data.dtype()) == Category::encoded) {
+    Shape blocks = data.shape();
+    blocks[blocked] = scales.dim(blocked);
+    scales = broadcast(scales, blocks);
+  }
   if (!is_integer(n.input(1).dtype())) invalid("the indices are {}; they must be integers", name(n.input(1).dtype()));
   const Value indices = saturated(n.input(1));
   Value is_in_range;

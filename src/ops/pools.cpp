@@ -1,9 +1,10 @@
-#include <cfloat>
 #include <cmath>
 
+#include "onnx/channel_blocks.h"
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/formulas.h"
 #include "ops/quantized.h"
 #include "ops/window.h"
 
@@ -15,18 +16,21 @@ class Pool {
  public:
   explicit Pool(Node& n) : Pool(n, input_of_rank_at_least(n, 0, 3)) {}
   Pool(Node& n, Value x)
-      : input_(x),
-        window_(read_window(n, read_kernel_shape(n, input_.rank() - 2), spatial_shape(input_))),
-        round_up_(n.flag_attr("ceil_mode")) {
-    for (size_t i = 0; i < window_.size(); ++i) counts_.push_back(window_[i].count(input_.dim(2 + i), round_up_));
+      : input_(x), window_(read_window(n, read_kernel_shape(n, input_.rank() - 2), spatial_shape(input_))) {
+    const bool ceil_mode = n.flag_attr("ceil_mode");
+    for (size_t i = 0; i < window_.size(); ++i) {
+      // ORT rounds towards zero, so an input that is a little smaller than a window still gets one. Models rely on it.
+      rounds_up_.push_back(ceil_mode || is_less(window_[i].room(input_.dim(2 + i)), 0));
+      counts_.push_back(window_[i].count(input_.dim(2 + i), rounds_up_[i]));
+    }
   }
 
   // [N, C, spatial...] becomes [N, C, windows..., elements of a window...].
   Value unfold(Value x, double fill) const {
     Shape before(2), after(2);
-    for (const WindowAxis& axis : window_) {
-      before.push_back(axis.before);
-      after.push_back(axis.after + (round_up_ ? axis.stride - 1 : 0));
+    for (size_t i = 0; i < window_.size(); ++i) {
+      before.push_back(window_[i].before);
+      after.push_back(window_[i].after + (rounds_up_[i] ? window_[i].stride - 1 : 0));
     }
     x = pad(x, before, after, fill);
     for (size_t i = 0; i < window_.size(); ++i) {
@@ -47,7 +51,7 @@ class Pool {
     for (int i = 0; i < std::ssize(window_); ++i) {
       const WindowAxis& axis = window_[i];
       const Value size = as_index(graph, axis.size);
-      if (!round_up_ && (with_padding || (axis.before == 0 && axis.after == 0))) {
+      if (!rounds_up_[i] && (with_padding || (axis.before == 0 && axis.after == 0))) {
         total = total * size;
         continue;
       }
@@ -59,21 +63,18 @@ class Pool {
       total =
           total * (with_padding ? elements_below(end + axis.after) : elements_below(end) - elements_below(axis.before));
     }
-    return cast(total, DType::f32);
+    return total;
   }
 
  private:
   Value input_;
   Window window_;
-  bool round_up_;
+  std::vector<bool> rounds_up_;
   Shape counts_;
 };
 
-// Finite, because shaders need not honour infinities.
 double lowest_value(DType type) {
-  if (type == DType::f16) return -65504;
-  if (type == DType::bf16) return -0x1.fep127;
-  if (is_float(type)) return -FLT_MAX;
+  if (is_float(type)) return -INFINITY;
   return is_signed(type) ? -std::ldexp(1, bit_width(type) - 1) : 0;
 }
 
@@ -98,10 +99,16 @@ Results max_pool(Node& n) {
   return {largest, cast(by_columns ? column_major(first, x.shape()) : first, DType::i64)};
 }
 
+Value nhwc_max_pool(Node& n) {
+  const Value x = move_axis(input_of_rank_at_least(n, 0, 3), -1, 1);
+  const Pool pool(n, x);
+  return move_axis(pool.fold(pool.unfold(x, lowest_value(x.dtype())), Reduction::max), 1, -1);
+}
+
 Value averages(Node& n, Value x) {
   const Pool pool(n, x);
-  const Value sums = pool.fold(pool.unfold(cast(x, DType::f32), 0), Reduction::sum);
-  return cast(sums / max(pool.coverage(n.flag_attr("count_include_pad")), 1), x.dtype());
+  const Value sums = pool.fold(pool.unfold(as_float(x), 0), Reduction::sum);
+  return cast(sums / cast(max(pool.coverage(n.flag_attr("count_include_pad")), 1), sums.dtype()), x.dtype());
 }
 
 Value average_pool(Node& n) { return averages(n, input_of_rank_at_least(n, 0, 3)); }
@@ -116,7 +123,7 @@ template <class Sum>
 Value lp_norm(Node& n, Sum sum) {
   const double p = n.opset() < 2 ? n.float_attr("p", 2) : static_cast<double>(n.int_attr("p", 2));
   if (!(p > 0)) invalid("p is {}; it must be positive", p);
-  const Value x = cast(n.input(0), DType::f32);
+  const Value x = as_float(n.input(0));
   return cast(p == 2 ? sqrt(sum(x * x)) : pow(sum(pow(abs(x), p)), 1 / p), n.input(0).dtype());
 }
 
@@ -143,18 +150,15 @@ Value max_unpool(Node& n) {
     shape.push_back((x.dim(shape.size()) - 1) * axis.stride + axis.span() - axis.before - axis.after);
     if (is_less(shape.back(), 0)) invalid("the output would have size {}; use smaller pads", shape.back().hint());
   }
+  if (n.has_input(2)) shape = shape_input(n, 2);
+  check_count("output_shape", shape.size(), x.rank());
   n.check_range(n.input(1), 0, product(shape) - 1);
   const Value empty = zeros(n.graph(), x.dtype(), {product(shape)});
-  const Value y = reshape(scatter(empty, {cast(n.input(1), DType::i32)}, x, Reduction::replace), shape);
-  if (!n.has_input(2)) return y;
-  Shape growth = shape_input(n, 2);
-  check_count("output_shape", growth.size(), shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) growth[axis] = growth[axis] - shape[axis];
-  return pad(y, Shape(shape.size()), growth, 0);
+  return reshape(scatter(empty, {cast(n.input(1), DType::i32)}, x, Reduction::replace), shape);
 }
 
 Value lrn(Node& n) {
-  const Value x = cast(input_of_rank_at_least(n, 0, 2), DType::f32);
+  const Value x = as_float(input_of_rank_at_least(n, 0, 2));
   const int64_t size = positive_attr(n, "size");
   const Value neighbours = windows(pad_axis(x, 1, (size - 1) / 2, size / 2, 0), 1, x.dim(1), 1, size);
   const Value energy = squeeze(reduce_sum(neighbours * neighbours, {x.rank()}), -1);
@@ -171,7 +175,12 @@ constexpr Operator kOperators[] = {
     {"LpPool", 1, lp_pool},
     {"MaxPool", 1, max_pool},
     {"MaxUnpool", 9, max_unpool},
+    {"NhwcMaxPool", 1, nhwc_max_pool, kMicrosoft},
     {"QLinearAveragePool", 1, qlinear_average_pool, kMicrosoft},
+    {"AveragePool", 1, average_pool, onnx::kBlockedDomain},
+    {"GlobalAveragePool", 1, global_average_pool, onnx::kBlockedDomain},
+    {"GlobalMaxPool", 1, global_max_pool, onnx::kBlockedDomain},
+    {"MaxPool", 1, max_pool, onnx::kBlockedDomain},
 };
 
 }  // namespace

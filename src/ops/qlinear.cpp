@@ -31,6 +31,12 @@ Value qlinear_global_average_pool(Node& n) {
   return quantized_output(n, 3, reduce_mean(real_input(n, 0), spatial));
 }
 
+Value qlinear_reduce_mean(Node& n) {
+  const Axes axes = axes_attr(n, "axes", n.input(0).rank());
+  const Value mean = reduce_mean(real_input(n, 0), axes);
+  return quantized_output(n, 3, n.flag_attr("keepdims", true) ? mean : without_axes(mean, axes));
+}
+
 Value qlinear_concat(Node& n) {
   std::vector<Value> parts;
   for (size_t index = 2; index < n.input_count(); index += 3) parts.push_back(real_input(n, index));
@@ -43,6 +49,7 @@ constexpr Operator kOperators[] = {
     {"QLinearGlobalAveragePool", 1, qlinear_global_average_pool, kMicrosoft},
     {"QLinearLeakyRelu", 1, leaky_relu_op, kMicrosoft},
     {"QLinearMul", 1, multiply, kMicrosoft},
+    {"QLinearReduceMean", 1, qlinear_reduce_mean, kMicrosoft},
     {"QLinearSigmoid", 1, sigmoid_op, kMicrosoft},
     {"QLinearSoftmax", 1, softmax_op, kMicrosoft},
     {"QLinearWhere", 1, where, kMicrosoft},

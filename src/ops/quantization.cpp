@@ -66,6 +66,7 @@ Value qgemm(Node& n) {
                                          n.flag_attr("transB") ? transpose(b) : b, n.input(5));
   const Value sums = plus_input(n, 6, products),
               scale = product_scale(n.input(1), n.input(4)) * n.float_attr("alpha", 1);
+  n.ignore_inputs({8});  // A zero point without a scale.
   return n.has_input(7) ? requantize(n, sums, scale, 7) : dequantize(sums, scale, {});
 }
 

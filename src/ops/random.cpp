@@ -81,14 +81,16 @@ Value multinomial(Node& n) {
 // Only the training_mode input of opset 12 makes it drop anything.
 Results dropout(Node& n) {
   const Value x = n.input(0);
+  n.ignore_inputs({1});  // The ratio, unless it is training.
   for (const char* unused : {"is_test", "ratio", "seed"}) n.ignore_attr(unused);
   const std::optional<HostTensor> known_mode = uniform_value(n.input_or(2, DType::boolean, 0));
   if (known_mode && known_mode->integer(0) == 0) {
     return {x, broadcast(scalar(n.graph(), n.opset() < 10 ? x.dtype() : DType::boolean, 1), x.shape())};
   }
-  const Value ratio = select(scalar_input(n, 2), convert(reshape(n.input_or(1, DType::f32, 0.5), {}), DType::f32), 0);
-  const Value kept = uniform(n.graph(), seed_of(n, true), x.shape()) >= ratio;
-  return {convert(select(kept, convert(x, DType::f32) / (1 - ratio), 0), x.dtype()), kept};
+  const DType real = x.dtype() == DType::f64 ? DType::f64 : DType::f32;
+  const Value ratio = select(scalar_input(n, 2), convert(reshape(n.input_or(1, real, 0.5), {}), real), 0);
+  const Value kept = cast(uniform(n.graph(), seed_of(n, true), x.shape()), real) >= ratio;
+  return {convert(select(kept, convert(x, real) / (1 - ratio), 0), x.dtype()), kept};
 }
 
 constexpr Operator kOperators[] = {

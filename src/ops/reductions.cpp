@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
@@ -52,11 +54,21 @@ Value cumulative(Node& n) {
   return backwards ? reversed(totals, axis) : totals;
 }
 
+// Each round doubles the span of elements that every total covers.
+Value log_cum_sum_exp(Node& n) {
+  Value totals = as_float(input_of_rank_at_least(n, 0, 1));
+  const int axis = totals.axis(n.int_attr("axis", 0));
+  for (int64_t span = 1; is_less(span, totals.dim(axis)); span *= 2)
+    totals = log_add_exp(totals, pad_axis(totals, axis, span, -span, -INFINITY));
+  return cast(totals, n.input(0).dtype());
+}
+
 constexpr Operator kOperators[] = {
     {"ArgMax", 1, arg_reduction<Reduction::max>},
     {"ArgMin", 1, arg_reduction<Reduction::min>},
     {"CumProd", 26, cumulative<Reduction::product>},
     {"CumSum", 11, cumulative<Reduction::sum>},
+    {"LogCumSumExp", 29, log_cum_sum_exp},
     {"ReduceL1", 1, reduction<l1>},
     {"ReduceL2", 1, reduction<l2>},
     {"ReduceLogSum", 1, reduction<log_sum>},

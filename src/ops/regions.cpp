@@ -28,10 +28,13 @@ Value slice_axis(Value x, int axis, const Dim& start, const Dim& end, int64_t st
   return slice(x, axis, first, ceil_div(distance, std::abs(step)), step);
 }
 
+// The bounds were attributes before opset `kInputsSince`.
+template <int kInputsSince>
 Value slice_op(Node& n) {
   Value x = n.input(0);
-  const std::vector<Dim> starts = list_argument(n, "starts", 1, 10), ends = list_argument(n, "ends", 2, 10);
-  std::vector<Dim> listed = list_argument(n, "axes", 3, 10);
+  const std::vector<Dim> starts = list_argument(n, "starts", 1, kInputsSince),
+                         ends = list_argument(n, "ends", 2, kInputsSince);
+  std::vector<Dim> listed = list_argument(n, "axes", 3, kInputsSince);
   if (listed.empty()) {
     for (int64_t axis = 0; axis < std::ssize(starts); ++axis) listed.emplace_back(axis);
   }
@@ -97,6 +100,21 @@ Value center_crop_pad(Node& n) {
   return x;
 }
 
+// The border is left, top, right and bottom. `scale` is the height and width that remain, and overrides the last two.
+Value crop_op(Node& n) {
+  Value x = input_of_rank(n, 0, 4);
+  const std::vector<int64_t> border = n.ints_attr("border"), kept = n.ints_attr("scale");
+  check_count("border", border.size(), 4);
+  if (!kept.empty()) check_count("scale", kept.size(), 2);
+  for (const int i : {0, 1}) {
+    const Dim start = border[1 - i], length = kept.empty() ? x.dim(2 + i) - start - border[3 - i] : Dim(kept[i]);
+    if (is_less(start, 0) || is_less(length, 0) || is_less(x.dim(2 + i), start + length))
+      invalid("the crop does not lie within the {} elements of axis {}", x.dim(2 + i).hint(), 2 + i);
+    x = slice(x, 2 + i, start, length);
+  }
+  return x;
+}
+
 Value trilu(Node& n) {
   const Value x = input_of_rank_at_least(n, 0, 2);
   const Value k =
@@ -106,8 +124,8 @@ Value trilu(Node& n) {
 }
 
 constexpr Operator kOperators[] = {
-    {"CenterCropPad", 18, center_crop_pad}, {"Pad", 1, pad_op}, {"Slice", 1, slice_op}, {"Trilu", 14, trilu},
-    {"Trilu", 1, trilu, kMicrosoft},
+    {"CenterCropPad", 18, center_crop_pad}, {"Pad", 1, pad_op},   {"Slice", 1, slice_op<10>},      {"Crop", 1, crop_op},
+    {"DynamicSlice", 1, slice_op<1>},       {"Trilu", 14, trilu}, {"Trilu", 1, trilu, kMicrosoft},
 };
 
 }  // namespace

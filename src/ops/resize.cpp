@@ -5,9 +5,11 @@
 #include <numeric>
 #include <utility>
 
+#include "onnx/channel_blocks.h"
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/formulas.h"
 #include "ops/interpolation.h"
 
 namespace weft::ops {
@@ -36,7 +38,6 @@ struct Method {
   Filter filter = Filter::linear();
   bool antialias = false, exclude_outside = false;
   double extrapolation = 0;
-  bool aligns_before_rounding = false;
 };
 
 // The simplest fraction that rounds to `scale`, so that 0.3333333 means a third. Found by continued fractions.
@@ -109,12 +110,13 @@ Source exact_source(Graph& graph, const Dim& length, const Dim& slope, const Dim
 }
 
 Source cropped_source(Graph& graph, const AxisPlan& plan, const Dim& extent) {
-  const Value last = as_real(graph, extent - 1), width = (plan.crop_end - plan.crop_start) * last;
-  const Value step = cast(iota(graph, plan.length), DType::f32);
-  const Value travelled =
-      is_equal(plan.length, 1) ? (step + 0.5) * width : precise_div(step * width, as_real(graph, plan.length - 1));
+  const DType type = plan.crop_start.dtype();
+  const Value last = real_size(graph, type, extent - 1), width = (plan.crop_end - plan.crop_start) * last;
+  const Value step = cast(iota(graph, plan.length), type);
+  const Value travelled = is_equal(plan.length, 1) ? (step + 0.5) * width
+                                                   : precise_div(step * width, real_size(graph, type, plan.length - 1));
   const Value point = plan.crop_start * last + travelled, whole = floor(point);
-  return {cast(whole, DType::i32), point - whole, scalar(graph, DType::f32, 1), (point < 0) | (point > last)};
+  return {cast(whole, DType::i32), point - whole, scalar(graph, type, 1), (point < 0) | (point > last)};
 }
 
 Source locate(Graph& graph, const AxisPlan& plan, const Dim& extent, const Method& method) {
@@ -129,9 +131,7 @@ Source locate(Graph& graph, const AxisPlan& plan, const Dim& extent, const Metho
   }
   if (transform != "half_pixel" && is_equal(length, 1)) return exact_source(graph, length, 0, 0, 1);
   if (transform != "align_corners") return exact_source(graph, length, 2 * in, in - out, 2 * out);
-  if (!method.aligns_before_rounding || extent * out == length * in)
-    return exact_source(graph, length, extent - 1, 0, length - 1);
-  return exact_source(graph, length, (extent - 1) * in, 0, extent * out - in);
+  return exact_source(graph, length, extent - 1, 0, length - 1);
 }
 
 Value nearest_position(const Source& source, std::string_view rounding) {
@@ -142,7 +142,7 @@ Value nearest_position(const Source& source, std::string_view rounding) {
   return source.whole + cast(up, DType::i32);
 }
 
-Value fraction_of(const Source& source) { return cast(source.part, DType::f32) / cast(source.unit, DType::f32); }
+Value fraction_of(const Source& source, DType type) { return cast(source.part, type) / cast(source.unit, type); }
 
 // Whether nearest neighbours only repeat each element, which takes no index arithmetic.
 bool only_repeats(const AxisPlan& plan, const Dim& extent, const Method& method) {
@@ -157,10 +157,12 @@ Value shrink_antialiased(Value x, const AxisPlan& plan, const Source& source, co
   const int axis = plan.axis;
   const Dim reach = ceil_div(method.filter.radius * plan.scale.in, plan.scale.out);
   const Value offset = positions(graph, 2 * reach, 0, 2) + as_index(graph, 1 - reach);
-  const Value scale = as_real(graph, plan.scale.out) / as_real(graph, plan.scale.in);
-  Taps taps = {source.whole + offset, method.filter.weight((cast(offset, DType::f32) - fraction_of(source)) * scale)};
-  taps = (method.exclude_outside ? taps.within(x.dim(axis)) : taps).normalized();
-  const Value shares = cast(take(x, axis, taps.positions), DType::f32) * placed(taps.weights, axis, x.rank() + 1);
+  const DType type = as_float(x).dtype();
+  const Value scale = real_size(graph, type, plan.scale.out) / real_size(graph, type, plan.scale.in);
+  Taps taps = {source.whole + offset, method.filter.weight((cast(offset, type) - fraction_of(source, type)) * scale)};
+  taps = (method.exclude_outside ? taps.within(x.dim(axis), type) : taps).normalized();
+  const Value weights = placed(taps.weights, axis, x.rank() + 1);
+  const Value shares = select(equal(weights, 0), 0, as_float(take(x, axis, taps.positions))) * weights;
   return squeeze(reduce_sum(shares, {axis}), axis);
 }
 
@@ -175,7 +177,7 @@ Value apply_taps(Value x, std::vector<Taps> pending) {
 
 // Nearest and linear read so few elements that one pass serves all the axes. Wider filters take one axis at a time.
 Value resample(Value x, const std::vector<AxisPlan>& plans, const Method& method) {
-  const DType type = x.dtype();
+  const DType type = x.dtype(), real = as_float(x).dtype();
   std::vector<Taps> pending(x.rank());
   Value outside;
   for (const AxisPlan& plan : plans) {
@@ -201,8 +203,10 @@ Value resample(Value x, const std::vector<AxisPlan>& plans, const Method& method
     } else if (method.antialias && shrinks()) {
       x = shrink_antialiased(x, plan, source, method);
     } else {
-      pending[axis] = Taps::around(on_axis(source.whole), on_axis(fraction_of(source)), method.filter);
-      if (method.exclude_outside) pending[axis] = pending[axis].within(extent).normalized();
+      const Value whole = on_axis(source.whole), fraction = on_axis(fraction_of(source, real));
+      pending[axis] =
+          method.mode == "cubic" ? Taps::around(whole, fraction, method.filter) : Taps::between(whole, fraction);
+      if (method.exclude_outside) pending[axis] = pending[axis].within(extent, real).normalized();
       if (method.mode == "cubic") x = apply_taps(x, std::exchange(pending, std::vector<Taps>(x.rank())));
     }
   }
@@ -225,6 +229,16 @@ Value upsample(Node& n) {
   return resample(x, plan_by_scales(n, axis_range(0, x.rank()), scales), method);
 }
 
+// By whole scales, with which ORT's nearest neighbours only repeat.
+Value blocked_upsample(Node& n) {
+  const Value x = input_of_rank(n, 0, 4);
+  Method method = {choice_attr(n, "mode", {"nearest", "linear"}),
+                   choice_attr(n, "coordinate_transformation_mode", {"asymmetric", "align_corners", "half_pixel"})};
+  if (method.mode == "nearest") method.transform = "asymmetric";
+  const std::vector<int64_t> scales = n.ints_attr("scales");
+  return resample(x, plan_by_scales(n, axis_range(0, 4), {scales.begin(), scales.end()}), method);
+}
+
 Method read_method(Node& n) {
   Method method = {
       choice_attr(n, "mode", {"nearest", "linear", "cubic"}),
@@ -238,8 +252,6 @@ Method read_method(Node& n) {
   method.antialias = n.flag_attr("antialias");
   method.exclude_outside = n.flag_attr("exclude_outside");
   method.extrapolation = n.float_attr("extrapolation_value", 0);
-  // Opset 19 brought in the fractional length of a scaled axis, to whose end align_corners then maps the last input.
-  method.aligns_before_rounding = n.opset() >= 19;
   return method;
 }
 
@@ -252,8 +264,9 @@ Value resize(Node& n) {
   if (given(2) == given(3)) invalid("give either scales or sizes");
   std::vector<AxisPlan> plans =
       given(2) ? plan_by_scales(n, axes, n.reals_of(n.input(2))) : plan_by_sizes(x, axes, shape_input(n, 3), policy);
+  n.ignore_inputs({1});  // The region, unless it crops.
   if (method.transform == "tf_crop_and_resize") {
-    const Value roi = cast(n.input(1), DType::f32);
+    const Value roi = cast(n.input(1), as_float(x).dtype());
     const int64_t count = std::ssize(plans);
     check_shape("roi", roi, {2 * count});
     for (int64_t i = 0; i < count; ++i) {
@@ -268,6 +281,7 @@ constexpr Operator kOperators[] = {
     {"Resize", 10, upsample},
     {"Resize", 11, resize},
     {"Upsample", 1, upsample},
+    {"Upsample", 1, blocked_upsample, onnx::kBlockedDomain},
 };
 
 }  // namespace

@@ -1,17 +1,19 @@
 // Operators that read an image at points or in boxes that another tensor gives.
 #include <cfloat>
+#include <cmath>
 
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/formulas.h"
 #include "ops/interpolation.h"
 #include "ops/window.h"
 
 namespace weft::ops {
 namespace {
 
-Value real_positions(Graph& graph, const Dim& count, int axis, int rank) {
-  return cast(positions(graph, count, axis, rank), DType::f32);
+Value real_positions(Graph& graph, DType type, const Dim& count, int axis, int rank) {
+  return cast(positions(graph, count, axis, rank), type);
 }
 
 // Folds a point back into [low, low + width], as between two mirrors.
@@ -28,7 +30,7 @@ struct GridRules {
 
 // The taps along an axis of `extent` for grid values, which span it from -1 to 1.
 Taps grid_taps(Value grid, const Dim& extent, const GridRules& rules) {
-  const Value size = as_real(grid.graph(), extent);
+  const Value size = real_size(grid.graph(), grid.dtype(), extent);
   const double low = rules.align_corners ? 0 : -0.5;
   const Value width = rules.align_corners ? size - 1 : size;
   const Value point = (grid + 1) * width * 0.5 + low;
@@ -38,13 +40,15 @@ Taps grid_taps(Value grid, const Dim& extent, const GridRules& rules) {
     taps = Taps::at(cast(clamp(round(reflects ? mirrored(point, low, width) : point), -1, size), DType::i32));
   } else {
     taps = Taps::around(point, rules.mode.ends_with("cubic") ? Filter::cubic(-0.75) : Filter::linear());
-    if (reflects) taps.positions = cast(round(mirrored(cast(taps.positions, DType::f32), low, width)), DType::i32);
+    if (reflects) taps.positions = cast(round(mirrored(cast(taps.positions, grid.dtype()), low, width)), DType::i32);
   }
-  return rules.padding == "zeros" ? taps.within(extent) : taps;
+  return rules.padding == "zeros" ? taps.within(extent, grid.dtype()) : taps;
 }
 
 Value grid_sample(Node& n) {
-  const Value x = input_of_rank_at_least(n, 0, 3), grid = cast(input_of_rank(n, 1, x.rank()), DType::f32);
+  const Value x = input_of_rank_at_least(n, 0, 3);
+  Value grid = as_float(input_of_rank(n, 1, x.rank()));
+  if (x.dtype() == DType::f64) grid = cast(grid, DType::f64);
   const int rank = x.rank() - 2;
   check_shape("the grid", grid, joined({{x.dim(0)}, sub_shape(grid.shape(), 1, 1 + rank), {rank}}));
   const GridRules rules = {choice_attr(n, "mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"}),
@@ -59,7 +63,7 @@ Value grid_sample(Node& n) {
 }
 
 Value affine_grid(Node& n) {
-  const Value theta = cast(n.input(0), DType::f32);
+  const Value theta = as_float(n.input(0));
   const Shape size = shape_input(n, 1);
   const int rank = static_cast<int>(size.size()) - 2;
   if (rank != 2 && rank != 3) invalid("size has {} entries; it must have 4 or 5", size.size());
@@ -70,8 +74,8 @@ Value affine_grid(Node& n) {
   };
   Value grid = column(rank);
   for (int i = 0; i < rank; ++i) {
-    const Value twice = real_positions(n.graph(), size[2 + i], 1 + i, rank + 2) * 2;
-    const Value extent = as_real(n.graph(), size[2 + i]);
+    const Value twice = real_positions(n.graph(), theta.dtype(), size[2 + i], 1 + i, rank + 2) * 2;
+    const Value extent = real_size(n.graph(), theta.dtype(), size[2 + i]);
     grid = grid + column(rank - 1 - i) * ((align_corners ? twice / max(extent - 1, 1) : (twice + 1) / extent) - 1);
   }
   return cast(grid, n.input(0).dtype());
@@ -95,7 +99,8 @@ Value deform_conv(Node& n) {
   // The samples are [batch, offset group, channel in it, kernel position, output position...].
   const int sample_rank = 4 + rank;
   const Shape leading = {batch, offset_groups, 1, taps_per_window};
-  const Value offsets = reshape(cast(n.input(2), DType::f32), joined({leading, {rank}, extents}));
+  const DType real = as_float(x).dtype();
+  const Value offsets = reshape(cast(n.input(2), real), joined({leading, {rank}, extents}));
   const std::vector<Value> in_kernel = unravel(positions(graph, taps_per_window, 3, sample_rank), kernel);
   const Value channel = reshape(iota(graph, channels), {offset_groups, channels / offset_groups});
   std::vector<Taps> taps = {Taps::at(positions(graph, batch, 0, sample_rank)),
@@ -103,11 +108,11 @@ Value deform_conv(Node& n) {
   for (int i = 0; i < rank; ++i) {
     const Value base = positions(graph, extents[i], 4 + i, sample_rank) * window[i].stride +
                        in_kernel[i] * window[i].dilation - as_index(graph, window[i].before);
-    const Value point = cast(base, DType::f32) + pick(offsets, 4, i);
-    taps.push_back(Taps::around(point, Filter::linear()).within(x.dim(2 + i)));
+    const Value point = cast(base, real) + pick(offsets, 4, i);
+    taps.push_back(Taps::around(point, Filter::linear()).within(x.dim(2 + i), real));
   }
   Value samples = blend(x, taps);
-  if (n.has_input(4)) samples = samples * reshape(cast(n.input(4), DType::f32), joined({leading, extents}));
+  if (n.has_input(4)) samples = samples * reshape(cast(n.input(4), real), joined({leading, extents}));
 
   const Dim depth = w.dim(1) * taps_per_window;
   const Value columns = reshape(cast(samples, w.dtype()), {batch, groups, depth, product(extents)});
@@ -143,38 +148,40 @@ Value roi_align(Node& n) {
                                                          {"half_pixel", "output_half_pixel"}) == "half_pixel";
   const int64_t ratio = n.int_attr("sampling_ratio", 0);
   const int64_t bins[] = {positive_attr(n, "output_height", 1), positive_attr(n, "output_width", 1)};
-  const Value corners = cast(n.input(1), DType::f32) * n.float_attr("spatial_scale", 1) - (half_pixel ? 0.5 : 0);
+  const DType real = as_float(x).dtype();
+  const Value corners = cast(n.input(1), real) * n.float_attr("spatial_scale", 1) - (half_pixel ? 0.5 : 0);
 
   std::vector<Taps> taps = {Taps::at(placed(cast(image, DType::i32), 0, kRegionRank)),
                             Taps::at(positions(graph, x.dim(1), 1, kRegionRank))};
-  Value used = scalar(graph, DType::boolean, 1), total = scalar(graph, DType::f32, 1);
+  Value used = scalar(graph, DType::boolean, 1), total = scalar(graph, real, 1);
   for (int i = 0; i < 2; ++i) {
     const Value start = region_column(corners, 1 - i), length = region_column(corners, 3 - i) - start;
     const Value bin = precise_div(half_pixel ? length : max(length, 1), bins[i]);
-    const Value count = ratio > 0 ? as_real(graph, ratio) : ceil(bin);
-    const Value sample = real_positions(graph, ratio > 0 ? ratio : most_needed(n, count), 4 + i, kRegionRank);
+    const Value count = ratio > 0 ? real_size(graph, real, ratio) : ceil(bin);
+    const Value sample = real_positions(graph, real, ratio > 0 ? ratio : most_needed(n, count), 4 + i, kRegionRank);
     const Value point =
-        start + real_positions(graph, bins[i], 2 + i, kRegionRank) * bin + (sample + 0.5) * bin / max(count, 1);
-    const Value extent = as_real(graph, x.dim(2 + i));
+        start + real_positions(graph, real, bins[i], 2 + i, kRegionRank) * bin + (sample + 0.5) * bin / max(count, 1);
+    const Value extent = real_size(graph, real, x.dim(2 + i));
     Taps& around = taps.emplace_back(Taps::around(clamp(point, 0, extent - 1), Filter::linear()));
     around.weights = select((point >= -1) & (point <= extent), around.weights, 0);
     used = used & (sample < count);
     total = total * max(count, 0);
   }
   const Value samples = blend(x, taps, average ? Fn::add : Fn::max);
-  const Value pooled = average ? reduce_bins(select(used, samples / total, 0), Reduction::sum)
-                               : reduce_bins(select(used, samples, select(total > 0, -FLT_MAX, total)), Reduction::max);
+  const Value pooled = average
+                           ? reduce_bins(select(used, samples / total, 0), Reduction::sum)
+                           : reduce_bins(select(used, samples, select(total > 0, -INFINITY, total)), Reduction::max);
   return cast(pooled, x.dtype());
 }
 
 Value max_roi_pool(Node& n) {
   Graph& graph = n.graph();
-  const Value x = input_of_rank(n, 0, 4), regions = cast(input_of_rank(n, 1, 2), DType::f32);
+  const Value x = input_of_rank(n, 0, 4), regions = as_float(input_of_rank(n, 1, 2));
   check_shape("rois", regions, {regions.dim(0), 5});
   const std::vector<int64_t> bins = n.ints_attr("pooled_shape");
   check_count("pooled_shape", bins.size(), 2);
   const Value scaled = regions * n.float_attr("spatial_scale", 1);
-  const Value corners = cast(scaled + select(scaled < 0, -0.5, scalar(graph, DType::f32, 0.5)), DType::i32);
+  const Value corners = cast(scaled + select(scaled < 0, -0.5, scalar(graph, scaled.dtype(), 0.5)), DType::i32);
 
   std::vector<Value> where = {cast(region_column(regions, 0), DType::i32), positions(graph, x.dim(1), 1, kRegionRank)};
   n.check_range(where[0], 0, x.dim(0) - 1, "batch index");
@@ -189,7 +196,7 @@ Value max_roi_pool(Node& n) {
     used = used & (where.back() < end);
     filled = filled & (first < end);
   }
-  const Value samples = select(used, cast(gather(x, where), DType::f32), -FLT_MAX);
+  const Value samples = select(used, as_float(gather(x, where)), -INFINITY);
   return cast(reduce_bins(select(filled, samples, 0), Reduction::max), x.dtype());
 }
 

@@ -153,25 +153,17 @@ Value space_to_depth(Node& n) {
   const Value x = input_of_rank(n, 0, 4);
   const Dim block = positive_attr(n, "blocksize");
   const Value blocks = reshape(x, {x.dim(0), x.dim(1), x.dim(2) / block, block, x.dim(3) / block, block});
-  return merge_axes(permute(blocks, {0, 3, 5, 1, 2, 4}), 1, 3);
+  const bool is_depth_last = choice_attr(n, "mode", {"DCR", "CRD"}) == "DCR";
+  return merge_axes(permute(blocks, is_depth_last ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4}), 1, 3);
 }
 
 constexpr Operator kOperators[] = {
-    {"Concat", 1, concat_op},
-    {"DepthToSpace", 1, depth_to_space},
-    {"Expand", 8, expand},
-    {"Flatten", 1, flatten},
-    {"Identity", 1, identity},
-    {"Reshape", 1, reshape_op},
-    {"Shape", 1, shape_of},
-    {"Size", 1, size_of},
-    {"SpaceToDepth", 1, space_to_depth},
-    {"Split", 1, split},
-    {"Squeeze", 1, squeeze_op},
-    {"Tile", 1, tile_one_axis},
-    {"Tile", 6, tile},
-    {"Transpose", 1, transpose_op},
-    {"Unsqueeze", 1, unsqueeze_op},
+    {"Concat", 1, concat_op},       {"DepthToSpace", 1, depth_to_space}, {"Expand", 8, expand},
+    {"Flatten", 1, flatten},        {"Identity", 1, identity},           {"MemcpyFromHost", 1, identity},
+    {"MemcpyToHost", 1, identity},  {"Reshape", 1, reshape_op},          {"Shape", 1, shape_of},
+    {"Size", 1, size_of},           {"SpaceToDepth", 1, space_to_depth}, {"Split", 1, split},
+    {"Squeeze", 1, squeeze_op},     {"Tile", 1, tile_one_axis},          {"Tile", 6, tile},
+    {"Transpose", 1, transpose_op}, {"Unsqueeze", 1, unsqueeze_op},
 };
 
 }  // namespace

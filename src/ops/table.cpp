@@ -25,13 +25,19 @@ const std::map<Name, Versions>& table() {
   return operators;
 }
 
+// A later opset may change what any operator means.
+int newest_opset(std::string_view domain) { return domain.empty() ? 29 : 1; }
+
 using Missing = std::map<std::string, std::vector<uint32_t>>;
 
 void find_missing(const onnx::Graph& graph, Missing& missing) {
   for (const onnx::Node& node : graph.nodes) {
     if (find_operator(node) == nullptr) {
       const std::string name = node.domain.empty() ? node.type : node.domain + "." + node.type;
-      missing[format("{} (opset {})", quote(name), node.opset)].push_back(node.number);
+      const int newest = newest_opset(node.domain);
+      const bool is_too_new = node.opset > newest && table().contains({node.domain, node.type});
+      const std::string remedy = is_too_new ? format("; export with opset {} or lower", newest) : "";
+      missing[format("{} (opset {}{})", quote(name), node.opset, remedy)].push_back(node.number);
     }
     for (const auto& [name, attribute] : node.attributes) {
       if (const auto* body = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute)) find_missing(**body, missing);
@@ -49,7 +55,7 @@ std::vector<OperatorName> supported_operators() {
 
 const Operator* find_operator(const onnx::Node& node) {
   const auto versions = table().find({node.domain, node.type});
-  if (versions == table().end()) return nullptr;
+  if (versions == table().end() || node.opset > newest_opset(node.domain)) return nullptr;
   const auto later = versions->second.upper_bound(node.opset);
   return later == versions->second.begin() ? nullptr : std::prev(later)->second;
 }

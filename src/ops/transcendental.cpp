@@ -36,11 +36,12 @@ Value acosh(Value x) { return log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)); }
 Value atanh(Value x) { return 0.5 * (log1p(x) - log1p(-x)); }
 
 constexpr Operator kOperators[] = {
-    {"Acos", 7, in_float<acos>},   {"Acosh", 9, in_float<acosh>}, {"Asin", 7, in_float<asin>},
-    {"Asinh", 9, in_float<asinh>}, {"Atan", 7, in_float<atan>},   {"Atanh", 9, in_float<atanh>},
-    {"Cos", 7, in_float<cos>},     {"Cosh", 9, in_float<cosh>},   {"Erf", 9, in_float<erf>},
-    {"Exp", 1, in_float<exp>},     {"Log", 1, in_float<log>},     {"Sin", 7, in_float<sin>},
-    {"Sinh", 9, in_float<sinh>},   {"Tan", 7, in_float<tan>},     {"Tanh", 1, in_float<tanh>},
+    {"Acos", 7, in_float<acos>},    {"Acosh", 9, in_float<acosh>},  {"Asin", 7, in_float<asin>},
+    {"Asinh", 9, in_float<asinh>},  {"Atan", 7, in_float<atan>},    {"Atanh", 9, in_float<atanh>},
+    {"Cos", 7, in_float<cos>},      {"Cosh", 9, in_float<cosh>},    {"Erf", 9, in_float<erf>},
+    {"Exp", 1, in_float<exp>},      {"Log", 1, in_float<log>},      {"Sin", 7, in_float<sin>},
+    {"Sinh", 9, in_float<sinh>},    {"Tan", 7, in_float<tan>},      {"Tanh", 1, in_float<tanh>},
+    {"Expm1", 29, in_float<expm1>}, {"Log1p", 29, in_float<log1p>},
 };
 
 }  // namespace

@@ -20,8 +20,7 @@ std::vector<int64_t> bounded_attr(Node& n, std::string_view name, size_t count, 
 }  // namespace
 
 Dim WindowAxis::count(const Dim& extent, bool round_up) const {
-  const Dim room = extent + before + after - span();
-  Dim result = round_up ? ceil_div(smaller(room + stride, extent + before), stride) : room / stride + 1;
+  Dim result = round_up ? ceil_div(smaller(room(extent) + stride, extent + before), stride) : room(extent) / stride + 1;
   if (is_less(result, 0)) {
     invalid("a window of {} does not fit an axis of {} with its padding; use a larger input", span().hint(),
             extent.hint());
@@ -79,6 +78,18 @@ std::string read_auto_pad(Node& n) {
 void share_padding(WindowAxis& axis, const Dim& total, bool upper) {
   axis.before = upper ? total / 2 : total - total / 2;
   axis.after = total - axis.before;
+}
+
+Value add_patches(Value patches, const Window& window, const Shape& extents) {
+  Graph& graph = patches.graph();
+  const std::vector<Value> at = all_positions(graph, patches.shape());
+  std::vector<Value> where = {at[0], at[1]};
+  for (size_t i = 0; i < window.size(); ++i) {
+    const WindowAxis& axis = window[i];
+    where.push_back(at[2 + window.size() + i] * axis.stride + at[2 + i] * axis.dilation - as_index(graph, axis.before));
+  }
+  const Value empty = zeros(graph, patches.dtype(), joined({sub_shape(patches.shape(), 0, 2), extents}));
+  return scatter(empty, where, patches, Reduction::sum);
 }
 
 Shape spatial_shape(Value x) { return sub_shape(x.shape(), 2, x.rank()); }

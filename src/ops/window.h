@@ -15,6 +15,8 @@ struct WindowAxis {
   Dim span() const { return (size - 1) * dilation + 1; }
   // How many windows fit. With `round_up` the last may overhang the padding, unless it would start there.
   Dim count(const Dim& extent, bool round_up = false) const;
+  // How far a window can move within the axis and its padding.
+  Dim room(const Dim& extent) const { return extent + before + after - span(); }
 };
 
 using Window = std::vector<WindowAxis>;
@@ -30,6 +32,9 @@ Shape kernel_of(Node& n, Value weights);
 std::string read_auto_pad(Node& n);
 // Divides `total` padding between the ends. The odd element goes after the data if `upper`.
 void share_padding(WindowAxis& axis, const Dim& total, bool upper);
+
+// Sums [N, C, kernel..., windows...] into the images of `extents` that the windows lie on.
+Value add_patches(Value patches, const Window& window, const Shape& extents);
 
 // The sizes after the batch and the channels.
 Shape spatial_shape(Value x);

@@ -1,5 +1,6 @@
 """Models of one node, with what ONNX Runtime gives for them."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,8 +8,10 @@ import numpy as np
 import onnx
 from models.case import F32_TOLERANCE, write_data_sets
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 F16_TOLERANCE = {"rtol": 1e-2, "atol": 1e-2}
+F64_TOLERANCE = {"rtol": 1e-12, "atol": 1e-12}
 RANDOM = np.random.default_rng(0)
 
 
@@ -35,7 +38,34 @@ class Fixed:
     array: np.ndarray
 
 
-def node(op_type, *inputs, outputs="y", opset=21, **attributes):
+def by_ort(case, feeds):
+    is_half = any(value.dtype == np.float16 for value in feeds.values())
+    write_data_sets(case, case / "model.onnx", [feeds], F16_TOLERANCE if is_half else F32_TOLERANCE)
+
+
+def write_data_set(case, feeds, outputs, tolerance):
+    (case / "test_data_set_0").mkdir()
+    for role, arrays in (("input", feeds.values()), ("output", outputs)):
+        for index, array in enumerate(arrays):
+            onnx.save_tensor(numpy_helper.from_array(array), case / f"test_data_set_0/{role}_{index}.pb")
+    (case / "data.json").write_text(json.dumps(tolerance))
+
+
+def by_onnx(case, feeds):
+    """For the opsets and types that ORT lacks."""
+    outputs = ReferenceEvaluator(str(case / "model.onnx")).run(None, feeds)
+    write_data_set(case, feeds, outputs, F64_TOLERANCE if outputs[0].dtype == np.float64 else F32_TOLERANCE)
+
+
+def assert_cases_pass(weft, cases, folder):
+    for name, write in cases.items():
+        write(folder / name)
+    rows = json.loads(weft.call("check", folder, "--json").stdout)["cases"]
+    assert {row["name"]: row["error"] for row in rows if not row["passed"]} == {}
+    assert len(rows) == len(cases)
+
+
+def node(op_type, *inputs, outputs="y", opset=21, expect=by_ort, **attributes):
     """Returns a function that writes the case. `None` leaves an input out, and "_" in `outputs` an output.
 
     An attribute that is named like one of these parameters takes an underscore at its end.
@@ -61,7 +91,6 @@ def node(op_type, *inputs, outputs="y", opset=21, **attributes):
         imports = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
         case.mkdir()
         onnx.save(helper.make_model(graph, opset_imports=imports, ir_version=10), case / "model.onnx")
-        is_half = any(value.dtype == np.float16 for value in feeds.values())
-        write_data_sets(case, case / "model.onnx", [feeds], F16_TOLERANCE if is_half else F32_TOLERANCE)
+        expect(case, feeds)
 
     return write

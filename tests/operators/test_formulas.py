@@ -1,11 +1,9 @@
 """What ONNX's own tests leave out: com.microsoft operators, old opsets, and rare shapes and attributes."""
 
-import json
-
 import numpy as np
 import pytest
 
-from .single_node import Fixed, int32, integers, node, reals, scales
+from .single_node import Fixed, assert_cases_pass, int32, integers, node, reals, scales
 
 
 def microsoft(op_type, *inputs, **attributes):
@@ -47,6 +45,14 @@ def linear_attention(tokens, heads=(2, 2, 2), decay_size=1, past=True, dtype=np.
     )
 
 
+def delta_net(*tokens, packed=False, decay=(4,), more=(), **attributes):
+    """Two heads of queries and keys serve four of values, in a batch of two."""
+    qkv = [reals(*tokens, 56), None, None] if packed else [reals(*tokens, *head) for head in ((2, 8), (2, 8), (4, 6))]
+    gates = reals(*tokens, *decay, high=0), reals(*tokens, 4, low=0)
+    inputs = [*qkv, None, *gates, reals(2, 4, 6, 8), *more]
+    return microsoft("GatedDeltaNet", *inputs, outputs="y state", qk_l2_norm=1, **attributes)
+
+
 def experts(bits, blocks=(), zeros=(), **attributes):
     layers = [
         Fixed(value)
@@ -82,6 +88,15 @@ ELEMENTWISE = {
         coordinate_transformation_mode="align_corners",
     ),
     "GatedAdd": microsoft("GatedAdd", X, -X / 3, reals(2, 3, 1)),
+    "Affine": node("Affine", X, opset=7, alpha=2.0, beta=0.5),
+    "Scale": node("Scale", X, opset=7, scale=3.0),
+    "ImageScaler": node("ImageScaler", IMAGE, opset=7, scale=0.5, bias=[1.0, 2.0, 3.0, 4.0]),
+    **{op: node(op, X, opset=7, alpha=2.0, beta=0.5) for op in ("ParametricSoftplus", "ScaledTanh")},
+    "Crop by borders": node("Crop", IMAGE, opset=7, border=[2, 1, 1, 0]),
+    "Crop to a size": node("Crop", IMAGE, opset=7, border=[1, 0, 0, 0], scale=[2, 3]),
+    "DynamicSlice": node("DynamicSlice", IMAGE, np.int64([1, -3]), np.int64([3, 99]), np.int64([1, 3]), opset=9),
+    "Resize with a region that it does not use": node("Resize", IMAGE, reals(8), np.float32([1, 1, 2, 2])),
+    "Dropout with a ratio that it does not use": node("Dropout", X, np.float32(0.5)),
     "Clip by attribute": node("Clip", X, opset=10, max=0.5),
     "BiasGelu": microsoft("BiasGelu", X, reals(8)),
     "FastGelu": microsoft("FastGelu", X, reals(8)),
@@ -96,6 +111,29 @@ REDUCTIONS = {
     "LayerNormalization in float16": node("LayerNormalization", (300 * X).astype(np.float16), np.ones(8, np.float16)),
     "SimplifiedLayerNormalization": node("SimplifiedLayerNormalization", X, reals(8), epsilon=0.1),
     "GatedRMSNorm": microsoft("GatedRMSNorm", X, reals(4), reals(2, 3, 8)),
+    "GatedRMSNorm with a sigmoid": microsoft("GatedRMSNorm", X, reals(4), reals(2, 3, 8), activation="sigmoid"),
+    "LayerNormalization to its scale's type": node("LayerNormalization", X.astype(np.float16), *reals(2, 8), opset=14),
+    "BatchNormalization of a vector": node("BatchNormalization", reals(5), *reals(4, 1, low=0.1)),
+    **{
+        f"MeanVarianceNormalization {across} {normalize}": node(
+            "MeanVarianceNormalization", IMAGE, opset=7, across_channels=across, normalize_variance=normalize
+        )
+        for across, normalize in ((0, 1), (1, 1), (0, 0))
+    },
+    **{
+        f"{op} {more} of a smaller input": node(op, IMAGE, kernel_shape=[5, 2], strides=[3, 2], **more)
+        for op, more in (
+            ("MaxPool", {"outputs": "y indices"}),
+            ("LpPool", {}),
+            ("AveragePool", {}),
+            ("AveragePool", {"count_include_pad": 1, "pads": [1, 0, 0, 1]}),
+            ("AveragePool", {"opset": 11}),
+            ("AveragePool", {"opset": 11, "count_include_pad": 1, "pads": [1, 0, 0, 1]}),
+        )
+    },
+    "MaxUnpool to a given shape": node(
+        "MaxUnpool", reals(1, 2, 1, 2), np.int64([[[[6, 3]], [[20, 23]]]]), np.int64([1, 2, 3, 5]), kernel_shape=[2, 2], strides=[2, 2]
+    ),
     "SkipLayerNormalization": microsoft("SkipLayerNormalization", X, -X / 3, *reals(3, 8), outputs="y _ _ sum"),
     "EmbedLayerNormalization": microsoft(
         "EmbedLayerNormalization",
@@ -116,6 +154,29 @@ MATRICES = {
             ("Relu", {}),
             ("Clip", {"activation_params": [-0.5, 1.0]}),
             ("HardSigmoid", {"activation_params": [0.3, 0.4]}),
+        )
+    },
+    **{
+        f"FusedGemm with {name}": microsoft(
+            "FusedGemm", X[0], reals(8, 5), activation=name, **{f"activation_{key}": 0.7 for key in parameters}
+        )
+        for name, *parameters in (
+            ("Elu", "alpha"),
+            ("Selu", "alpha", "gamma"),
+            ("Softplus",),
+            ("Softsign",),
+            ("ThresholdedRelu", "alpha"),
+            ("ScaledTanh", "alpha", "beta"),
+            ("ParametricSoftplus", "alpha", "beta"),
+        )
+    },
+    **{
+        f"ConvTranspose by {kernel} with {more}": node("ConvTranspose", IMAGE, reals(4, 3, *kernel), group=2, **more)
+        for kernel, more in (
+            ((3, 3), {"strides": [2, 2], "pads": [1, 1, 1, 1], "output_padding": [1, 1]}),
+            ((7, 2), {"strides": [3, 4], "pads": [5, 0, 2, 1]}),
+            ((3, 5), {"strides": [1, 2], "dilations": [2, 1], "pads": [3, 4, 0, 0]}),
+            ((3, 2), {"strides": [2, 3], "dilations": [2, 2], "pads": [1, 0, 2, 1]}),
         )
     },
     "Det with pivoting": node("Det", reals(3, 6, 6)),
@@ -144,6 +205,11 @@ ATTENTION = {
     "standard Attention with a softcap and a hiding mask": node(
         "Attention", *HEADS, np.triu(np.full((3, 6), -np.inf, np.float32), 2), opset=23, softcap=2.0
     ),
+    "standard Attention with a softcap before its bias": node("Attention", *HEADS, reals(3, 6) * 4, opset=23, softcap=1.0),
+    **{
+        f"standard Attention with a row hidden by {mask.dtype}": node("Attention", *HEADS, mask, opset=23)
+        for mask in (np.tri(3, 6, -1, bool), np.where(np.tri(3, 6, -1), 0, -np.inf).astype(np.float32))
+    },
     "standard Attention over an outside cache": node(
         "Attention", *HEADS, None, None, None, np.int64([4, 6]), opset=24, is_causal=1
     ),
@@ -165,6 +231,24 @@ ATTENTION = {
     "GroupQueryAttention ragged": grouped_attention([6, 3], 1, 5, 6, *TABLES, do_rotary=1, rotary_interleaved=1),
     "GroupQueryAttention with spare room": grouped_attention([4], 1, 8, 4),
     "GroupQueryAttention in a window": grouped_attention([6], 6, 0, 6, local_window_size=2),
+    "GroupQueryAttention of a prompt with positions": grouped_attention(
+        [4, 4], 4, 0, 4, *TABLES, np.int64([[1, 1, 0, 1], [5, 2, 3, 4]]), do_rotary=1
+    ),
+    "GroupQueryAttention with tables that it does not use": grouped_attention([5], 1, 4, 5, *TABLES),
+    "GroupQueryAttention of padded chunks": grouped_attention(
+        [7, 4], 3, 9, 9, *TABLES, *[None] * 7, int32([3, 3]), do_rotary=1, outputs="y"
+    ),
+    **{
+        f"GroupQueryAttention of {fresh} in a sliding cache at {total}": grouped_attention(
+            [total], fresh, 4, total, *TABLES, None, reals(1, 1, fresh, total),
+            do_rotary=1, local_window_size=3, sliding_window_cache=1,
+        )
+        for fresh, total in ((1, 4), (1, 6), (3, 10), (6, 6))
+    },
+    "GroupQueryAttention of another layer's keys": microsoft(
+        "GroupQueryAttention", reals(1, 3, 64), *reals(2, 1, 0, 32), *reals(2, 1, 2, 6, 16), int32([5]), int32(6), *TABLES,
+        outputs="y k v", num_heads=4, kv_num_heads=2, do_rotary=1,
+    ),
     "GroupQueryAttention with sinks": grouped_attention([5], 2, 3, 5, None, None, None, reals(1, 1, 2, 5), reals(4)),
     **{
         f"GroupQueryAttention with scores {stage}": grouped_attention([6], 2, 4, 6, outputs="y k v s", qk_output=stage)
@@ -217,6 +301,15 @@ STATES = {
     "LinearAttention in float16": linear_attention(1, dtype=np.float16),
     "LinearAttention with a decay for each key element": linear_attention(70, decay_size=8, update_rule="gated"),
     "LinearAttention from nothing": linear_attention(5, heads=(4, 2, 2), past=False, update_rule="linear", scale=0.7),
+    "LinearAttention with resets": microsoft(
+        "LinearAttention", *reals(3, 1, 6, 8) / 2, reals(1, 1, 8, 8), np.float32([[[-0.1], [-np.inf], [-0.2], [-1e30], [0], [-0.3]]]),
+        reals(1, 6, 1, low=0), outputs="y state", q_num_heads=1, kv_num_heads=1,
+    ),
+    "GatedDeltaNet": delta_net(2, 5, gate_activation="softplus", beta_activation="sigmoid", more=reals(2, 4)),
+    "GatedDeltaNet of packed tokens": delta_net(6, packed=True, decay=(4, 8), gate_activation="kda", more=(reals(4), reals(32))),
+    "CausalConvWithState with channels last": microsoft(
+        "CausalConvWithState", X, reals(8, 1, 3), None, reals(2, 2, 8), outputs="y state", channels_last=1
+    ),
     "LinearAttentionGate": microsoft("LinearAttentionGate", X, reals(8), reals(8), -X, outputs="decay beta"),
     "CausalConvWithState": microsoft(
         "CausalConvWithState",
@@ -299,6 +392,7 @@ QUANTIZATION = {
         for activation in ("relu", "gelu")
     },
     "QMoE by row": experts(8, normalize_routing_weights=1),
+    "QMoE with router weights": experts(4, zeros=[None, None, None, reals(3, 4, low=0)], fc2_expert_weight_bits=4),
     "QMoE by block": experts(
         4, (2,), [Fixed(integers(4, rows, 1)) for rows in (64, 32)], block_size=16, normalize_routing_weights=1
     ),
@@ -317,8 +411,4 @@ FAMILIES = {
 
 @pytest.mark.parametrize("cases", FAMILIES.values(), ids=FAMILIES)
 def test_results_match_ort(weft, cases, tmp_path):
-    for name, write in cases.items():
-        write(tmp_path / name)
-    rows = json.loads(weft.call("check", tmp_path, "--json").stdout)["cases"]
-    assert {row["name"]: row["error"] for row in rows if not row["passed"]} == {}
-    assert len(rows) == len(cases)
+    assert_cases_pass(weft, cases, tmp_path)

@@ -31,6 +31,7 @@ Value handle_position(Node& n, size_t index, int64_t beyond) {
 }
 
 Item ask_at_position(Node& n, Break::Request request) {
+  n.ignore_inputs({1});  // Once the answer is in hand.
   return n.lowerer().ask(request, [&] { return Results{n.item(0), handle_position(n, 1, 0)}; });
 }
 
@@ -52,6 +53,7 @@ Value sequence_at(Node& n) {
 
 Results sequence_insert(Node& n) {
   if (has_handle(n)) {
+    n.ignore_inputs({1, 2});  // Once the answer is in hand.
     const auto operands = [&] {
       return Results{n.item(0), n.has_input(2) ? handle_position(n, 2, 1) : Item(), n.input(1)};
     };

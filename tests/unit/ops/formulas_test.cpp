@@ -67,7 +67,8 @@ TEST(Formulas, GiveValuesWorkedOutByHand) {
       {{"com.microsoft.BiasSplitGelu", 21, {square, floats({2}, {1, -2})}}, {0, 7.818}},
       {{"com.microsoft.BiasAdd", 21, {square, pair, square}}, {12, 24, 16, 28}},
       {{"Attention", 23, {head, head, head}, {{"is_causal", 1}, {"softcap", 1e-6}}}, {2, 3}},
-      {{"Attention", 23, {head, head, head, HostTensor(DType::boolean, {2, 2})}}, {3, 3}},
+      {{"Attention", 23, {head, head, head, HostTensor(DType::boolean, {2, 2})}}, {0, 0}},
+      {{"com.microsoft.GatedAdd", 21, {square, square, square, floats({2, 1}, {2, -1})}}, {1.5, 3, 5.64239, 7.52319}},
       // Equal scores average the values, which come last in either packing.
       {{"com.microsoft.MultiHeadAttention", 21, {floats({1, 2, 1, 3, 1}, {0, 1, 4, 0, 2, 6})}, {{"num_heads", 1}}},
        {5, 5}},
@@ -177,6 +178,10 @@ TEST(Formulas, SayWhatIsWrongWithANode) {
       {{"GroupNormalization", 21, {cube, six, six}, {{"num_groups", 4}}}, "4 groups"},
       {{"Attention", 23, {cube, cube, cube}, {{"q_num_heads", 3}, {"kv_num_heads", 1}}}, "3 heads"},
       {{"QuantizeLinear", 21, {matrix, matrix}, {{"block_size", 2}}}, "blocks of 2"},
+      {{"Relu", 14, {matrix, six}}, "input 1, \"x1\", is not supported"},
+      {{"Clip", 6, {matrix, floats({}, {1})}}, "input 1, \"x1\", is not supported"},
+      {{"com.microsoft.BiasGelu", 21, {six, six, six}}, "input 2, \"x2\", is not supported"},
+      {{"Relu", 30, {matrix}}, "opset 30"},
   };
   for (const auto& [call, cause] : cases) {
     try {
@@ -206,7 +211,7 @@ TEST(Formulas, NoOperatorBreaksOnArbitraryInputs) {
   for (const auto& [domain, type, since] : ops::supported_operators()) {
     for (int trial = 0; trial < 60; ++trial) {
       Call call{domain.empty() ? std::string(type) : format("{}.{}", domain, type),
-                trial % 2 == 0 ? since : 26,
+                trial % 2 == 0 ? since : 29,
                 {},
                 required_attributes(type)};
       for (size_t count = 1 + random() % (trial % 3 == 0 ? 9 : 3); count > 0; --count) {

@@ -191,13 +191,44 @@ TEST(Movement, LongTransformsAreSplitCorrectly) {
          {"backwards", {"DFT", 17, {spectrum}, {{"onesided", 1}, {"inverse", 1}}}, wave}});
 }
 
-TEST(Movement, NegativeRealBinsHavePositivePhase) {
+TEST(Movement, RealBinsAreReal) {
   const HostTensor bins = Call{"STFT", 17, {reals({1, 2, 1}, {-3, 1}), number(1)}}.run();
-  for (const int64_t bin : {0, 1}) {
-    EXPECT_EQ(bins.real(2 * bin), bin == 0 ? -2 : -4);
-    EXPECT_GT(bins.real(2 * bin + 1), 0);
-    EXPECT_LT(bins.real(2 * bin + 1), 1e-15);
-  }
+  EXPECT_EQ(bins.real(0), -2);
+  EXPECT_EQ(bins.real(1), 0);
+}
+
+// The angles of the bins -2 and -4, spelled as PyTorch exports them.
+HostTensor exported_angles(bool of_transform) {
+  const HostTensor x = of_transform ? reals({1, 2, 1}, {-3, 1}) : reals({1, 2, 2}, {-2, 0, -4, 0});
+  ModelBuilder model(17);
+  model.input("x", x).initializer("zero", reals({}, {0})).initializer("pi", reals({}, {std::numbers::pi}));
+  model.node(of_transform ? "DFT" : "Identity", {"x"}, {"bins"})
+      .node("Split", {"bins"}, {"real", "imaginary"}, {{"axis", 2}})
+      .node("Div", {"imaginary", "real"}, {"slope"})
+      .node("Atan", {"slope"}, {"angle"})
+      .node("Greater", {"imaginary", "zero"}, {"is_above"})
+      .node("Add", {"angle", "pi"}, {"above"})
+      .node("Sub", {"angle", "pi"}, {"below"})
+      .node("Where", {"is_above", "above", "below"}, {"turned"})
+      .node("Less", {"real", "zero"}, {"is_left"})
+      .node("Where", {"is_left", "turned", "angle"}, {"y"});
+  return evaluate_model(model.output("y").bytes(), {x}).at(0);
+}
+
+TEST(Movement, OnlyATransformsNegativeRealBinsHaveAPositiveAngle) {
+  EXPECT_TRUE(exported_angles(true).same_content(reals({1, 2, 1}, {std::numbers::pi, std::numbers::pi})));
+  EXPECT_TRUE(exported_angles(false).same_content(reals({1, 2, 1}, {-std::numbers::pi, -std::numbers::pi})));
+}
+
+TEST(Movement, ASizeWrapsInInt32) {
+  const HostTensor x = counting({3});
+  ModelBuilder model(17);
+  model.input("x", DType::f32, {"length"}).initializer("billion", number(1'000'000'000));
+  model.node("Size", {"x"}, {"size"})
+      .node("Mul", {"size", "billion"}, {"large"})
+      .node("Cast", {"large"}, {"narrow"}, {{"to", DType::i32}})
+      .node("Cast", {"narrow"}, {"y"}, {{"to", DType::i64}});
+  EXPECT_EQ(evaluate_model(model.output("y").bytes(), {x}).at(0).integer(0), -1'294'967'296);
 }
 
 TEST(Movement, RecurrentActivationsTakeTheirParametersInTurn) {

@@ -27,7 +27,10 @@ def write(root):
         folder, graph = root / case.name, case.model.graph
         folder.mkdir()
         onnx.save(case.model, folder / "model.onnx")
-        (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
+        # ONNX's own runner allows bfloat16 two units in the last place.
+        is_bfloat16 = all(output.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16 for output in graph.output)
+        tolerance = {"rtol": max(case.rtol, 2**-6) if is_bfloat16 else case.rtol, "atol": case.atol}
+        (folder / "data.json").write_text(json.dumps(tolerance))
         for number, (inputs, outputs) in enumerate(case.data_sets):
             data_set = folder / f"test_data_set_{number}"
             data_set.mkdir()

@@ -24,8 +24,7 @@ Value full_mask(Value mask, Value scores, double hidden) {
 
 // A row in which every score is minus infinity gets no weights. The compiler knows this spelling.
 Value softmax_or_zeros(Value scores) {
-  const Value weights = softmax(scores, {3});
-  return select(is_nan(weights), 0, weights);
+  return select(equal(reduce_max(scores, {3}), -INFINITY), 0, softmax(scores, {3}));
 }
 
 // The conditions on which a query sees a key, given how many keys precede the queries.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "ir/index.h"
 #include "passes/regions.h"
@@ -65,6 +66,23 @@ class Matcher {
                : node;
   }
 
+  // Matches select(max(scores) == -infinity, 0, p), which lets a NaN through, and returns p.
+  const Node* without_empty_row_guard(const Node* node) {
+    if (!is_call_of(node, Fn::select) || node->inputs[0]->op != Op::view) return node;
+    const Node *spread = node->inputs[0], *test = spread->inputs[0], *guarded = node->inputs[2];
+    if (!is_call_of(test, Fn::equal) || test->rank() != node->rank() || broadcast(test, node->shape).node() != spread)
+      return node;
+    const std::optional<HostTensor> fill = uniform_value(node->inputs[1]), bound = uniform_value(test->inputs[1]);
+    if (!fill || fill->real(0) != 0 || !bound || bound->real(0) != -INFINITY) return node;
+    // The maximum must be the one that the softmax subtracts.
+    const Node* exponentials = is_call_of(guarded, Fn::div) ? guarded->inputs[0] : guarded;
+    const Node* shifted = is_call_of(exponentials, Fn::exp) ? exponentials->inputs[0] : guarded;
+    if (!is_call_of(shifted, Fn::sub) || broadcast(test->inputs[0], node->shape).node() != shifted->inputs[1])
+      return node;
+    for (const Node* member : {node, spread, test}) take(member);
+    return guarded;
+  }
+
   // Finds a matmul that the scores are computed from in place, and takes the nodes in between.
   const Node* find_product(const Node* scores, const RegionContext& context) {
     Nodes nearby = {scores};
@@ -107,7 +125,8 @@ std::optional<Region> match_attention(const Node* product, const RegionContext& 
 
   Matcher match;
   const Node* guarded = match.skip_casts_and_reshapes(weights);
-  const Node* softmax = match.without_nan_guard(guarded);
+  const Node* softmax = match.without_empty_row_guard(guarded);
+  if (softmax == guarded) softmax = match.without_nan_guard(guarded);
   const Node* exponentials = match.against_own_row(softmax, Fn::div, Reduction::sum);
   if (exponentials != nullptr) exponentials = match.call(exponentials, Fn::exp);
   if (exponentials == nullptr) return std::nullopt;

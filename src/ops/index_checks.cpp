@@ -69,7 +69,7 @@ void IndexChecks::add(IndexCheck check) {
 }
 
 Intervals::Leaves IndexChecks::leaves(const Inputs& inputs, const WeightIntervals& weights) const {
-  return [this, &inputs, &weights](const Node& leaf) -> std::optional<Interval> {
+  return [this, &inputs, &weights](const ir::Node& leaf) -> std::optional<Interval> {
     if (leaf.op == Op::input && is_integer(leaf.dtype) && inputs[leaf.slot] != nullptr)
       return interval_of(*inputs[leaf.slot]);
     if (leaf.op == Op::weight && weights.contains(leaf.slot)) return weights.at(leaf.slot);
@@ -87,12 +87,12 @@ bool IndexChecks::is_proven(const IndexCheck& check, std::span<const int64_t> sy
 IndexChecks::Verdict IndexChecks::evaluate(const IndexCheck& check, const Inputs& inputs,
                                            std::span<const int64_t> symbols, bool& is_constant) const {
   std::vector<HostTensor> operands(inputs.size());
-  std::unordered_set<const Node*> seen;
+  std::unordered_set<const ir::Node*> seen;
   int64_t work = 0;
   bool has_no_variables = true;
   is_constant = false;
   for (Nodes waiting = {check.values.node()}; !waiting.empty();) {
-    const Node& node = *waiting.back();
+    const ir::Node& node = *waiting.back();
     waiting.pop_back();
     if (!seen.insert(&node).second) continue;
     const bool is_heavy = node.op == Op::matmul || node.op == Op::conv || node.op == Op::recurrent ||
@@ -123,7 +123,7 @@ IndexChecks::Verdict IndexChecks::evaluate(const IndexCheck& check, const Inputs
 
 void IndexChecks::place(const Arguments& arguments, std::span<const int64_t> symbols, const WeightIntervals& weights) {
   // A model's layers repeat their checks.
-  std::set<std::pair<const Node*, uint64_t>> seen;
+  std::set<std::pair<const ir::Node*, uint64_t>> seen;
   List checks;
   Nodes roots;
   for (IndexCheck& check : std::exchange(on_host_, {})) {

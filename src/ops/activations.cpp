@@ -92,7 +92,7 @@ Value image_scaler(Node& n, Value x) {
 Value prelu(Node& n) {
   const Value x = n.input(0), slope = n.input(1);
   const bool is_per_channel = n.opset() < 7 && slope.rank() == 1 && x.rank() >= 2;
-  return select(x < 0, x * (is_per_channel ? placed(slope, 1, x.rank()) : slope), x);
+  return piecewise(x, 0, x * (is_per_channel ? placed(slope, 1, x.rank()) : slope), x);
 }
 
 // Before opset 13, all axes from `axis` on count as one.

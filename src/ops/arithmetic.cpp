@@ -90,12 +90,15 @@ Value bit_shift(Node& n) {
   return left ? n.input(0) << n.input(1) : n.input(0) >> n.input(1);
 }
 
+Value decoded(Value x) { return x.dtype() == DType::f64 ? x : convert(x, DType::f32); }
+
 Value is_inf(Node& n) {
-  const Value x = convert(n.input(0), DType::f32);
+  const Value x = decoded(n.input(0));
   const auto wanted = [&](std::string_view side) {
     return scalar(n.graph(), DType::boolean, n.flag_attr(side, true) ? 1 : 0);
   };
-  return is_infinite(x) & select(bitcast(x, DType::i32) < 0, wanted("detect_negative"), wanted("detect_positive"));
+  const Value bits = bitcast(x, x.dtype() == DType::f64 ? DType::i64 : DType::i32);
+  return is_infinite(x) & select(bits < 0, wanted("detect_negative"), wanted("detect_positive"));
 }
 
 constexpr Operator kOperators[] = {
@@ -117,7 +120,7 @@ constexpr Operator kOperators[] = {
     {"Greater", 1, [](Node& n) { return n.input(0) > second(n); }},
     {"GreaterOrEqual", 12, [](Node& n) { return n.input(0) >= n.input(1); }},
     {"IsInf", 10, is_inf},
-    {"IsNaN", 9, [](Node& n) { return is_nan(convert(n.input(0), DType::f32)); }},
+    {"IsNaN", 9, [](Node& n) { return is_nan(decoded(n.input(0))); }},
     {"Less", 1, binary<Fn::less>},
     {"LessOrEqual", 12, binary<Fn::less_equal>},
     {"Max", 1, [](Node& n) { return combined(n, Fn::max); }},

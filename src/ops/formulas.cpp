@@ -35,16 +35,23 @@ Value without_axes(Value x, const Axes& axes) {
 }
 
 Value is_infinite(Value x) {
-  return equal(bitcast(cast(as_float(x), DType::f32), DType::u32) & 0x7fffffff, 0x7f800000);
+  if (x.dtype() == DType::f64) return equal(abs(x), INFINITY);
+  return equal(bitcast(as_float(x), DType::u32) & 0x7fffffff, 0x7f800000);
 }
 
 Value log1p(Value x) {
-  const Value s = x / (2 + x);
-  return select(abs(x) < 0.2, s * (2 + s * s * (2.0 / 3 + s * s * (2.0 / 5))), log(1 + x));
+  const Value sum = 1 + x, s = x / (2 + x);
+  // Dividing by the sum less 1 undoes the sum's rounding, which takes arithmetic that no compiler reorders.
+  const Value near_zero = x.dtype() == DType::f64 ? select(equal(sum, 1), x, log(sum) * (x / (sum - 1)))
+                                                  : s * (2 + s * s * (2.0 / 3 + s * s * (2.0 / 5)));
+  return piecewise(abs(x), 0.2, near_zero, log(sum));
 }
 
 Value expm1(Value x) {
-  return select(abs(x) < 0.1, x * (1 + x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x * (1.0 / 120))))), exp(x) - 1);
+  const Value near_zero = x.dtype() == DType::f64
+                              ? tanh(x * 0.5) * (exp(x) + 1)
+                              : x * (1 + x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x * (1.0 / 120)))));
+  return piecewise(abs(x), 0.1, near_zero, exp(x) - 1);
 }
 
 Value log_add_exp(Value a, Value b) {
@@ -60,9 +67,9 @@ Value softplus(Value x) { return max(x, 0) + log1p(exp(-abs(x))); }
 
 Value softsign(Value x) { return x / (1 + abs(x)); }
 
-Value elu(Value x, double alpha) { return select(x < 0, alpha * expm1(x), x); }
+Value elu(Value x, double alpha) { return piecewise(x, 0, alpha * expm1(x), x); }
 
-Value leaky_relu(Value x, double slope) { return select(x < 0, slope * x, x); }
+Value leaky_relu(Value x, double slope) { return piecewise(x, 0, slope * x, x); }
 
 Value hard_sigmoid(Value x, double slope, double offset) { return clamp(x * slope + offset, 0, 1); }
 

@@ -18,7 +18,7 @@ Value asin(Value x) { return 2 * atan(x / (1 + sqrt((1 - x) * (1 + x)))); }
 
 Value acos(Value x) {
   const Value angle = 2 * atan(sqrt((1 - abs(x)) / (1 + abs(x))));
-  return select(x < 0, std::numbers::pi - angle, angle);
+  return piecewise(x, 0, std::numbers::pi - angle, angle);
 }
 
 Value sinh(Value x) { return 0.5 * (expm1(x) - expm1(-x)); }
@@ -27,8 +27,8 @@ Value cosh(Value x) { return 0.5 * (exp(x) + exp(-x)); }
 
 Value asinh(Value x) {
   const Value a = abs(x);
-  const Value y = select(a > 1e9, log(a) + std::numbers::ln2, log1p(a + a * a / (1 + sqrt(1 + a * a))));
-  return select(x < 0, -y, y);
+  const Value y = piecewise(a, 1e9, log1p(a + a * a / (1 + sqrt(1 + a * a))), log(a) + std::numbers::ln2);
+  return piecewise(x, 0, -y, y);
 }
 
 Value acosh(Value x) { return log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)); }

@@ -39,7 +39,8 @@ Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::Weight
   nodes = passes::optimize(std::move(nodes), target, layouts);
   // What is folded takes memory for good.
   if (options.fuse && !budget) nodes = layouts.folded().fold(nodes);
-  const plan::CompileOptions how{options.fuse, options.zero_kernel, argument_shapes(stage.signature)};
+  const plan::CompileOptions how{options.fuse, options.zero_kernel, argument_shapes(stage.signature),
+                                 !stage.ends_model};
   plan::Compiled compiled =
       budget ? plan::compile_within(*budget, nodes, target, how) : plan::compile(nodes, target, how);
   graph = std::move(compiled.graph);

@@ -15,7 +15,7 @@ add_library(weft_js_host OBJECT abi.cpp js_device.cpp js_files.cpp js_ranges.cpp
 target_link_libraries(weft_js_host PUBLIC weft_core)
 
 # The npm package instantiates this itself, without Emscripten's JavaScript.
-add_executable(weft_wasm assess_call.cpp calls.cpp js_caller.cpp json.cpp taken_feeds.cpp)
+add_executable(weft_wasm assess_call.cpp calls.cpp js_block.cpp js_caller.cpp json.cpp taken_feeds.cpp)
 target_link_libraries(weft_wasm PRIVATE weft_js_host)
 target_link_options(weft_wasm PRIVATE ${common_link_options} -sSTANDALONE_WASM -sFILESYSTEM=0 -Os -Wno-version-check)
 set_target_properties(weft_wasm PROPERTIES OUTPUT_NAME weft SUFFIX .wasm)

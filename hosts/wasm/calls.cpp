@@ -1,6 +1,7 @@
 // What the npm package asks of the core. JavaScript makes a Call, fills in its arguments, starts it with one of the
 // weft_start functions, and frees it once js::done has been called.
 #include "abi.h"
+#include "js_block.h"
 #include "js_device.h"
 #include "js_files.h"
 #include "json.h"
@@ -33,6 +34,7 @@ Detached start(Task<std::string> task) {
 }
 
 void report(size_t index, const Tensor& tensor, bool on_gpu) {
+  if (tensor.outer) return report_block(index, tensor);
   const std::optional<ir::HostTensor>& data = tensor.host ? tensor.host : tensor.new_entries;
   Tensor* held = on_gpu || tensor.owned_entries ? new Tensor(tensor) : nullptr;
   if (tensor.owned_entries) held->host = held->new_entries = std::nullopt;
@@ -54,6 +56,7 @@ Task<std::string> create(Call* call, SessionHandle* session, DeviceHandle device
 Task<std::string> run(Call* call, Session* session) {
   const RunOptions& options = call->run_options;
   call->run_options.abort = call->aborted;
+  call->run_options.allocate_outer = allocate_block;
   const std::vector<Datum> outputs = co_await session->run(call->feeds->give(), options);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = options.fetches.empty() ? session->outputs()[i].name : options.fetches[i];
@@ -73,7 +76,14 @@ Task<std::string> profile(Call* call, Session* session) {
 }
 
 Task<std::string> read_back(Tensor tensor) {
-  report(0, co_await download(std::move(tensor)), false);
+  if (tensor.host || tensor.byte_size() < OuterBlock::kLeastBytes) {
+    report(0, co_await download(std::move(tensor)), false);
+    co_return "";
+  }
+  Tensor result(tensor.dtype, tensor.shape, nullptr);
+  result.outer = allocate_block(tensor.byte_size());
+  co_await download_into(*result.outer, std::move(tensor));
+  report(0, result, false);
   co_return "";
 }
 

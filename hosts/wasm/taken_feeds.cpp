@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "abi.h"
+#include "js_block.h"
 #include "js_device.h"
 #include "plan/memory.h"
 #include "runtime/cache.h"
@@ -75,6 +76,16 @@ std::byte* WEFT_EXPORT(weft_feeds_add_host)(TakenFeeds* taken, const char* name,
     return Tensor(data);
   });
   return bytes;
+}
+
+// Takes over the block.
+void WEFT_EXPORT(weft_feeds_add_block)(TakenFeeds* taken, const char* name, ir::DType dtype, const int64_t* shape,
+                                       size_t rank, uint32_t block) {
+  add_feed(taken, name, [&] {
+    Tensor tensor(dtype, {shape, shape + rank}, nullptr);
+    tensor.outer = adopt_block(block);
+    return tensor;
+  });
 }
 
 // The caller may have reshaped the tensor since it was an output. `mirror` is as in Tensor. With a pool, it is copied.

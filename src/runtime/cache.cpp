@@ -51,6 +51,10 @@ std::vector<BufferRange> ranges_of(const Tensor& tensor) {
 }
 
 void transfer(Device& device, const Tensor& tensor, const std::vector<BufferRange>& to, std::vector<Copy>& copies) {
+  if (tensor.outer) {
+    return for_each_part(to, round_up(tensor.byte_size(), 4),
+                         [&](const BufferRange& range, uint64_t start) { tensor.outer->write_to(range, start); });
+  }
   if (!tensor.gpu) return write_tensor(device, to, *tensor.host);
   auto next = to.begin();
   BufferRange room;

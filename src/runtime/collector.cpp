@@ -17,11 +17,11 @@ ir::HostTensor Collector::collect_on_host(ir::DType dtype, ir::Extents shape,
 Tensor Collector::collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments,
                           Destination destination) {
   const uint64_t size = round_up(ir::byte_size(dtype, ir::element_count(shape)), 4);
-  if (destination != Destination::gpu && outer_memory_ != nullptr && size >= OuterMemory::kLeastBytes) {
+  if (destination != Destination::gpu && allocate_outer_ != nullptr && size >= OuterBlock::kLeastBytes) {
     Tensor tensor(dtype, std::move(shape), nullptr);
-    tensor.outer_block = outer_memory_->allocate(tensor.byte_size());
+    tensor.outer = allocate_outer_(tensor.byte_size());
     for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) {
-      reads_.push_back({range, nullptr, tensor.outer_block, start});
+      reads_.push_back({range, nullptr, tensor.outer.get(), start});
     });
     return tensor;
   }
@@ -68,7 +68,7 @@ Task<> Collector::deliver(std::span<const Read> reads, std::span<const BufferRan
   std::vector<std::byte*> destinations;
   for (size_t i = 0; i < reads.size(); ++i) {
     if (reads[i].to == nullptr) {
-      co_await outer_memory_->read(staged[i], reads[i].block, reads[i].block_offset);
+      co_await reads[i].block->read_from(staged[i], reads[i].block_offset);
     } else {
       ranges.push_back(staged[i]);
       destinations.push_back(reads[i].to);

@@ -10,7 +10,8 @@ enum class Destination : uint8_t { nowhere, gpu, host, host_unless_cache };
 // Collects the copies that take a stage's results out of the arenas.
 class Collector {
  public:
-  Collector(Resources& resources, OuterMemory* outer_memory) : resources_(resources), outer_memory_(outer_memory) {}
+  Collector(Resources& resources, OuterAllocator allocate_outer)
+      : resources_(resources), allocate_outer_(allocate_outer) {}
 
   // Whether `finish` will wait for the GPU.
   bool has_reads() const { return !reads_.empty(); }
@@ -25,8 +26,8 @@ class Collector {
  private:
   struct Read {
     BufferRange from;
-    std::byte* to;  // Null for a block of outer memory.
-    uint32_t block = 0;
+    std::byte* to;  // Null for an outer block.
+    OuterBlock* block = nullptr;
     uint64_t block_offset = 0;
   };
 
@@ -34,7 +35,7 @@ class Collector {
   void announce(const Replay& replay) const;
 
   Resources& resources_;
-  OuterMemory* outer_memory_;
+  OuterAllocator allocate_outer_;
   std::vector<Copy> copies_;
   std::vector<Read> reads_;
 };

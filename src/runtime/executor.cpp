@@ -160,7 +160,7 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
     submitted = end;
   }
 
-  Collector collector(resources_, outer_memory_);
+  Collector collector(resources_, allocate_outer_);
   Flows results(destinations.size());
   kernels::Refusals refusals;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -200,8 +200,7 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
       Tensor& tensor = flow.tensor;
       const bool is_wanted = destinations[i] == Destination::host ||
                              (destinations[i] == Destination::host_unless_cache && !tensor.owned_entries);
-      if (is_wanted && !tensor.host && !tensor.new_entries && tensor.outer_block == 0)
-        tensor.host = co_await download(tensor);
+      if (is_wanted && !tensor.host && !tensor.new_entries && !tensor.outer) tensor.host = co_await download(tensor);
     }
   }
   co_return results;

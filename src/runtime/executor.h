@@ -22,13 +22,13 @@ struct Observer {
 class Executor {
  public:
   Executor(VariantCache& variants, Resources& resources, Backlog& backlog, AbortFlag abort, const Observer* observer,
-           OuterMemory* outer_memory)
+           OuterAllocator allocate_outer)
       : variants_(variants),
         resources_(resources),
         backlog_(backlog),
         abort_(std::move(abort)),
         observer_(observer),
-        outer_memory_(outer_memory) {}
+        allocate_outer_(allocate_outer) {}
 
   Task<Flows> run_graph(const ops::Stage& entry, Flows arguments, const std::vector<Destination>& destinations);
 
@@ -44,7 +44,7 @@ class Executor {
   Backlog& backlog_;
   AbortFlag abort_;
   const Observer* observer_;
-  OuterMemory* outer_memory_;
+  OuterAllocator allocate_outer_;
   int running_loops_ = 0;
 };
 

@@ -30,7 +30,8 @@ void check(const onnx::ValueInfo& info, const Tensor& tensor, const Device& devi
          ir::describe(tensor.dtype, tensor.shape), describe(info),
          has_type ? "give it that shape" : "convert it to that type");
   }
-  if (!tensor.gpu && !tensor.host) fail(ErrorKind::bad_input, "the input {} has no data", quote(info.name));
+  if (!tensor.gpu && !tensor.host && !tensor.outer)
+    fail(ErrorKind::bad_input, "the input {} has no data", quote(info.name));
   if (tensor.gpu && (tensor.gpu->device().get() != &device || tensor.gpu->size() < tensor.byte_size())) {
     fail(ErrorKind::bad_input, "the GPU buffer of the input {} is too small, or belongs to another device",
          quote(info.name));

@@ -4,6 +4,7 @@
 
 #include "ops/table.h"
 #include "runtime/auditor.h"
+#include "runtime/cache.h"
 #include "runtime/feeds.h"
 #include "runtime/host_path.h"
 #include "runtime/identical_weights.h"
@@ -60,13 +61,13 @@ struct Session::State {
   }
 
   Task<Flows> execute(Feeds feeds, std::vector<Destination> destinations, AbortFlag abort, const Observer* observer,
-                      OuterMemory* outer_memory = nullptr) {
+                      OuterAllocator allocate_outer = nullptr) {
     Flows arguments = inputs.accept(std::move(feeds), resources.device());
     resources.stats().dispatches = 0;
     if (std::optional<Flows> results = observer == nullptr ? run_on_host(arguments, destinations) : std::nullopt)
       co_return std::move(*results);
     const Arenas::Lease lease = variants.lease_arenas();
-    Executor executor(variants, resources, backlog, abort, observer, outer_memory);
+    Executor executor(variants, resources, backlog, abort, observer, allocate_outer);
     const auto count = [&](Destination destination) { return std::ranges::count(destinations, destination); };
     const bool stays_on_gpu = count(Destination::gpu) > 0 &&
                               count(Destination::gpu) + count(Destination::nowhere) == std::ssize(destinations);
@@ -93,13 +94,15 @@ struct Session::State {
   // A result that the GPU never wrote is a constant or an input, whose memory the caller must not get to change.
   Tensor hand_over(const Flow& flow, Destination destination) {
     const Tensor& tensor = flow.tensor;
-    if (tensor.owned_entries || tensor.outer_block != 0) return tensor;
+    if (tensor.owned_entries) return tensor;
     if (destination == Destination::gpu) {
       if (tensor.gpu) return {tensor.dtype, tensor.shape, tensor.gpu};
       const Buffers buffer = {resources.allocate_result(tensor.byte_size())};
-      write_tensor(resources.device(), ranges_of(buffer), *tensor.host);
+      std::vector<Copy> no_copies;
+      transfer(resources.device(), tensor, ranges_of(buffer), no_copies);
       return {tensor.dtype, tensor.shape, buffer[0]};
     }
+    if (tensor.outer) return tensor;
     return tensor.host->is_shared() ? tensor.host->clone() : *tensor.host;
   }
 
@@ -153,7 +156,7 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
     destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : usual;
 
   const Flows results = co_await state_->execute(std::move(feeds), destinations, options.abort,
-                                                 state_->options.observer, options.outer_memory);
+                                                 state_->options.observer, options.allocate_outer);
   std::vector<Datum> data;
   for (const size_t i : fetched)
     data.push_back(results[i].map([&](const Flow& flow) { return state_->hand_over(flow, destinations[i]); }));

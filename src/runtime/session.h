@@ -52,8 +52,8 @@ struct RunOptions {
   AbortFlag abort;
   // Leaves KV caches there too, for a host that can download them on demand.
   bool keep_caches_on_gpu = false;
-  // If set, it takes the large outputs that come back.
-  OuterMemory* outer_memory = nullptr;
+  // If set, it gives the memory for large outputs that come back.
+  OuterAllocator allocate_outer = nullptr;
 };
 
 struct KernelProfile {

@@ -31,17 +31,19 @@ class Buffer {
 
 struct IndexReport;
 
-// Memory that a host has outside the core's, for large results. Wasm's memory never shrinks, so they go around it.
-class OuterMemory {
+// A large tensor's bytes in memory that the host has outside the core's. Wasm's memory never shrinks, so they go around
+// it. A range may end with up to three bytes that lie beyond the block.
+class OuterBlock {
  public:
   static constexpr uint64_t kLeastBytes = 16U << 20U;
 
-  virtual ~OuterMemory() = default;
-  // Gives a block's number, which is not 0.
-  virtual uint32_t allocate(uint64_t size) = 0;
-  // Like Device::read. The range may end with up to three bytes that lie beyond the block.
-  virtual Task<> read(BufferRange from, uint32_t block, uint64_t offset) = 0;
+  virtual ~OuterBlock() = default;
+  // Like Device::write and Device::read, for the bytes from `offset` on.
+  virtual void write_to(BufferRange range, uint64_t offset) const = 0;
+  virtual Task<> read_from(BufferRange range, uint64_t offset) = 0;
 };
+
+using OuterAllocator = std::shared_ptr<OuterBlock> (*)(uint64_t size);
 
 // A tensor on the host, on the GPU, or on both. Copies share their data.
 struct Tensor {
@@ -64,8 +66,8 @@ struct Tensor {
   uint32_t mirror = 0;
   std::optional<ir::HostTensor> new_entries;
 
-  // Set for a result whose data is only in the run's OuterMemory.
-  uint32_t outer_block = 0;
+  // In place of `host` and `gpu`.
+  std::shared_ptr<OuterBlock> outer;
   // Of a run that did not wait for the GPU. Reading or feeding the tensor fails if one tells of a bad index.
   std::vector<std::shared_ptr<IndexReport>> reports;
 };
@@ -75,5 +77,7 @@ using Datum = ir::Bundle<Tensor>;
 
 // The tensor's data on the host, read from the GPU if need be.
 Task<ir::HostTensor> download(Tensor tensor);
+// Reads a tensor that is on the GPU.
+Task<> download_into(OuterBlock& block, Tensor tensor);
 
 }  // namespace weft::runtime

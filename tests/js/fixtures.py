@@ -72,6 +72,19 @@ def small(folder):
     rows = np.arange(TABLE_ROWS + 1)
     save(folder / "lookup.onnx", lookup, {"bytes": (rows % 251).astype("u1"), "words": rows.astype("i4")})
 
+    squared = """squared (float[1, 1] root) => (float[1, 1] y) <float[2] table = {10, 20}> {
+        square = MatMul(root, root)
+        index = Cast<to = 7>(square)
+        [pick] y = Gather(table, index)
+    }"""
+    save(folder / "squared_index.onnx", squared)
+    passing = """passing (uint8[n] x) => (uint8[n] same, uint8[n] again, uint8[n] doubled) {
+        same = Identity(x)
+        again = Identity(x)
+        doubled = Add(x, x)
+    }"""
+    save(folder / "bytes.onnx", passing)
+
     inputs = ", ".join(f"{name}[n] {name}_in" for name in TYPES)
     outputs = ", ".join(f"{name}[m] {name}_out" for name in TYPES)
     nodes = "\n".join(f"{name}_out = Concat<axis = 0>({name}_in, {name}_in)" for name in TYPES)

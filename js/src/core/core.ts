@@ -26,6 +26,7 @@ export class Core {
   readonly gpus = new Handles<Gpu>();
   readonly files = new Handles<ModelFiles>();
   readonly ranges = new Handles<RemoteRanges>();
+  readonly blocks = new Handles<Uint8Array<ArrayBuffer>>();
   wasm!: Exports;
   heap!: Heap;
   /** The job on whose behalf the core is calling its imports. */

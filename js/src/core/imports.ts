@@ -5,6 +5,20 @@ import { type Core, NO_ERROR } from './core.js';
 import type { Pointer } from './exports.js';
 import { readCopies, readRanges, viewDispatches } from './records.js';
 
+/** Resumes the task that awaits `signal` after `work`, with any error that the GPU has met. */
+export function waitFor(core: Core, gpu: Gpu, signal: Pointer, work: (gpu: Gpu) => Promise<unknown>): void {
+  const { faults } = core.job;
+  const checked = async () => {
+    try {
+      await work(gpu);
+    } catch (error) {
+      return gpu.check(faults, error);
+    }
+    if (!gpu.isSound(faults)) await gpu.check(faults);
+  };
+  core.resumeAfter(signal, checked());
+}
+
 export function deviceImports(core: Core) {
   /** For the calls that return at once, whose errors are kept for the next wait. */
   const immediate =
@@ -18,19 +32,8 @@ export function deviceImports(core: Core) {
       }
     };
 
-  const wait = (device: number, signal: Pointer, work: (gpu: Gpu) => Promise<unknown>) => {
-    const gpu = core.gpus.get(device);
-    const { faults } = core.job;
-    const checked = async () => {
-      try {
-        await work(gpu);
-      } catch (error) {
-        return gpu.check(faults, error);
-      }
-      if (!gpu.isSound(faults)) await gpu.check(faults);
-    };
-    core.resumeAfter(signal, checked());
-  };
+  const wait = (device: number, signal: Pointer, work: (gpu: Gpu) => Promise<unknown>) =>
+    waitFor(core, core.gpus.get(device), signal, work);
 
   return {
     close_device: (device: number) => void core.gpus.remove(device),

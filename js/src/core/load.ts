@@ -1,6 +1,7 @@
 import { messageOf, WeftError } from '../errors.js';
 import { platform } from '../platform/platform.js';
 import { assessImports } from './assess-abi.js';
+import { blockImports } from './blocks.js';
 import { callImports } from './call.js';
 import { Core } from './core.js';
 import { deviceImports, fileImports } from './imports.js';
@@ -29,7 +30,7 @@ export async function loadCore(override: string | URL | BufferSource | undefined
     },
   };
   const imports = {
-    weft: { ...deviceImports(core), ...fileImports(core), ...callImports(core), ...assessImports(core) },
+    weft: { ...deviceImports(core), ...fileImports(core), ...callImports(core), ...blockImports(core), ...assessImports(core) },
     env: { emscripten_notify_memory_growth() {} },
     wasi_snapshot_preview1: new Proxy(wasi, { get: (known, name) => Reflect.get(known, name) ?? (() => ENOSYS) }),
   };

@@ -2,6 +2,9 @@ import { COPY_SRC, MAP_WRITE } from './flags.js';
 
 const LEAST_STAGED_BYTES = 1 << 20;
 const MOST_KEPT_BYTES = 256 << 20;
+/** Buffers larger than this go after so many writes that needed none of them. */
+const LARGE_BYTES = 32 << 20;
+const MOST_SMALL_WRITES = 32;
 
 export function createStaging(device: GPUDevice, size: number): GPUBuffer {
   return device.createBuffer({ size, usage: MAP_WRITE | COPY_SRC, mappedAtCreation: true });
@@ -30,10 +33,13 @@ export function copyThrough(
 export class Stager {
   private readonly mapped: GPUBuffer[] = [];
   private keptBytes = 0;
+  private smallWrites = 0;
 
   constructor(private readonly device: GPUDevice) {}
 
   write(buffer: GPUBuffer, offset: number, bytes: Uint8Array<ArrayBuffer>): void {
+    this.smallWrites = bytes.length > LARGE_BYTES ? 0 : this.smallWrites + 1;
+    if (this.smallWrites >= MOST_SMALL_WRITES && this.keptBytes > LARGE_BYTES) this.dropLarge();
     const staging = bytes.length < LEAST_STAGED_BYTES ? undefined : this.take(bytes.length);
     if (!staging) {
       this.device.queue.writeBuffer(buffer, offset, bytes.buffer, bytes.byteOffset, bytes.length);
@@ -44,6 +50,17 @@ export class Stager {
       () => this.mapped.push(staging),
       () => {},
     );
+  }
+
+  private dropLarge(): void {
+    for (const staging of this.mapped.splice(0)) {
+      if (staging.size <= LARGE_BYTES) {
+        this.mapped.push(staging);
+        continue;
+      }
+      this.keptBytes -= staging.size;
+      staging.destroy();
+    }
   }
 
   private take(bytes: number): GPUBuffer | undefined {

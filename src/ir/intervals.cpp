@@ -44,6 +44,7 @@ Interval before_rounding(const Node& node, Interval a, Interval b) {
   const auto real = scalar_function(node.fn).real;
   switch (node.fn) {
     case Fn::cast:
+    case Fn::strict_cast:
       return node.dtype == DType::boolean ? kAnything : a;
     case Fn::abs:
       return {std::max({a.least, -a.most, 0.0}), std::max(-a.least, a.most)};

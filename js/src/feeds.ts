@@ -1,4 +1,5 @@
 import type { CacheMirror } from './cache-mirror.js';
+import { LEAST_FED_BLOCK_BYTES } from './core/blocks.js';
 import { Call, type Caller } from './core/call.js';
 import type { Job } from './core/core.js';
 import type { Pointer } from './core/exports.js';
@@ -114,8 +115,7 @@ export class TakenFeeds implements Job {
     } else if (location !== 'gpu-buffer') {
       const { data } = tensor;
       checkData(layout, data, dims);
-      const at = this.takeBytes(name, layout, dims, new Uint8Array(data.buffer, data.byteOffset, size));
-      readBy(() => this.device.core.heap.bytes.slice(at, at + size).buffer as ArrayBuffer);
+      readBy(this.takeBytes(name, layout, dims, new Uint8Array(data.buffer, data.byteOffset, size)));
     } else if (onGpu instanceof GpuTensor) {
       this.noteHolder(onGpu.device, name);
       this.takeTensor(name, onGpu, dims, 0);
@@ -128,12 +128,19 @@ export class TakenFeeds implements Job {
     }
   }
 
-  /** Gives the address of the copy. */
-  private takeBytes(name: string, layout: Layout, dims: readonly number[], bytes: Uint8Array): number {
-    const { wasm, heap } = this.device.core;
+  /** Gives a way to get the bytes back. */
+  private takeBytes(name: string, layout: Layout, dims: readonly number[], bytes: Uint8Array): () => ArrayBuffer {
+    const { wasm, heap, blocks } = this.device.core;
+    const size = bytes.length;
+    if (size >= LEAST_FED_BLOCK_BYTES) {
+      const copy = bytes.slice();
+      const block = blocks.add(copy);
+      wasm.weft_feeds_add_block(this.pointer, heap.text(name), layout.number, heap.shape(dims, 1), dims.length, block);
+      return () => copy.buffer;
+    }
     const at = wasm.weft_feeds_add_host(this.pointer, heap.text(name), layout.number, heap.shape(dims, 1), dims.length);
     if (at !== 0) heap.bytes.set(bytes, at >>> 0);
-    return at >>> 0;
+    return () => heap.bytes.slice(at >>> 0, (at >>> 0) + size).buffer as ArrayBuffer;
   }
 
   private takeTensor(name: string, tensor: GpuTensor, dims: readonly number[], mirror: number): void {

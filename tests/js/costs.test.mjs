@@ -40,7 +40,10 @@ test('a large input of bytes keeps its last ones, also as an output', async () =
   const session = await InferenceSession.create(path('bytes'));
   const x = new Uint8Array((32 << 20) + 3).fill(7, -2);
   const { same, again, doubled } = await session.run({ x: new Tensor('uint8', x) });
-  assert.deepEqual([...same.data.slice(-3), ...again.data.slice(-3), ...doubled.data.slice(-3)], [0, 7, 7, 0, 7, 7, 0, 14, 14]);
+  assert.deepEqual(
+    [...same.data.slice(-3), ...again.data.slice(-3), ...doubled.data.slice(-3)],
+    [0, 7, 7, 0, 7, 7, 0, 14, 14],
+  );
   assert.equal(new Set([x.buffer, same.data.buffer, again.data.buffer]).size, 3);
   await session.release();
 });

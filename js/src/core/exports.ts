@@ -24,6 +24,7 @@ export interface Exports extends AssessExports {
   weft_feeds_new(): Pointer;
   weft_feeds_free(feeds: Pointer): void;
   weft_feeds_add_host(feeds: Pointer, name: Pointer, dtype: number, shape: Pointer, rank: number): Pointer;
+  weft_feeds_add_block(feeds: Pointer, name: Pointer, dtype: number, shape: Pointer, rank: number, block: number): void;
   weft_feeds_add_tensor(
     feeds: Pointer,
     name: Pointer,

@@ -30,7 +30,13 @@ export async function loadCore(override: string | URL | BufferSource | undefined
     },
   };
   const imports = {
-    weft: { ...deviceImports(core), ...fileImports(core), ...callImports(core), ...blockImports(core), ...assessImports(core) },
+    weft: {
+      ...deviceImports(core),
+      ...fileImports(core),
+      ...callImports(core),
+      ...blockImports(core),
+      ...assessImports(core),
+    },
     env: { emscripten_notify_memory_growth() {} },
     wasi_snapshot_preview1: new Proxy(wasi, { get: (known, name) => Reflect.get(known, name) ?? (() => ENOSYS) }),
   };

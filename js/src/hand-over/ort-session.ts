@@ -159,9 +159,9 @@ export class OrtSession implements Engine {
     const { byteOffset, byteLength, length } = data;
     const spare = this.spare.get(name);
     this.spare.delete(name);
-    // A cache grows with each call.
-    const buffer =
-      spare && spare.byteLength >= byteLength ? spare : new ArrayBuffer(byteLength + (spare ? byteLength >>> 2 : 0));
+    // ONNX Runtime's proxy worker takes a buffer away, which leaves it empty. A cache grows with each call.
+    const fits = spare !== undefined && spare.byteLength >= Math.max(byteLength, 1);
+    const buffer = fits ? spare : new ArrayBuffer(byteLength + (spare?.byteLength ? byteLength >>> 2 : 0));
     new Uint8Array(buffer).set(new Uint8Array(data.buffer, byteOffset, byteLength));
     return new (rawArray(layout))(buffer, 0, length);
   }

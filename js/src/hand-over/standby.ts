@@ -45,7 +45,8 @@ export class Standby implements Engine {
   async run(feeds: Feeds, request: RunRequest): Promise<Outputs> {
     if (this.current !== this.weft || !this.source) return this.current.run(feeds, request);
     const running = this.weft.run(feeds, request, (error, taken) => this.rescue(error, taken, request));
-    this.watch?.see(feeds)?.then((isTiny) => this.endWatch(isTiny));
+    // Until a run has ended, the session's figures tell nothing.
+    if (this.hasRun) this.watch?.see(feeds)?.then((isTiny) => this.endWatch(isTiny));
     const outputs = await running;
     this.hasRun = true;
     if (this.source?.holdsBytes && !this.watch && !this.loading && !this.isReleased) this.letGoIfSteady();

@@ -1,5 +1,8 @@
 import { perform } from './perform.mjs';
 
+// Some libraries log with this, and the result must be alone on stdout.
+console.debug = console.error;
+
 try {
   console.log(JSON.stringify(await perform(JSON.parse(process.argv[2]))));
 } catch (error) {

@@ -7,6 +7,8 @@
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
+#include "ops/formulas.h"
+#include "ops/unrolled_recurrence.h"
 
 namespace weft::ops {
 namespace {
@@ -68,11 +70,12 @@ std::vector<Recurrence> read_recurrences(Node& n, Cell cell, size_t directions) 
 
 // Runs both directions in one kernel, unless their activations differ.
 Value run_directions(Value drive, Value weights, Value initial, Value extras, const std::vector<Recurrence>& each) {
-  if (each.front() == each.back()) return recurrent(drive, weights, initial, extras, each.front());
+  const auto run = drive.dtype() == DType::f64 ? unrolled_recurrence : recurrent;
+  if (each.front() == each.back()) return run(drive, weights, initial, extras, each.front());
   std::vector<Value> runs;
   for (int d = 0; d < 2; ++d) {
     const auto part = [&](Value x) { return slice(x, 0, d, 1); };
-    runs.push_back(recurrent(part(drive), part(weights), part(initial), part(extras), each[d]));
+    runs.push_back(run(part(drive), part(weights), part(initial), part(extras), each[d]));
   }
   return concat(runs, 0);
 }
@@ -96,13 +99,14 @@ Results run_layer(Node& n, Cell cell, Value w, Value r) {
   const Recurrence& kind = recurrences.front();
   const bool batch_first = n.flag_attr("layout");
   const auto swap_layout = [&](Value value) { return batch_first ? move_axis(value, 0, 1) : value; };
+  const DType real = w.dtype();
   const auto optional = [&](Input index, std::string_view what, const Shape& shape) {
-    if (!n.has_input(index)) return zeros(graph, DType::f32, shape);
+    if (!n.has_input(index)) return zeros(graph, real, shape);
     check_shape(what, n.input(index), shape);
-    return cast(n.input(index), DType::f32);
+    return cast(n.input(index), real);
   };
 
-  const Value x = swap_layout(cast(input_of_rank(n, kX, 3), DType::f32));
+  const Value x = swap_layout(cast(input_of_rank(n, kX, 3), real));
   const Dim &steps = x.dim(0), &batch = x.dim(1), size = n.int_attr("hidden_size", fixed(r.dim(2)));
   const int gates = kind.gates();
   check_shape("W", w, {directions, gates * size, x.dim(2)});
@@ -142,14 +146,14 @@ Results run_layer(Node& n, Cell cell, Value w, Value r) {
   for (int state = 0; state < kind.states(); ++state) {
     const Value last_step = broadcast(placed(lengths - 1, 2, 4), {directions, 1, batch, size});
     const Value last =
-        steps == 0 ? zeros(graph, DType::f32, last_step.shape()) : take_along(pick(states, 3, state), 1, last_step);
+        steps == 0 ? zeros(graph, real, last_step.shape()) : take_along(pick(states, 3, state), 1, last_step);
     results.emplace_back(swap_layout(squeeze(live(as_index(graph, 0), last), 1)));
   }
   return results;
 }
 
 Results float_layer(Node& n, Cell cell) {
-  return run_layer(n, cell, cast(input_of_rank(n, kW, 3), DType::f32), cast(input_of_rank(n, kR, 3), DType::f32));
+  return run_layer(n, cell, as_float(input_of_rank(n, kW, 3)), as_float(input_of_rank(n, kR, 3)));
 }
 
 Cell lstm_cell(Node& n) { return n.flag_attr("input_forget") ? Cell::lstm_coupled : Cell::lstm; }

@@ -132,7 +132,12 @@ REDUCTIONS = {
         )
     },
     "MaxUnpool to a given shape": node(
-        "MaxUnpool", reals(1, 2, 1, 2), np.int64([[[[6, 3]], [[20, 23]]]]), np.int64([1, 2, 3, 5]), kernel_shape=[2, 2], strides=[2, 2]
+        "MaxUnpool",
+        reals(1, 2, 1, 2),
+        np.int64([[[[6, 3]], [[20, 23]]]]),
+        np.int64([1, 2, 3, 5]),
+        kernel_shape=[2, 2],
+        strides=[2, 2],
     ),
     "SkipLayerNormalization": microsoft("SkipLayerNormalization", X, -X / 3, *reals(3, 8), outputs="y _ _ sum"),
     "EmbedLayerNormalization": microsoft(
@@ -205,7 +210,9 @@ ATTENTION = {
     "standard Attention with a softcap and a hiding mask": node(
         "Attention", *HEADS, np.triu(np.full((3, 6), -np.inf, np.float32), 2), opset=23, softcap=2.0
     ),
-    "standard Attention with a softcap before its bias": node("Attention", *HEADS, reals(3, 6) * 4, opset=23, softcap=1.0),
+    "standard Attention with a softcap before its bias": node(
+        "Attention", *HEADS, reals(3, 6) * 4, opset=23, softcap=1.0
+    ),
     **{
         f"standard Attention with a row hidden by {mask.dtype}": node("Attention", *HEADS, mask, opset=23)
         for mask in (np.tri(3, 6, -1, bool), np.where(np.tri(3, 6, -1), 0, -np.inf).astype(np.float32))
@@ -240,14 +247,31 @@ ATTENTION = {
     ),
     **{
         f"GroupQueryAttention of {fresh} in a sliding cache at {total}": grouped_attention(
-            [total], fresh, 4, total, *TABLES, None, reals(1, 1, fresh, total),
-            do_rotary=1, local_window_size=3, sliding_window_cache=1,
+            [total],
+            fresh,
+            4,
+            total,
+            *TABLES,
+            None,
+            reals(1, 1, fresh, total),
+            do_rotary=1,
+            local_window_size=3,
+            sliding_window_cache=1,
         )
         for fresh, total in ((1, 4), (1, 6), (3, 10), (6, 6))
     },
     "GroupQueryAttention of another layer's keys": microsoft(
-        "GroupQueryAttention", reals(1, 3, 64), *reals(2, 1, 0, 32), *reals(2, 1, 2, 6, 16), int32([5]), int32(6), *TABLES,
-        outputs="y k v", num_heads=4, kv_num_heads=2, do_rotary=1,
+        "GroupQueryAttention",
+        reals(1, 3, 64),
+        *reals(2, 1, 0, 32),
+        *reals(2, 1, 2, 6, 16),
+        int32([5]),
+        int32(6),
+        *TABLES,
+        outputs="y k v",
+        num_heads=4,
+        kv_num_heads=2,
+        do_rotary=1,
     ),
     "GroupQueryAttention with sinks": grouped_attention([5], 2, 3, 5, None, None, None, reals(1, 1, 2, 5), reals(4)),
     **{
@@ -302,11 +326,19 @@ STATES = {
     "LinearAttention with a decay for each key element": linear_attention(70, decay_size=8, update_rule="gated"),
     "LinearAttention from nothing": linear_attention(5, heads=(4, 2, 2), past=False, update_rule="linear", scale=0.7),
     "LinearAttention with resets": microsoft(
-        "LinearAttention", *reals(3, 1, 6, 8) / 2, reals(1, 1, 8, 8), np.float32([[[-0.1], [-np.inf], [-0.2], [-1e30], [0], [-0.3]]]),
-        reals(1, 6, 1, low=0), outputs="y state", q_num_heads=1, kv_num_heads=1,
+        "LinearAttention",
+        *reals(3, 1, 6, 8) / 2,
+        reals(1, 1, 8, 8),
+        np.float32([[[-0.1], [-np.inf], [-0.2], [-1e30], [0], [-0.3]]]),
+        reals(1, 6, 1, low=0),
+        outputs="y state",
+        q_num_heads=1,
+        kv_num_heads=1,
     ),
     "GatedDeltaNet": delta_net(2, 5, gate_activation="softplus", beta_activation="sigmoid", more=reals(2, 4)),
-    "GatedDeltaNet of packed tokens": delta_net(6, packed=True, decay=(4, 8), gate_activation="kda", more=(reals(4), reals(32))),
+    "GatedDeltaNet of packed tokens": delta_net(
+        6, packed=True, decay=(4, 8), gate_activation="kda", more=(reals(4), reals(32))
+    ),
     "CausalConvWithState with channels last": microsoft(
         "CausalConvWithState", X, reals(8, 1, 3), None, reals(2, 2, 8), outputs="y state", channels_last=1
     ),

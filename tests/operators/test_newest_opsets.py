@@ -53,6 +53,8 @@ FAMILIES = {
         "Resize": newest("Resize", IMAGE, None, None, np.int64([1, 2, 7, 9]), mode="linear"),
         "GridSample": newest("GridSample", IMAGE, doubles(1, 3, 3, 2)),
         "ConvTranspose": newest("ConvTranspose", IMAGE, doubles(2, 1, 3, 3), strides=[2, 2]),
+        "LSTM": newest("LSTM", doubles(2, 2, 3), doubles(1, 8, 3), doubles(1, 8, 2), doubles(1, 16), hidden_size=2),
+        "GRU": newest("GRU", doubles(2, 2, 3), doubles(1, 6, 3), doubles(1, 6, 2), doubles(1, 12), hidden_size=2),
         "DFT": newest("DFT", doubles(2, 7, 1)),
         "Range": newest("Range", np.float64(1e9), np.float64(1e9 + 1), np.float64(0.1)),
     },

@@ -38,25 +38,46 @@ CASES = {
         )
     },
     **{
-        f"GridSample {mode} {padding}": spoilt("GridSample", IMAGE, GRID, mode=mode, padding_mode=padding, align_corners=1)
+        f"GridSample {mode} {padding}": spoilt(
+            "GridSample", IMAGE, GRID, mode=mode, padding_mode=padding, align_corners=1
+        )
         for mode, padding in (("linear", "zeros"), ("nearest", "zeros"), ("cubic", "zeros"), ("linear", "border"))
     },
     **{
         f"Resize {mode} to {size}": spoilt(
-            "Resize", IMAGE, None, None, Fixed(np.int64([1, 2, size, size])), mode=mode, antialias=int(size < 5),
+            "Resize",
+            IMAGE,
+            None,
+            None,
+            Fixed(np.int64([1, 2, size, size])),
+            mode=mode,
+            antialias=int(size < 5),
             coordinate_transformation_mode="align_corners",
         )
         for mode, size in (("linear", 9), ("cubic", 9), ("linear", 3))
     },
     "RoiAlign": spoilt(
-        "RoiAlign", IMAGE, np.float32([[-9, -9, -4, -4], [1, 1, 4, 4]]), np.int64([0, 0]), output_height=3, output_width=3, sampling_ratio=1
+        "RoiAlign",
+        IMAGE,
+        np.float32([[-9, -9, -4, -4], [1, 1, 4, 4]]),
+        np.int64([0, 0]),
+        output_height=3,
+        output_width=3,
+        sampling_ratio=1,
     ),
     "DeformConv": spoilt(
         "DeformConv", IMAGE, reals(1, 2, 2, 2, low=0.1), np.round(reals(1, 8, 4, 4) * 6) / 2, opset=22
     ),
     "AveragePool": spoilt("AveragePool", IMAGE, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1),
     "Attention beyond the filled cache": node(
-        "Attention", reals(1, 2, 3, 8), *reals(2, 1, 2, 6, 8), None, None, None, np.int64([4]), opset=24,
+        "Attention",
+        reals(1, 2, 3, 8),
+        *reals(2, 1, 2, 6, 8),
+        None,
+        None,
+        None,
+        np.int64([4]),
+        opset=24,
         expect=partial(with_nan, "x2", np.s_[:, :, 4:]),
     ),
 }

@@ -1,5 +1,6 @@
 #include "ops/lowerer.h"
 
+#include <algorithm>
 #include <set>
 #include <stdexcept>
 

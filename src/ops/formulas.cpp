@@ -113,9 +113,14 @@ Value softmax(Value x, const Axes& axes) {
   return cast(e / reduce_sum(e, axes), x.dtype());
 }
 
+Value log_sum_exp_shifted(Value shifted, const Axes& axes) {
+  const Value smaller_terms = reduce_sum(piecewise(shifted, 0, exp(shifted), shifted), axes);
+  return log1p(smaller_terms + (reduce_sum(piecewise(shifted, 0, 0, shifted + 1), axes) - 1));
+}
+
 Value log_softmax(Value x, const Axes& axes) {
   const Value shifted = widened(x) - reduce_max(widened(x), axes);
-  return cast(shifted - log(reduce_sum(exp(shifted), axes)), x.dtype());
+  return cast(shifted - log_sum_exp_shifted(shifted, axes), x.dtype());
 }
 
 Value arg_extreme(Value x, int axis, Reduction how, bool last) {

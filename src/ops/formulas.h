@@ -42,6 +42,8 @@ Value fused_activation(Node& n, Value x);
 
 // The one spelling that the compiler turns into flash attention.
 Value softmax(Value x, const Axes& axes);
+// log(sum(exp(shifted))) where the largest term is 0. Its exponential is added apart, or it would swallow tiny ones.
+Value log_sum_exp_shifted(Value shifted, const Axes& axes);
 Value log_softmax(Value x, const Axes& axes);
 // The int32 position of the first (or last) minimum or maximum. The axis remains, and NaN wins.
 Value arg_extreme(Value x, int axis, Reduction how, bool last = false);

@@ -18,6 +18,7 @@ class Pool {
   Pool(Node& n, Value x)
       : input_(x), window_(read_window(n, read_kernel_shape(n, input_.rank() - 2), spatial_shape(input_))) {
     const bool ceil_mode = n.flag_attr("ceil_mode");
+    counts_overhang_ = !ceil_mode && n.opset() < 19;
     for (size_t i = 0; i < window_.size(); ++i) {
       // ORT rounds towards zero, so an input that is a little smaller than a window still gets one. Models rely on it.
       rounds_up_.push_back(ceil_mode || is_less(window_[i].room(input_.dim(2 + i)), 0));
@@ -51,7 +52,7 @@ class Pool {
     for (int i = 0; i < std::ssize(window_); ++i) {
       const WindowAxis& axis = window_[i];
       const Value size = as_index(graph, axis.size);
-      if (!rounds_up_[i] && (with_padding || (axis.before == 0 && axis.after == 0))) {
+      if (with_padding ? !rounds_up_[i] || counts_overhang_ : !rounds_up_[i] && axis.before == 0 && axis.after == 0) {
         total = total * size;
         continue;
       }
@@ -71,6 +72,7 @@ class Pool {
   Window window_;
   std::vector<bool> rounds_up_;
   Shape counts_;
+  bool counts_overhang_;  // Whether what lies beyond the padding counts as padding, as in ORT's older pools.
 };
 
 double lowest_value(DType type) {

@@ -11,6 +11,21 @@ Value in_float(Node& n) {
   return cast(kFunction(as_float(n.input(0))), n.input(0).dtype());
 }
 
+// A log-softmax that was exported step by step keeps its small log-probabilities too.
+Value logarithm(Value x) {
+  const auto applies = [](const ir::Node* node, Fn fn) { return node->op == Op::elementwise && node->fn == fn; };
+  const auto reduces = [&](const ir::Node* node, Reduction how) {
+    return node->op == Op::reduce && node->reduction == how && node->axes == x.node()->axes;
+  };
+  if (!reduces(x.node(), Reduction::sum) || !applies(x.node()->inputs[0], Fn::exp)) return log(x);
+  const ir::Node* shifted = x.node()->inputs[0]->inputs[0];
+  if (!applies(shifted, Fn::sub) || shifted->inputs[1]->op != Op::view) return log(x);
+  const ir::Node* top = shifted->inputs[1]->inputs[0];
+  const bool is_shifted = reduces(top, Reduction::max) && top->inputs[0] == shifted->inputs[0] &&
+                          broadcast(top, shifted->shape).node() == shifted->inputs[1];
+  return is_shifted ? log_sum_exp_shifted(shifted, x.node()->axes) : log(x);
+}
+
 Value tan(Value x) { return sin(x) / cos(x); }
 
 // Half-angle forms, which never divide by zero.
@@ -39,7 +54,7 @@ constexpr Operator kOperators[] = {
     {"Acos", 7, in_float<acos>},    {"Acosh", 9, in_float<acosh>},  {"Asin", 7, in_float<asin>},
     {"Asinh", 9, in_float<asinh>},  {"Atan", 7, in_float<atan>},    {"Atanh", 9, in_float<atanh>},
     {"Cos", 7, in_float<cos>},      {"Cosh", 9, in_float<cosh>},    {"Erf", 9, in_float<erf>},
-    {"Exp", 1, in_float<exp>},      {"Log", 1, in_float<log>},      {"Sin", 7, in_float<sin>},
+    {"Exp", 1, in_float<exp>},      {"Log", 1, in_float<logarithm>}, {"Sin", 7, in_float<sin>},
     {"Sinh", 9, in_float<sinh>},    {"Tan", 7, in_float<tan>},      {"Tanh", 1, in_float<tanh>},
     {"Expm1", 29, in_float<expm1>}, {"Log1p", 29, in_float<log1p>},
 };

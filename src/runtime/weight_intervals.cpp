@@ -5,8 +5,8 @@
 namespace weft::runtime {
 
 Task<ops::WeightIntervals> read_weight_intervals(const onnx::Model& model, onnx::Files* files) {
-  // The GPU checks what is larger.
-  constexpr uint64_t kMaxBytesEach = 16U << 20U;
+  // The GPU checks what is larger, since compiling would have to wait for its download.
+  constexpr uint64_t kMaxBytesEach = 1U << 20U;
   ops::WeightIntervals intervals;
   WeightFiles located;
   for (uint32_t slot = 0; slot < model.weights.size(); ++slot) {

@@ -5,7 +5,7 @@ import { copyFileSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync 
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { App } from './app.mjs';
-import { assertClose, fixtures, MAY_HAND_OVER, NO_DRIVER } from './support.mjs';
+import { assertClose, fixtures, MAY_HAND_OVER, NO_DRIVER, root } from './support.mjs';
 
 const folder = fixtures('dependents', 'dependent_models');
 const [NODE, CHROMIUM, BOTH] = [['Node'], ['Chromium'], ['Node', 'Chromium']];
@@ -83,8 +83,9 @@ export function filesOfOrt(log) {
   );
 }
 
+/** The bundle also holds the app, so Weft's script is measured as it was before bundling. */
 export function gzippedBytesOfWeft(log) {
-  const files = log.filter((path) => path.endsWith('.wasm') || readFileSync(path, 'latin1').includes('weft_start_run'));
+  const files = [...log.filter((path) => path.endsWith('.wasm')), join(root, 'js/dist/bundler.mjs')];
   assert.equal(files.length, 2);
   return files.reduce((sum, path) => sum + gzipSync(readFileSync(path)).length, 0);
 }

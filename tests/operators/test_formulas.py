@@ -243,7 +243,7 @@ ATTENTION = {
     ),
     "GroupQueryAttention with tables that it does not use": grouped_attention([5], 1, 4, 5, *TABLES),
     "GroupQueryAttention of padded chunks": grouped_attention(
-        [7, 4], 3, 9, 9, *TABLES, *[None] * 7, int32([3, 3]), do_rotary=1, outputs="y"
+        [7, 4], 3, 9, 9, *TABLES, *[None] * 7, int32([3, 3]), do_rotary=1
     ),
     **{
         f"GroupQueryAttention of {fresh} in a sliding cache at {total}": grouped_attention(

@@ -51,7 +51,8 @@ FAMILIES = {
         "MaxPool": newest("MaxPool", IMAGE * 1e200 - 2e200, kernel_shape=[3, 3], pads=[1, 1, 1, 1]),
         "LpPool": newest("LpPool", IMAGE, kernel_shape=[2, 2]),
         "Resize": newest("Resize", IMAGE, None, None, np.int64([1, 2, 7, 9]), mode="linear"),
-        "GridSample": newest("GridSample", IMAGE, doubles(1, 3, 3, 2)),
+        # ONNX's evaluator keeps coordinates in float32, where these are exact.
+        "GridSample": newest("GridSample", IMAGE, np.round(doubles(1, 3, 3, 2) * 64) / 64),
         "ConvTranspose": newest("ConvTranspose", IMAGE, doubles(2, 1, 3, 3), strides=[2, 2]),
         "LSTM": newest("LSTM", doubles(2, 2, 3), doubles(1, 8, 3), doubles(1, 8, 2), doubles(1, 16), hidden_size=2),
         "GRU": newest("GRU", doubles(2, 2, 3), doubles(1, 6, 3), doubles(1, 6, 2), doubles(1, 12), hidden_size=2),

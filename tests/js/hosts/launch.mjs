@@ -51,7 +51,9 @@ const LAUNCHERS = {
     writeFileSync(script, `import { work } from '${work}'; await work('${url}', '${weft}');`);
     const allowed = [`--allow-net=${new URL(url).host}`, '--allow-read', '--allow-env', '--allow-sys'];
     const env = { DENO_DIR: scratch, DENO_NO_UPDATE_CHECK: '1', DENO_WEBGPU_BACKEND: 'vulkan' };
-    return start(installed('deno/bin/deno'), ['run', '--unstable-webgpu', ...allowed, script], env);
+    // The script lies outside the package, so Deno must be told that there is a node_modules folder.
+    const flags = ['--unstable-webgpu', '--node-modules-dir=manual', ...allowed];
+    return start(installed('deno/bin/deno'), ['run', ...flags, script], env);
   },
 };
 

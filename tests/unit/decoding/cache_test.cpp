@@ -113,7 +113,7 @@ TEST(Cache, AStepReadsBackOnlyItsResultAndALongContextCompilesNothing) {
   const DryRunDevice::Counts before = device->counts();
   talk.step(1, 0);
   EXPECT_EQ(device->counts().reads - before.reads, 1U);
-  talk.key = talk.value = HostTensor(DType::f32, {1, Decoder::kKeyHeads, 20000, Decoder::kHeadSize});
+  talk.key = talk.value = HostTensor(DType::f32, {1, Decoder::kKeyHeads, Decoder::kPositions - 1, Decoder::kHeadSize});
   talk.step(1, 0);
   EXPECT_EQ(session->stats().variants, 2U);
 }

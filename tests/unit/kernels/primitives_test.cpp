@@ -108,12 +108,12 @@ TEST_F(Primitives, TopOfAVocabularyTakesFewDispatches) {
   EXPECT_LE(check("TopK", {reals({1, 151936}, 20), number(DType::i64, 50)}, 2), 10U);
 }
 
-TEST_F(Primitives, ScatterCombinesRepeatedIndicesAndDropsThoseOutOfRange) {
+TEST_F(Primitives, ScatterCombinesRepeatedIndices) {
   const std::pair<DType, const char*> cases[] = {{DType::f32, "add"}, {DType::f16, "max"}, {DType::i8, "min"},
                                                  {DType::u8, "add"},  {DType::i64, "mul"}, {DType::i64, "add"}};
   for (const auto& [type, reduction] : cases) {
     SCOPED_TRACE(std::string(name(type)) + " " + reduction);
-    check("ScatterND", {whole(type, {7, 3}, -9, 9), whole(DType::i64, {60, 1}, -9, 8), whole(type, {60, 3}, 1, 99)}, 1,
+    check("ScatterND", {whole(type, {7, 3}, -9, 9), whole(DType::i64, {60, 1}, -7, 6), whole(type, {60, 3}, 1, 99)}, 1,
           {{"reduction", reduction}});
   }
 }

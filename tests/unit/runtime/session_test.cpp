@@ -129,15 +129,14 @@ TEST(Session, HalfPrecisionSquaresDoNotOverflowWithFusionOnOrOff) {
 
 TEST(Session, TheRatioOfTwoTinyHalfPrecisionResultsIsNotNaN) {
   const ModelBuilder model = ModelBuilder()
-                                 .input("x", DType::f32, {2, 2})
-                                 .node("MatMul", {"x", "x"}, {"tiny"})
-                                 .node("Cast", {"tiny"}, {"half"}, {{"to", DType::f16}})
-                                 .node("Split", {"half"}, {"a", "b"}, {{"num_outputs", 2}})
+                                 .input("x", DType::f16, {2, 1})
+                                 .node("Exp", {"x"}, {"tiny"})
+                                 .node("Split", {"tiny"}, {"a", "b"}, {{"num_outputs", 2}})
                                  .node("Div", {"a", "b"}, {"y"})
                                  .output("y");
-  const HostTensor x = HostTensor::from_reals(DType::f32, {2, 2}, {1e-6, 1e-6, 2e-6, 2e-6});
-  const HostTensor halves = HostTensor::from_reals(DType::f16, {1, 2}, {0.5, 0.5});
-  EXPECT_EQ(difference(run(*open(model), {{"x", Tensor(x)}}), halves, DType::f16), "");
+  const HostTensor x = HostTensor::from_reals(DType::f16, {2, 1}, {-30, -29});
+  const HostTensor ratio = HostTensor::from_reals(DType::f16, {1, 1}, {std::exp(-1)});
+  EXPECT_EQ(difference(run(*open(model), {{"x", Tensor(x)}}), ratio, DType::f16), "");
 }
 
 TEST(Session, APlanOverBudgetIsRefusedAndASmallerOneStillRuns) {

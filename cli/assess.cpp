@@ -55,13 +55,6 @@ assessor::Options with_common_flags(assessor::Options core, const Options& optio
   return core;
 }
 
-assessor::Profile choose_profile(const Options& options) {
-  const std::string& wanted = options.assess.profile;
-  if (!assessor::is_profile_path(wanted)) return assessor::profile_named(wanted.empty() ? "default" : wanted);
-  const std::vector<std::byte> text = read_file(wanted);
-  return assessor::saved_profile({reinterpret_cast<const char*>(text.data()), text.size()}, wanted, options.device);
-}
-
 }  // namespace
 
 Task<ExitCode> assess_command(Host& host, const Options& options) {

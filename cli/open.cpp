@@ -1,6 +1,8 @@
 #include "cli/open.h"
 
+#include "assessor/weightless.h"
 #include "cli/describe.h"
+#include "runtime/dry_run_device.h"
 #include "cli/io.h"
 #include "runtime/choose_adapter.h"
 
@@ -67,6 +69,13 @@ Task<std::shared_ptr<onnx::Files>> open_model(Host& host, std::string location) 
   invalid("could not download one revision of the model and its external data; try again later");
 }
 
+assessor::Profile choose_profile(const Options& options) {
+  const std::string& wanted = options.assess.profile;
+  if (!assessor::is_profile_path(wanted)) return assessor::profile_named(wanted.empty() ? "default" : wanted);
+  const std::vector<std::byte> text = read_file(wanted);
+  return assessor::saved_profile({reinterpret_cast<const char*>(text.data()), text.size()}, wanted, options.device);
+}
+
 runtime::SessionOptions session_options(const Options& options) {
   const auto tile_table = options.tile_table.empty() ? std::vector<std::byte>() : read_file(options.tile_table);
   return {.dims = options.dims,
@@ -79,8 +88,14 @@ runtime::SessionOptions session_options(const Options& options) {
 }
 
 Task<std::unique_ptr<runtime::Session>> open_session(Host& host, const Options& options) {
-  const auto device = co_await open_device(host, options);
-  const auto files = co_await open_model(host, options.model);
+  std::shared_ptr<runtime::Device> device;
+  std::shared_ptr<onnx::Files> files = co_await open_model(host, options.model);
+  if (options.assess.profile.empty()) {
+    device = co_await open_device(host, options);
+  } else {
+    device = std::make_shared<runtime::DryRunDevice>(choose_profile(options).info.target);
+    files = co_await assessor::Weightless::fetch(assessor::reader_of(files), [] {});
+  }
   runtime::SessionOptions chosen = session_options(options);
   chosen.refuses_bad_indices = !options.inputs.empty();
   co_return co_await runtime::Session::create(device, files, std::move(chosen));

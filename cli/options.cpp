@@ -119,6 +119,8 @@ void declare_commands(CLI::App& app, Options& options, RawOptions& raw) {
   CLI::App* inspect = app.add_subcommand("inspect", "Show a model's inputs and outputs, and what the compiler makes");
   add_model(inspect);
   inspect->add_option("--stage", options.stage, "The stage to show")->check(CLI::IsMember({"ir", "plan", "wgsl"}));
+  inspect->add_option("--profile", options.assess.profile, "Compile for this device, as assess does, and use no GPU")
+      ->type_name("NAME|FILE");
 
   add_model(app.add_subcommand("compare", "Find the first tensor that the GPU gets wrong, by comparing with the CPU"));
 

@@ -32,7 +32,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 
-file(GLOB wgsl_files CONFIGURE_DEPENDS src/kernels/wgsl/*.wgsl)
+file(GLOB_RECURSE wgsl_files CONFIGURE_DEPENDS src/*.wgsl)
 set(embedded_wgsl ${PROJECT_BINARY_DIR}/generated/wgsl_files.cpp)
 add_custom_command(
   OUTPUT ${embedded_wgsl}

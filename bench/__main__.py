@@ -30,7 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add("--profile", action="store_true", help="add the time of each of Weft's kernels")
     add(
-        "--sabotage", action="store_true", help="zero each heavy kernel in turn (in Node), and expect the check to fail"
+        "--sabotage", action="store_true", help="skip each heavy kernel in turn (in Node), and expect the check to fail"
     )
     add("--cold", action="store_true", help=f"give {' and '.join(COMPARED)} an empty shader cache for each workload")
     add("--preload", action="store_true", help="load the other runners during the exports; takes much GPU memory")

@@ -68,7 +68,7 @@ def sabotage_summary(trials: list[Json]) -> list[str]:
     missed = [trial for trial in trials if not trial["noticed"]]
     smallest = min((trial["error"] for trial in trials), default=math.nan)
     return [
-        f"the check noticed {len(trials) - len(missed)} of {len(trials)} zeroed kernels; least error {smallest:.1e}",
+        f"the check noticed {len(trials) - len(missed)} of {len(trials)} skipped kernels; least error {smallest:.1e}",
         *(f"unnoticed: #{trial['index']}, error {trial['error']:.1e}, {describe_kernel(trial)}" for trial in missed),
     ]
 

@@ -58,8 +58,8 @@ class Runner:
         report: Json = json.loads(self._bench(workload, "--profile").stdout)
         return report
 
-    def errors_with_zeroed(self, workload: Workload, kernels: list[int]) -> list[float]:
-        errors: list[float] = self._session(workload, {"zeroKernels": kernels})()["errors"]
+    def errors_without(self, workload: Workload, kernels: list[int]) -> list[float]:
+        errors: list[float] = self._session(workload, {"skippedKernels": kernels})()["errors"]
         return errors
 
     def _load_native(self, workload: Workload) -> Callable[[], Json]:

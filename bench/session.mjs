@@ -2,11 +2,11 @@
 import { openSync, readSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { saboteur } from './saboteur.mjs';
 
 const request = JSON.parse(process.argv[2]);
 const runtime = createRequire(import.meta.url)(request.package);
 const options = { executionProviders: ['webgpu'], logSeverityLevel: 3, ...(request.weft && { weft: request.weft }) };
-const STORAGE_AND_COPY = 0x8c;
 const arrayTypes = { float32: Float32Array, float16: Uint16Array, int64: BigInt64Array };
 
 function readFeeds() {
@@ -16,6 +16,10 @@ function readFeeds() {
     return [name, new runtime.Tensor(type, data, dims)];
   });
   return Object.fromEntries(entries);
+}
+
+function reverse(feeds) {
+  for (const { data } of Object.values(feeds)) data.reverse();
 }
 
 function save(label, outputs) {
@@ -70,10 +74,9 @@ async function time() {
   const first = await timed(run);
   const outputs = [save('first', first.value)];
   // Other data goes through the buffers, so that a replay which skips work cannot pass on leftovers.
-  const reverseFeeds = () => Object.values(feeds).map(({ data }) => data.reverse());
-  reverseFeeds();
+  reverse(feeds);
   await run();
-  reverseFeeds();
+  reverse(feeds);
   const reshape = request.freeAxes && ((turn) => session.run(shortened(feeds, turn)));
   if (reshape) await repeat(run, 4, 0, reshape);
   await waitForTurn();
@@ -93,46 +96,20 @@ async function time() {
 
 async function sabotage() {
   const feeds = readFeeds();
+  const session = await runtime.InferenceSession.create(request.model, options);
+  const skipDispatch = saboteur(await runtime.env.webgpu.device);
   const outputs = [];
-  for (const zeroKernel of request.zeroKernels) {
-    const session = await runtime.InferenceSession.create(request.model, { ...options, weft: { zeroKernel } });
-    outputs.push(save(`zeroed-${zeroKernel}`, await session.run(feeds)));
-    await session.release();
+  for (const kernel of request.skippedKernels) {
+    // So that what the kernel should have written is not there already.
+    reverse(feeds);
+    await session.run(feeds);
+    reverse(feeds);
+    skipDispatch(kernel);
+    outputs.push(save(`skipped-${kernel}`, await session.run(feeds)));
   }
   return { outputs };
 }
 
-function halfToNumber(bits) {
-  const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
-  return (bits >> 15 ? -1 : 1) * (exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction * 2 ** -14);
-}
-
-async function sweep() {
-  const feeds = readFeeds();
-  const weft = { tileTable: request.tileTable };
-  const { ms: loadMs, value: session } = await timed(() => runtime.InferenceSession.create(request.model, { weft }));
-  const samples = Object.entries(await session.run(feeds)).map(([name, { data }]) => {
-    const picked = Array.from({ length: request.samples }, (_, i) => data[(i * 1_000_003) % data.length]);
-    return [name, data instanceof Uint16Array ? picked.map(halfToNumber) : picked];
-  });
-  // A GPU that waits for uploads lowers its clock.
-  const device = await runtime.env.webgpu.device;
-  for (const [name, { type, dims, data }] of Object.entries(feeds)) {
-    const buffer = device.createBuffer({ size: Math.ceil(data.byteLength / 16) * 16, usage: STORAGE_AND_COPY });
-    device.queue.writeBuffer(buffer, 0, data);
-    feeds[name] = runtime.Tensor.fromGpuBuffer(buffer, { dataType: type, dims });
-  }
-  await waitForTurn();
-  const kernels = await session.profile(feeds);
-  const keepLeast = async () => {
-    for (const [i, { milliseconds }] of (await session.profile(feeds)).entries()) {
-      kernels[i].milliseconds = Math.min(kernels[i].milliseconds, milliseconds);
-    }
-  };
-  await repeat(keepLeast, 3, 0.3);
-  return { load_ms: loadMs, kernels, samples: Object.fromEntries(samples) };
-}
-
-console.log(JSON.stringify(await (request.zeroKernels ? sabotage : request.tileTable ? sweep : time)()));
+console.log(JSON.stringify(await (request.skippedKernels ? sabotage : time)()));
 // ONNX Runtime's WebGPU provider can crash while it shuts down.
 process.stdout.write('', () => process.exit(0));

@@ -65,12 +65,12 @@ Task<ExitCode> assess_command(Host& host, const Options& options) {
   core.keeps_copy = !own.weightless.empty();
 
   assessor::Profile profile;
-  std::shared_ptr<runtime::Device> device;
+  std::shared_ptr<runtime::PipelineKeeper> device;
   // A named adapter is planned for as it is, and nothing runs on it.
   if (!own.profile.empty() || (own.plan_only && options.device.empty())) {
     profile = choose_profile(options);
   } else {
-    device = co_await open_device(host, options);
+    device = std::make_shared<runtime::PipelineKeeper>(co_await open_device(host, options));
     profile.info = device->info();
     if (own.plan_only) device.reset();
   }

@@ -10,7 +10,7 @@
 namespace weft::cli {
 namespace {
 
-using runtime::KernelProfile;
+using inspect::KernelProfile;
 
 constexpr size_t kMinTimedRuns = 3;
 constexpr size_t kMaxProfiles = 9;
@@ -44,7 +44,7 @@ Task<std::vector<KernelProfile>> profile(runtime::Session& session, const runtim
   std::vector<KernelProfile> kernels;
   std::map<size_t, std::vector<double>> times;
   for (size_t round = 0; round == 0 || (round < kMaxProfiles && stopwatch.seconds() < seconds); ++round) {
-    kernels = co_await session.profile(feeds);
+    kernels = co_await inspect::profile(session, feeds);
     for (size_t i = 0; i < kernels.size(); ++i) times[i].push_back(kernels[i].milliseconds);
   }
   for (size_t i = 0; i < kernels.size(); ++i) kernels[i].milliseconds = median(times[i]);

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "onnx/model.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace weft::cli {
 

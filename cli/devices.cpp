@@ -2,7 +2,7 @@
 #include "cli/describe.h"
 #include "cli/io.h"
 #include "cli/json.h"
-#include "runtime/choose_adapter.h"
+#include "runtime/device/choose_adapter.h"
 
 namespace weft::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "assessor/range_reader.h"
-#include "runtime/device.h"
+#include "assessor/reading/range_reader.h"
+#include "runtime/device/device.h"
 
 namespace weft::cli {
 

@@ -1,10 +1,11 @@
 #include "cli/commands.h"
 #include "cli/describe.h"
 #include "cli/feeds.h"
+#include "cli/inspect/listing.h"
 #include "cli/io.h"
 #include "cli/open.h"
 #include "onnx/tensors.h"
-#include "ops/table.h"
+#include "ops/lowering/table.h"
 
 namespace weft::cli {
 namespace {
@@ -45,12 +46,14 @@ Task<> show_model(Host& host, const Options& options) {
 }
 
 Task<> show_stage(Host& host, const Options& options) {
-  using enum runtime::Listing;
-  const runtime::Listing listing = options.stage == "ir" ? ir : options.stage == "plan" ? plan : wgsl;
+  using enum inspect::Listing;
+  const std::map<std::string, inspect::Listing> listings = {
+      {"ir", ir}, {"plan", plan}, {"schedules", schedules}, {"wgsl", wgsl}};
   const auto session = co_await open_session(host, options);
   show_values("inputs", session->inputs());
   show_values("outputs", session->outputs());
-  const std::string text = co_await session->inspect(make_feeds(session->inputs(), options), listing);
+  const std::string text =
+      co_await inspect::list(*session, make_feeds(session->inputs(), options), listings.at(options.stage));
   show("\n{}", text);
 }
 

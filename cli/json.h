@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/compare.h"
-#include "ops/table.h"
-#include "runtime/session.h"
+#include "inspect/profile.h"
+#include "ops/lowering/table.h"
 
 // All the JSON that the commands read and write. Scripts rely on its keys.
 namespace weft::cli {
@@ -18,7 +18,7 @@ struct Benchmark {
   double load_ms = 0, first_run_ms = 0, run_ms = 0;
   size_t timed_runs = 0;
   runtime::Stats stats;
-  std::optional<std::vector<runtime::KernelProfile>> kernels;
+  std::optional<std::vector<inspect::KernelProfile>> kernels;
 };
 
 std::string to_json(const std::vector<CaseResult>& cases);

@@ -1,10 +1,12 @@
 #include "cli/open.h"
 
-#include "assessor/weightless.h"
+#include "assessor/reading/weightless.h"
 #include "cli/describe.h"
-#include "runtime/dry_run_device.h"
+#include "cli/inspect/verify.h"
 #include "cli/io.h"
-#include "runtime/choose_adapter.h"
+#include "compiler/pipeline.h"
+#include "runtime/device/choose_adapter.h"
+#include "runtime/device/dry_run_device.h"
 
 namespace weft::cli {
 namespace {
@@ -77,14 +79,14 @@ assessor::Profile choose_profile(const Options& options) {
 }
 
 runtime::SessionOptions session_options(const Options& options) {
-  const auto tile_table = options.tile_table.empty() ? std::vector<std::byte>() : read_file(options.tile_table);
   return {.dims = options.dims,
           .memory_budget = options.memory_budget,
           .warm_up = false,
           .fuse = options.fuse,
           .on_warning = [](const std::string& warning) { note("Warning: {}", warning); },
           .f16_products = options.f16_products,
-          .tile_table = {reinterpret_cast<const char*>(tile_table.data()), tile_table.size()}};
+          .preferred_schedule = options.schedule,
+          .after_pass = std::getenv("WEFT_VERIFY") != nullptr ? inspect::verify : compiler::PassObserver()};
 }
 
 Task<std::unique_ptr<runtime::Session>> open_session(Host& host, const Options& options) {

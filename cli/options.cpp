@@ -59,7 +59,7 @@ void declare_global_options(CLI::App& app, Options& options, RawOptions& raw) {
       ->check(CLI::IsMember({"default"}));
   app.add_option("--memory-budget", raw.memory_budget, "The most GPU memory to use, as in 2GiB")->type_name("SIZE");
   app.add_flag("--f16-products", options.f16_products, "Let tensor cores multiply f32 matrices, rounded to f16");
-  app.add_option("--tile-table", options.tile_table)->group("");  // For tests, and so not listed.
+  app.add_option("--schedule", options.schedule, "Prefer the schedules that have these words")->type_name("WORDS");
   app.add_flag("--no-fuse", raw.no_fuse, "Compile without fusion, to narrow down a fault");
 }
 
@@ -118,7 +118,8 @@ void declare_commands(CLI::App& app, Options& options, RawOptions& raw) {
 
   CLI::App* inspect = app.add_subcommand("inspect", "Show a model's inputs and outputs, and what the compiler makes");
   add_model(inspect);
-  inspect->add_option("--stage", options.stage, "The stage to show")->check(CLI::IsMember({"ir", "plan", "wgsl"}));
+  inspect->add_option("--stage", options.stage, "The stage to show")
+      ->check(CLI::IsMember({"ir", "plan", "schedules", "wgsl"}));
   inspect->add_option("--profile", options.assess.profile, "Compile for this device, as assess does, and use no GPU")
       ->type_name("NAME|FILE");
 

@@ -25,7 +25,7 @@ struct Options {
   uint64_t memory_budget = 0;
   bool fuse = true;
   bool f16_products = false;
-  std::string tile_table;
+  std::string schedule;
   bool json = false;
 
   std::string model;

@@ -2,7 +2,7 @@ find_package(GTest CONFIG REQUIRED)
 
 add_library(weft_test_base INTERFACE)
 target_include_directories(weft_test_base INTERFACE .)
-target_link_libraries(weft_test_base INTERFACE weft_native GTest::gtest)
+target_link_libraries(weft_test_base INTERFACE weft_cli weft_native GTest::gtest)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(weft_test_support OBJECT ${support_sources})
@@ -30,7 +30,6 @@ foreach(source IN LISTS unit_sources)
 endforeach()
 
 target_link_libraries(weft_tests_api_objects PRIVATE weft_api)
-target_link_libraries(weft_tests_cli_objects PRIVATE weft_cli)
 
 if(UNIX)
   add_library(weft_faulty_driver MODULE faulty_driver/driver.cpp)

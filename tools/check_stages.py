@@ -5,7 +5,21 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-STAGES = ["base", "ir", "onnx", "ops", "passes", "kernels", "plan", "runtime", "assessor"]
+STAGES = [
+    "base",
+    "ir",
+    "onnx",
+    "ops",
+    "passes",
+    "kir",
+    "wgsl",
+    "kernels",
+    "plan",
+    "compiler",
+    "runtime",
+    "inspect",
+    "assessor",
+]
 INCLUDE = re.compile(r'\s*#\s*include\s+"(([^/"]*)[^"]*)"')
 
 

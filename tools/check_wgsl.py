@@ -48,7 +48,7 @@ def faults_in(wgsl: str, aliases: set[str]) -> Iterator[str]:
 
 
 def faults_in_folder(folder: Path) -> Iterator[str]:
-    texts = {path: COMMENT.sub("", path.read_text()) for path in sorted(folder.glob("*.wgsl"))}
+    texts = {path: COMMENT.sub("", path.read_text()) for path in sorted(folder.rglob("*.wgsl"))}
     if not texts:
         yield f"{folder}: there is no shader here"
     # A part may use another's aliases.

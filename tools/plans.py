@@ -68,7 +68,9 @@ def record(options: argparse.Namespace) -> int:
         name = ".".join(filter(None, [model.parent.name if model.stem == "model" else model.stem, call, profile]))
         for stage in ("plan", "wgsl"):
             command = [options.program or ROOT / "build/native/weft", "inspect", model, "--stage", stage]
-            done = subprocess.run([*command, "--profile", PROFILES[profile], *arguments], capture_output=True, text=True)
+            done = subprocess.run(
+                [*command, "--profile", PROFILES[profile], *arguments], capture_output=True, text=True
+            )
             (folder / f"{name}.{stage}").write_text(done.stderr if done.returncode else done.stdout)
 
     start = time.monotonic()

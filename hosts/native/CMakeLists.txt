@@ -13,12 +13,15 @@ if(WEFT_SOFTWARE_DRIVER)
   target_compile_definitions(weft_native PRIVATE WEFT_SOFTWARE_DRIVER="${WEFT_SOFTWARE_DRIVER}")
 endif()
 
-add_library(weft_api STATIC api.cpp api_assess.cpp lazy_tensor.cpp)
+# The C interface, and the C++ API on top of it.
+file(GLOB api_sources CONFIGURE_DEPENDS ../c/*.cpp ../cpp/*.cpp)
+add_library(weft_api STATIC c_interface.cpp ${api_sources})
 add_library(weft::weft ALIAS weft_api)
 set_target_properties(weft_api PROPERTIES EXPORT_NAME weft)
-target_sources(weft_api PUBLIC FILE_SET HEADERS BASE_DIRS ../../include FILES ../../include/weft/weft.h)
+target_sources(weft_api PUBLIC FILE_SET HEADERS BASE_DIRS ../../include FILES ../../include/weft/weft.h
+                                                                      ../../include/weft/weft_c.h)
 target_compile_features(weft_api PUBLIC cxx_std_20)
-target_link_libraries(weft_api PRIVATE weft_native)
+target_link_libraries(weft_api PRIVATE weft_native $<BUILD_INTERFACE:weft_json>)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_executable(weft main.cpp)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assessor/range_reader.h"
+#include "assessor/reading/range_reader.h"
 
 namespace weft::native {
 

@@ -102,7 +102,6 @@ void WgpuDevice::read_capabilities() {
   WGPULimits limits{};
   wgpuDeviceGetLimits(device_.get(), &limits);
   info_.timestamps = wgpuDeviceHasFeature(device_.get(), WGPUFeatureName_TimestampQuery) != 0;
-  info_.target.dialect = ir::Dialect::naga;
   // Vulkan's drivers do the zeroing themselves.
   info_.target.zeroes_serially = info_.backend != "vulkan";
   info_.target.needs_bypasses = info_.name.starts_with("SwiftShader");

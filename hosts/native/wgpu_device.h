@@ -5,7 +5,7 @@
 
 #include "native/device_errors.h"
 #include "native/webgpu_handles.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace weft::native {
 

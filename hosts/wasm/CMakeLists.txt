@@ -8,23 +8,38 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/src/assessor/saved_profile.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The only loops over a caller's data. Every engine that has WebGPU has these vectors too.
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtime/host_kernels.cpp TARGET_DIRECTORY weft_core
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtime/host/host_kernels.cpp TARGET_DIRECTORY weft_core
                             PROPERTIES COMPILE_OPTIONS "-O2;-msimd128")
 
 add_library(weft_js_host OBJECT abi.cpp js_device.cpp js_files.cpp js_ranges.cpp)
+target_include_directories(weft_js_host PUBLIC .. ../../include)
 target_link_libraries(weft_js_host PUBLIC weft_core)
 
+file(GLOB c_sources CONFIGURE_DEPENDS ../c/*.cpp)
+add_library(weft_c STATIC ${c_sources})
+target_include_directories(weft_c PRIVATE .. ../../include)
+target_link_libraries(weft_c PUBLIC weft_core)
+
+# The functions of weft/weft_c.h that js/src/core/exports.ts lists.
+set(c_exports assess assess_for_profile call_abort call_fetch call_fix_dimension call_free call_hint call_keep_on_gpu
+              call_set device_free feeds_free feeds_new model_free session_free session_load session_new session_run
+              tensor_download tensor_free)
+list(TRANSFORM c_exports PREPEND _weft_)
+list(JOIN c_exports , c_exports)
+
 # The npm package instantiates this itself, without Emscripten's JavaScript.
-add_executable(weft_wasm assess_call.cpp calls.cpp js_block.cpp js_caller.cpp json.cpp taken_feeds.cpp)
-target_link_libraries(weft_wasm PRIVATE weft_js_host)
-target_link_options(weft_wasm PRIVATE ${common_link_options} -sSTANDALONE_WASM -sFILESYSTEM=0 -Os -Wno-version-check)
+add_executable(weft_wasm calls.cpp feeds.cpp js_block.cpp js_caller.cpp json.cpp)
+target_link_libraries(weft_wasm PRIVATE weft_js_host weft_c)
+target_link_options(weft_wasm PRIVATE ${common_link_options} -sSTANDALONE_WASM -sFILESYSTEM=0 -Os -Wno-version-check
+                    -sEXPORTED_FUNCTIONS=${c_exports})
 set_target_properties(weft_wasm PROPERTIES OUTPUT_NAME weft SUFFIX .wasm)
 
 # `weft --host node`. At -O1 Emscripten links quickly and keeps the imports' names; it knows none of ours, hence the
 # undefined symbols.
 add_executable(weft_cli_wasm cli_host.cpp)
-target_link_libraries(weft_cli_wasm PRIVATE weft_js_host weft_cli)
+target_link_libraries(weft_cli_wasm PRIVATE weft_js_host weft_cli weft_c)
 target_link_options(weft_cli_wasm PRIVATE ${common_link_options} -O1 -sENVIRONMENT=node -sNODERAWFS -sEXPORT_ES6
+                    -sEXPORTED_FUNCTIONS=_main,_weft_device_free
                     -sEXPORTED_RUNTIME_METHODS=ENV,FS -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0
                     -Wno-version-check)
 set_target_properties(weft_cli_wasm PROPERTIES OUTPUT_NAME weft-cli SUFFIX .mjs)

@@ -1,21 +1,8 @@
 #include "abi.h"
 
 #include <cstdlib>
-#include <new>
 
 namespace weft::wasm {
-
-Error current_error() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::bad_alloc&) {
-    return {ErrorKind::device, "WebAssembly ran out of memory; leave large inputs and outputs on the GPU"};
-  } catch (const std::exception& error) {
-    return {ErrorKind::internal, format("internal error: {}; please report this with the model", error.what())};
-  }
-}
 
 void* WEFT_EXPORT(weft_allocate)(size_t size) { return std::malloc(size); }
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/task.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 // The boundary with js/src/core. Byte counts and extents cross as doubles, which hold 53 bits without a BigInt. An
 // import that takes a Signal ends by calling weft_finish, before or after it returns. No exception crosses.
@@ -15,9 +15,6 @@ namespace weft::wasm {
 
 // An ErrorKind, or this.
 constexpr int kNoError = -1;
-
-// Describes the exception being handled.
-Error current_error();
 
 namespace js {
 

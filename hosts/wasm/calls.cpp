@@ -1,145 +1,110 @@
-// What the npm package asks of the core. JavaScript makes a Call, fills in its arguments, starts it with one of the
-// weft_start functions, and frees it once js::done has been called.
+// The npm package calls weft/weft_c.h, and these functions where JavaScript needs more: calls that report to it, models
+// whose bytes it holds, and JSON in place of structs.
 #include "abi.h"
+#include "c/objects.h"
 #include "js_block.h"
-#include "js_device.h"
+#include "js_caller.h"
 #include "js_files.h"
+#include "js_ranges.h"
 #include "json.h"
-#include "taken_feeds.h"
 
-namespace weft::wasm {
+namespace weft {
 
-using namespace runtime;
+assessor::Profile c::find_profile(const std::string& wanted) { return assessor::profile_named(wanted); }
 
-// A session's slot exists before the session, so that a load has no pointer to return.
-using SessionHandle = std::unique_ptr<Session>;
+uint64_t c::free_host_memory() { return 0; }
 
-struct Call {
-  std::shared_ptr<std::atomic<bool>> aborted = std::make_shared<std::atomic<bool>>(false);
-  SessionOptions session_options;
-  TakenFeeds* feeds = nullptr;
-  RunOptions run_options;
-};
+namespace wasm {
+namespace js {
 
+// With the error's message or the result's JSON.
+void WEFT_IMPORT(assessed)(int error_kind, const char* text, const void* copy, size_t copy_size);
+
+}  // namespace js
 namespace {
 
-Detached start(Task<std::string> task) {
-  try {
-    const std::string result = co_await task;
-    js::done(kNoError, result.c_str());
-  } catch (...) {
-    const Error error = current_error();
-    js::done(static_cast<int>(error.kind()), error.what());
-  }
-}
+int error_kind(WeftStatus status) { return status == WEFT_OK ? kNoError : status - WEFT_BAD_INPUT; }
 
-void report(size_t index, const Tensor& tensor, bool on_gpu) {
+void report(size_t index, const WeftTensor& output) {
+  const runtime::Tensor& tensor = output.tensor;
   if (tensor.outer) return report_block(index, tensor);
   const std::optional<ir::HostTensor>& data = tensor.host ? tensor.host : tensor.new_entries;
-  Tensor* held = on_gpu || tensor.owned_entries ? new Tensor(tensor) : nullptr;
-  if (tensor.owned_entries) held->host = held->new_entries = std::nullopt;
-  js::output(index, tensor.dtype, tensor.shape.data(), tensor.shape.size(), on_gpu ? nullptr : data->bytes().data(),
-             on_gpu ? 0 : data->bytes().size(), held, tensor.host ? 0 : tensor.mirror);
+  WeftTensor* held = !data || tensor.cache ? new WeftTensor(output) : nullptr;
+  if (tensor.cache) held->tensor.host = held->tensor.new_entries = std::nullopt;
+  js::output(index, tensor.dtype, tensor.shape.data(), tensor.shape.size(), data ? data->bytes().data() : nullptr,
+             data ? data->bytes().size() : 0, held, tensor.host ? 0 : tensor.mirror);
 }
 
-Task<std::string> create(Call* call, SessionHandle* session, DeviceHandle device, std::shared_ptr<JsFiles> files) {
-  SessionOptions& options = call->session_options;
-  options.abort = call->aborted;
-  options.on_warning = [](const std::string& text) { js::warning(text.c_str()); };
-  options.on_progress = [](uint64_t loaded, uint64_t total) {
-    js::progress(static_cast<double>(loaded), static_cast<double>(total));
-  };
-  *session = co_await Session::create(std::move(device), std::move(files), std::move(options));
-  co_return format(R"({{"inputs":{},"outputs":{}}})", to_json((*session)->inputs()), to_json((*session)->outputs()));
-}
-
-Task<std::string> run(Call* call, Session* session) {
-  const RunOptions& options = call->run_options;
-  call->run_options.abort = call->aborted;
-  call->run_options.allocate_outer = allocate_block;
-  const std::vector<Datum> outputs = co_await session->run(call->feeds->give(), options);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string& name = options.fetches.empty() ? session->outputs()[i].name : options.fetches[i];
-    if (outputs[i].kind == ir::BundleKind::none) continue;
-    if (outputs[i].kind == ir::BundleKind::sequence) {
-      unsupported("output {} is a sequence, and JavaScript gets only tensors; leave it out of the fetches",
-                  quote(name));
-    }
-    const Tensor& tensor = outputs[i].tensor();
-    report(i, tensor, tensor.gpu && ((!tensor.host && !tensor.new_entries) || options.keep_on_gpu.contains(name)));
+void end_call(void* /*context*/, WeftCall* call, WeftStatus status) {
+  for (size_t i = 0; i < call->outputs.size(); ++i) {
+    if (call->outputs[i]) report(i, *call->outputs[i]);
   }
-  co_return "";
+  call->outputs.clear();
+  js::done(error_kind(status), status == WEFT_OK ? call->json.c_str() : weft_error_message());
 }
 
-Task<std::string> profile(Call* call, Session* session) {
-  co_return to_json(co_await session->profile(call->feeds->give()));
+void end_assessment(void* /*context*/, WeftCall* call, WeftStatus status) {
+  size_t size = 0;
+  const void* copy = weft_call_weightless(call, 0, &size);
+  js::assessed(error_kind(status), status == WEFT_OK ? weft_call_assessment(call) : weft_error_message(), copy, size);
 }
 
-Task<std::string> read_back(Tensor tensor) {
-  if (tensor.host || tensor.byte_size() < OuterBlock::kLeastBytes) {
-    report(0, co_await download(std::move(tensor)), false);
-    co_return "";
-  }
-  Tensor result(tensor.dtype, tensor.shape, nullptr);
-  result.outer = allocate_block(tensor.byte_size());
-  co_await download_into(*result.outer, std::move(tensor));
-  report(0, result, false);
-  co_return "";
+Task<> profile(WeftCall& call, WeftSession& session, WeftFeeds& feeds) {
+  call.json = to_json(co_await inspect::profile(*session.session, feeds.take())).text();
+}
+
+// Valid until the next call of this function.
+const char* lend(const Json& json) {
+  static std::string text;
+  return (text = json.text()).c_str();
 }
 
 }  // namespace
 
-Call* WEFT_EXPORT(weft_call_new)() { return new Call; }
-
-void WEFT_EXPORT(weft_call_free)(Call* call) { delete call; }
-
-void WEFT_EXPORT(weft_call_abort)(Call* call) { *call->aborted = true; }
-
-void WEFT_EXPORT(weft_call_fix_dimension)(Call* call, const char* name, double size) {
-  call->session_options.dims[name] = static_cast<int64_t>(size);
+// It ends with js::output for each result, then js::done.
+WeftCall* WEFT_EXPORT(weft_js_call_new)() {
+  const WeftListener listener = {
+      .on_progress = [](void*, uint64_t loaded,
+                        uint64_t total) { js::progress(static_cast<double>(loaded), static_cast<double>(total)); },
+      .on_warning = [](void*, const char* text) { js::warning(text); },
+      .on_done = end_call};
+  WeftCall* call = weft_call_new(&listener);
+  call->run.allocate_outer = allocate_block;
+  return call;
 }
 
-// A negative `zero_kernel` means none.
-void WEFT_EXPORT(weft_call_set_options)(Call* call, double memory_budget, bool fuse, int zero_kernel) {
-  call->session_options.memory_budget = static_cast<uint64_t>(memory_budget);
-  call->session_options.fuse = fuse;
-  if (zero_kernel >= 0) call->session_options.zero_kernel = zero_kernel;
+// It ends with js::assessed.
+WeftCall* WEFT_EXPORT(weft_js_assessment_new)() {
+  const WeftListener listener = {.on_done = end_assessment};
+  WeftCall* call = weft_call_new(&listener);
+  call->options.make_caller = js_caller;
+  return call;
 }
 
-void WEFT_EXPORT(weft_call_allow_host)(Call* call) { call->session_options.allows_host = true; }
-
-void WEFT_EXPORT(weft_call_set_tuning)(Call* call, bool f16_products, const char* tile_table) {
-  call->session_options.f16_products = f16_products;
-  call->session_options.tile_table = tile_table;
+// `id` is that of a RemoteRanges, or else of a ModelFiles.
+WeftModel* WEFT_EXPORT(weft_js_model_new)(bool is_remote, uint32_t id, const char* name) {
+  return is_remote ? new WeftModel{.remote = std::make_shared<JsRanges>(id, name)}
+                   : new WeftModel{.files = std::make_shared<JsFiles>(id, name)};
 }
 
-// They must outlive the call.
-void WEFT_EXPORT(weft_call_set_feeds)(Call* call, TakenFeeds* feeds) { call->feeds = feeds; }
-
-void WEFT_EXPORT(weft_call_fetch)(Call* call, const char* name) { call->run_options.fetches.emplace_back(name); }
-
-void WEFT_EXPORT(weft_call_keep_on_gpu)(Call* call, const char* name) { call->run_options.keep_on_gpu.emplace(name); }
-
-void WEFT_EXPORT(weft_start_create)(Call* call, SessionHandle* session, const DeviceHandle* device, uint32_t files,
-                                    const char* name) {
-  start(create(call, session, *device, std::make_shared<JsFiles>(files, name)));
+// Plans for a device that JavaScript has described, and takes `info` over.
+void WEFT_EXPORT(weft_js_assess_for_info)(WeftCall* call, runtime::DeviceInfo* info, const WeftModel* const* models,
+                                          size_t count, const WeftFeeds* feeds) {
+  const std::unique_ptr<runtime::DeviceInfo> owned(info);
+  c::perform(*call, c::assess(*call, {*info}, nullptr, {models, count}, feeds));
 }
 
-void WEFT_EXPORT(weft_start_run)(Call* call, const SessionHandle* session) { start(run(call, session->get())); }
-
-void WEFT_EXPORT(weft_start_profile)(Call* call, const SessionHandle* session) { start(profile(call, session->get())); }
-
-void WEFT_EXPORT(weft_start_download)(const Tensor* tensor) { start(read_back(*tensor)); }
-
-SessionHandle* WEFT_EXPORT(weft_session_new)() { return new SessionHandle; }
-
-void WEFT_EXPORT(weft_session_free)(SessionHandle* session) { delete session; }
-
-// Valid until the next call of this function.
-const char* WEFT_EXPORT(weft_session_stats)(const SessionHandle* session) {
-  static std::string text;
-  text = to_json((*session)->stats());
-  return text.c_str();
+void WEFT_EXPORT(weft_js_session_profile)(WeftCall* call, WeftSession* session, WeftFeeds* feeds) {
+  c::perform(*call, profile(*call, *session, *feeds));
 }
 
-}  // namespace weft::wasm
+const char* WEFT_EXPORT(weft_js_session_values)(const WeftSession* session) {
+  return lend(values_json(*session->session));
+}
+
+const char* WEFT_EXPORT(weft_js_session_stats)(const WeftSession* session) {
+  return lend(to_json(weft_session_stats(session)));
+}
+
+}  // namespace wasm
+}  // namespace weft

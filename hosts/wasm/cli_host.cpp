@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "abi.h"
+#include "c/objects.h"
 #include "cli/host.h"
 #include "js_device.h"
 #include "js_files.h"
@@ -15,7 +16,7 @@ namespace js {
 
 // Calls weft_cli_add_adapter for each.
 void WEFT_IMPORT(cli_list_adapters)(Adapters* adapters, Signal* done);
-void WEFT_IMPORT(cli_open_device)(size_t adapter, bool default_limits, const DeviceHandle** device, Signal* done);
+void WEFT_IMPORT(cli_open_device)(size_t adapter, bool default_limits, const WeftDevice** device, Signal* done);
 uint32_t WEFT_IMPORT(cli_open_files)(const char* path);
 const char* WEFT_IMPORT(cli_fetch)(const char* const* arguments, size_t count);
 uint32_t WEFT_IMPORT(cli_open_ranges)(const char* address);
@@ -38,12 +39,12 @@ class NodeHost final : public cli::Host {
     co_return adapters;
   }
 
-  Task<DeviceHandle> open_device(size_t adapter, bool default_limits) override {
-    const DeviceHandle* device = nullptr;
+  Task<std::shared_ptr<runtime::Device>> open_device(size_t adapter, bool default_limits) override {
+    const WeftDevice* device = nullptr;
     Signal done;
     js::cli_open_device(adapter, default_limits, &device, &done);
     co_await done;
-    co_return *device;
+    co_return device->device;
   }
 
   std::shared_ptr<onnx::Files> open_files(std::string path) override {

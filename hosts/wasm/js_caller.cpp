@@ -1,6 +1,7 @@
 #include "js_caller.h"
 
 #include "abi.h"
+#include "c/objects.h"
 #include "json.h"
 
 namespace weft::wasm {
@@ -8,7 +9,7 @@ namespace weft::wasm {
 // Each is about the one caller that the current assessment has. js/src/rehearsal.ts is their other side.
 namespace js {
 
-bool WEFT_IMPORT(open_caller)(std::unique_ptr<runtime::Session>* session, const char* description);
+bool WEFT_IMPORT(open_caller)(WeftSession* session, const char* description);
 void WEFT_IMPORT(feed_caller)(const char* name, ir::DType dtype, const int64_t* shape, size_t rank,
                               const std::byte* bytes, size_t size);
 void WEFT_IMPORT(run_caller)(double* milliseconds, Signal* done);
@@ -20,7 +21,12 @@ namespace {
 
 class JsCaller final : public assessor::Caller {
  public:
-  ~JsCaller() override { js::close_caller(); }
+  // The handle does not own the session.
+  explicit JsCaller(runtime::Session& session) : handle_{{std::shared_ptr<void>(), &session}} {}
+  bool open(const Json& description) { return is_open_ = js::open_caller(&handle_, description.text().c_str()); }
+  ~JsCaller() override {
+    if (is_open_) js::close_caller();
+  }
 
   void feed(runtime::Feeds feeds) override {
     for (const auto& [name, datum] : feeds) {
@@ -38,16 +44,18 @@ class JsCaller final : public assessor::Caller {
     co_await done;
     co_return milliseconds;
   }
+
+ private:
+  WeftSession handle_;
+  bool is_open_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<assessor::Caller> js_caller(std::unique_ptr<runtime::Session>& session,
-                                            const assessor::Caches& caches) {
-  const auto pair = [](const auto& cache) { return format("[{},{}]", quote(cache.first), quote(cache.second)); };
-  const std::string description = format(R"({{"inputs":{},"outputs":{},"caches":[{}]}})", to_json(session->inputs()),
-                                         to_json(session->outputs()), join(caches, ",", pair));
-  return js::open_caller(&session, description.c_str()) ? std::make_unique<JsCaller>() : nullptr;
+std::unique_ptr<assessor::Caller> js_caller(runtime::Session& session, const assessor::Caches& caches) {
+  const auto pair = [](const auto& cache) { return Json::array(std::array{cache.first, cache.second}); };
+  auto caller = std::make_unique<JsCaller>(session);
+  return caller->open(values_json(session).add("caches", Json::array(caches, pair))) ? std::move(caller) : nullptr;
 }
 
 }  // namespace weft::wasm

@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "abi.h"
+#include "c/objects.h"
 #include "js_files.h"
 
 namespace weft::wasm {
@@ -88,14 +89,14 @@ Task<std::vector<double>> JsDevice::time(std::span<const Dispatch> dispatches) {
   co_return milliseconds;
 }
 
-DeviceInfo* WEFT_EXPORT(weft_info_new)(const char* name, const char* vendor, const char* backend, bool software,
-                                       bool timestamps) {
-  return new DeviceInfo{name, vendor, backend, software, timestamps, {.dialect = ir::Dialect::tint}};
+DeviceInfo* WEFT_EXPORT(weft_js_info_new)(const char* name, const char* vendor, const char* backend, bool software,
+                                          bool timestamps) {
+  return new DeviceInfo{name, vendor, backend, software, timestamps};
 }
 
-void WEFT_EXPORT(weft_info_set_limits)(DeviceInfo* info, double buffer_size, double binding_size,
-                                       uint32_t storage_buffers, uint32_t workgroup_memory, uint32_t invocations,
-                                       uint32_t workgroups_per_dimension) {
+void WEFT_EXPORT(weft_js_info_set_limits)(DeviceInfo* info, double buffer_size, double binding_size,
+                                          uint32_t storage_buffers, uint32_t workgroup_memory, uint32_t invocations,
+                                          uint32_t workgroups_per_dimension) {
   info->target.limits = {.max_buffer_size = static_cast<uint64_t>(buffer_size) / 4 * 4,
                          .max_binding_size = static_cast<uint64_t>(binding_size) / 4 * 4,
                          .max_storage_buffers = storage_buffers,
@@ -104,31 +105,29 @@ void WEFT_EXPORT(weft_info_set_limits)(DeviceInfo* info, double buffer_size, dou
                          .max_workgroups_per_dimension = workgroups_per_dimension};
 }
 
-void WEFT_EXPORT(weft_info_set_features)(DeviceInfo* info, bool shader_f16, uint32_t min_subgroup_size,
-                                         uint32_t max_subgroup_size) {
+void WEFT_EXPORT(weft_js_info_set_features)(DeviceInfo* info, bool shader_f16, uint32_t min_subgroup_size,
+                                            uint32_t max_subgroup_size) {
   info->target.shader_f16 = shader_f16;
   info->target.min_subgroup_size = min_subgroup_size;
   info->target.max_subgroup_size = max_subgroup_size;
 }
 
-void WEFT_EXPORT(weft_info_set_quirks)(DeviceInfo* info, bool zeroes_serially, bool needs_bypasses) {
+void WEFT_EXPORT(weft_js_info_set_quirks)(DeviceInfo* info, bool zeroes_serially, bool needs_bypasses) {
   info->target.zeroes_serially = zeroes_serially;
   info->target.needs_bypasses = needs_bypasses;
 }
 
-void WEFT_EXPORT(weft_info_add_matrix)(DeviceInfo* info, ir::DType component, ir::DType result, uint32_t m, uint32_t n,
-                                       uint32_t k) {
+void WEFT_EXPORT(weft_js_info_add_matrix)(DeviceInfo* info, ir::DType component, ir::DType result, uint32_t m,
+                                          uint32_t n, uint32_t k) {
   info->target.subgroup_matrices.push_back({component, result, m, n, k});
 }
 
 // Takes over `info`.
-DeviceHandle* WEFT_EXPORT(weft_device_new)(uint32_t id, DeviceInfo* info) {
+WeftDevice* WEFT_EXPORT(weft_js_device_new)(uint32_t id, DeviceInfo* info) {
   const std::unique_ptr<DeviceInfo> owned(info);
-  return new DeviceHandle(std::make_shared<JsDevice>(id, std::move(*owned)));
+  return new WeftDevice(std::make_shared<JsDevice>(id, std::move(*owned)));
 }
 
-void WEFT_EXPORT(weft_device_note_loss)(DeviceHandle* device) { (*device)->note_loss(); }
-
-void WEFT_EXPORT(weft_device_free)(DeviceHandle* device) { delete device; }
+void WEFT_EXPORT(weft_js_device_note_loss)(WeftDevice* device) { device->device->note_loss(); }
 
 }  // namespace weft::wasm

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace weft::wasm {
 
@@ -35,8 +35,5 @@ class JsDevice final : public runtime::Device {
   uint32_t id_;
   runtime::DeviceInfo info_;
 };
-
-// What JavaScript holds of a device.
-using DeviceHandle = std::shared_ptr<runtime::Device>;
 
 }  // namespace weft::wasm

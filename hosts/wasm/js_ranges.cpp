@@ -25,12 +25,12 @@ Task<Reply> JsRanges::read(std::string location, std::vector<assessor::Range> ra
   co_return reply;
 }
 
-void WEFT_EXPORT(weft_reply_set)(Reply* reply, double file_size, bool ignores_ranges) {
+void WEFT_EXPORT(weft_js_reply_set)(Reply* reply, double file_size, bool ignores_ranges) {
   reply->file_size = static_cast<uint64_t>(file_size);
   reply->ignores_ranges = ignores_ranges;
 }
 
 // Returns the memory to fill.
-std::byte* WEFT_EXPORT(weft_reply_add)(Reply* reply, size_t size) { return reply->pieces.emplace_back(size).data(); }
+std::byte* WEFT_EXPORT(weft_js_reply_add)(Reply* reply, size_t size) { return reply->pieces.emplace_back(size).data(); }
 
 }  // namespace weft::wasm

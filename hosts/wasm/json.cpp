@@ -3,39 +3,42 @@
 namespace weft::wasm {
 namespace {
 
-template <class Range, class Show>
-std::string list(const Range& items, Show show) {
-  return "[" + join(items, ",", show) + "]";
-}
-
-std::string dimension_json(const onnx::Dimension& dimension) {
-  return dimension.size >= 0 ? format("{}", dimension.size) : quote(dimension.name);
-}
-
-std::string value_json(const onnx::ValueInfo& value) {
-  if (value.kind != ir::BundleKind::tensor || !value.dtype) {
-    return format(R"({{"name":{},"isTensor":false}})", quote(value.name));
-  }
-  return format(R"({{"name":{},"isTensor":true,"type":{},"shape":{}}})", quote(value.name),
-                quote(ir::name(*value.dtype)), value.shape ? list(*value.shape, dimension_json) : "[]");
-}
-
-std::string kernel_json(const runtime::KernelProfile& kernel) {
-  return format(R"({{"kind":{},"result":{},"nodes":{},"milliseconds":{},"flops":{},"bytes":{}}})", quote(kernel.kind),
-                quote(kernel.result), list(kernel.nodes, quote), kernel.milliseconds, kernel.flops, kernel.bytes);
+Json value_json(const onnx::ValueInfo& value) {
+  const bool is_tensor = value.kind == ir::BundleKind::tensor && value.dtype;
+  Json json = Json::object({{"name", value.name}, {"isTensor", is_tensor}});
+  if (!is_tensor) return json;
+  const auto size_or_name = [](const onnx::Dimension& dim) { return dim.size >= 0 ? Json(dim.size) : Json(dim.name); };
+  json.add("type", ir::name(*value.dtype));
+  return json.add("shape", Json::array(value.shape.value_or(std::vector<onnx::Dimension>()), size_or_name));
 }
 
 }  // namespace
 
-std::string to_json(const std::vector<onnx::ValueInfo>& values) { return list(values, value_json); }
+Json values_json(const runtime::Session& session) {
+  return Json::object(
+      {{"inputs", Json::array(session.inputs(), value_json)}, {"outputs", Json::array(session.outputs(), value_json)}});
+}
 
-std::string to_json(const std::vector<runtime::KernelProfile>& kernels) { return list(kernels, kernel_json); }
+Json to_json(const std::vector<inspect::KernelProfile>& kernels) {
+  return Json::array(kernels, [](const inspect::KernelProfile& kernel) {
+    return Json::object({{"kind", kernel.kind},
+                         {"result", kernel.result},
+                         {"nodes", Json::array(kernel.nodes)},
+                         {"milliseconds", kernel.milliseconds},
+                         {"flops", kernel.flops},
+                         {"bytes", kernel.bytes}});
+  });
+}
 
-std::string to_json(const runtime::Stats& stats) {
-  return format(R"({{"dispatches":{},"variants":{},"pipelines":{},"buffers":{},"bindGroups":{},)"
-                R"("weightBytes":{},"activationBytes":{},"peakBytes":{}}})",
-                stats.dispatches, stats.variants, stats.pipelines, stats.buffers, stats.bind_groups, stats.weight_bytes,
-                stats.activation_bytes, stats.peak_bytes);
+Json to_json(const WeftStats& stats) {
+  return Json::object({{"dispatches", stats.dispatches},
+                       {"variants", stats.plans},
+                       {"pipelines", stats.pipelines},
+                       {"buffers", stats.buffers},
+                       {"bindGroups", stats.bind_groups},
+                       {"weightBytes", stats.weight_bytes},
+                       {"activationBytes", stats.activation_bytes},
+                       {"peakBytes", stats.peak_bytes}});
 }
 
 }  // namespace weft::wasm

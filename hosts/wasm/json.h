@@ -1,12 +1,14 @@
 #pragma once
 
-#include "runtime/session.h"
+#include "base/json.h"
+#include "inspect/profile.h"
+#include "weft/weft_c.h"
 
 namespace weft::wasm {
 
 // Each is spelled as its type in js/src/types.ts.
-std::string to_json(const std::vector<onnx::ValueInfo>& values);
-std::string to_json(const std::vector<runtime::KernelProfile>& kernels);
-std::string to_json(const runtime::Stats& stats);
+Json values_json(const runtime::Session& session);  // {inputs, outputs}
+Json to_json(const std::vector<inspect::KernelProfile>& kernels);
+Json to_json(const WeftStats& stats);
 
 }  // namespace weft::wasm

@@ -18,6 +18,10 @@
 
 namespace weft {
 
+namespace cpp {
+struct Access;
+}
+
 class Exception : public std::runtime_error {
  public:
   enum class Kind : uint8_t {
@@ -55,8 +59,10 @@ enum class DataType : uint8_t {
 
 using Shape = std::vector<int64_t>;
 
-// A dense row-major tensor in host memory. Copies share their elements. An output that is a KV cache stays on the
-// GPU until its elements are asked for, so that feeding it back moves no data.
+class Device;
+
+// A dense row-major tensor. Copies share their elements. One that is on the GPU, as every KV cache is, stays there
+// until its elements are asked for, so that feeding it moves no data.
 class Tensor {
  public:
   // All zeros.
@@ -71,6 +77,17 @@ class Tensor {
   template <class T>
   Tensor(std::initializer_list<int64_t> shape, const std::vector<T>& values) : Tensor(Shape(shape), values) {}
 
+  // Copies nothing: the bytes must last, unchanged during runs, as long as the tensor. Weft never writes to them.
+  static Tensor borrow(DataType type, const Shape& shape, std::span<std::byte> bytes);
+  template <class T>
+  static Tensor borrow(const Shape& shape, std::span<T> values) {
+    return borrow(type_of<T>(), shape, std::as_writable_bytes(values));
+  }
+
+  // The same elements on that GPU.
+  Tensor to(const Device& device) const;
+  bool is_on_gpu() const;
+
   DataType type() const;
   const Shape& shape() const;
   std::span<std::byte> bytes() const;
@@ -83,7 +100,7 @@ class Tensor {
   }
 
  private:
-  friend class Session;
+  friend struct cpp::Access;
   struct State;
   explicit Tensor(std::shared_ptr<const State> state) : state_(std::move(state)) {}
   std::span<std::byte> bytes_of(DataType expected) const;
@@ -110,9 +127,6 @@ struct DeviceOptions {
   bool default_limits = false;
 };
 
-struct AssessOptions;
-struct Assessment;
-
 // An open GPU, which its copies and its sessions share and keep alive. Use all of them from one thread at a time.
 class Device {
  public:
@@ -122,8 +136,7 @@ class Device {
   bool is_software() const;
 
  private:
-  friend class Session;
-  friend Assessment assess(const Device& device, const std::vector<std::string>& models, const AssessOptions& options);
+  friend struct cpp::Access;
   struct State;
   std::shared_ptr<const State> state_;
 };
@@ -137,6 +150,22 @@ struct SessionOptions {
   bool f16_products = false;
   // Hears how many bytes of weights have reached the GPU. All have when the session's constructor returns.
   std::function<void(uint64_t loaded_bytes, uint64_t total_bytes)> on_progress = {};
+  // Hears of what is slow but right, such as compiling again for every call.
+  std::function<void(const std::string& text)> on_warning = {};
+};
+
+// A model in memory. It is not copied, and is needed only until the session has been made.
+struct ModelBytes {
+  std::span<const std::byte> model;
+  std::map<std::string, std::span<const std::byte>> external_data = {};  // By the locations that the model gives.
+};
+
+enum class Location : uint8_t { host, gpu };
+
+struct Stats {
+  uint64_t dispatches;                                  // In the latest run.
+  uint64_t plans, pipelines, buffers, bind_groups;      // Made since the session began.
+  uint64_t weight_bytes, activation_bytes, peak_bytes;  // Held now, and the most held at once.
 };
 
 // An input or output as the model declares it.
@@ -150,20 +179,23 @@ struct ValueInfo {
 class Session {
  public:
   Session(const Device& device, const std::filesystem::path& model, const SessionOptions& options = {});
+  static Session from_memory(const Device& device, const ModelBytes& model, const SessionOptions& options = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
 
   std::vector<ValueInfo> inputs() const;
   std::vector<ValueInfo> outputs() const;
+  Stats stats() const;
 
   // Gives the outputs named, or all of them. An optional output that has no value is left out.
-  Tensors run(const Tensors& inputs, const std::vector<std::string>& outputs = {});
+  Tensors run(const Tensors& inputs, const std::vector<std::string>& outputs = {}, Location location = Location::host);
   // Makes the run in progress, or else the next one, throw soon. Any thread may call this.
   void abort();
 
  private:
   struct State;
+  explicit Session(std::unique_ptr<State> state);
   std::unique_ptr<State> state_;
 };
 

@@ -1,7 +1,7 @@
 import type { Assessment, AssessOptions, SavedDevice } from './assess-types.js';
 import { type AssessJob, freeMemory } from './core/assess-abi.js';
 import { type Core, NO_ERROR } from './core/core.js';
-import type { Pointer } from './core/exports.js';
+import { type Pointer, setOptions } from './core/exports.js';
 import { acquireCore, acquireDevice } from './devices.js';
 import { checkData, layoutOf } from './dtypes.js';
 import { env } from './env.js';
@@ -33,52 +33,50 @@ function newSavedInfo({ wasm, heap }: Core, saved: SavedDevice | undefined): Poi
   const matrices = (saved.subgroup_matrices ?? []).map(
     ({ component, result, m, n, k }) => [layoutOf(component).number, layoutOf(result).number, m, n, k] as const,
   );
-  const info = wasm.weft_info_new(
+  const info = wasm.weft_js_info_new(
     heap.text(String(saved.name), 0),
     heap.text(saved.vendor ?? '', 1),
     heap.text('', 2),
     false,
     false,
   );
-  wasm.weft_info_set_limits(info, ...limits);
+  wasm.weft_js_info_set_limits(info, ...limits);
   const hasHalves = saved.features?.includes('shader-f16') ?? false;
-  wasm.weft_info_set_features(info, hasHalves, saved.min_subgroup_size ?? 0, saved.max_subgroup_size ?? 0);
-  for (const matrix of matrices) wasm.weft_info_add_matrix(info, ...matrix);
+  wasm.weft_js_info_set_features(info, hasHalves, saved.min_subgroup_size ?? 0, saved.max_subgroup_size ?? 0);
+  for (const matrix of matrices) wasm.weft_js_info_add_matrix(info, ...matrix);
   return info;
 }
 
-function passValues({ wasm, heap }: Core, call: Pointer, options: AssessOptions): void {
+function passValues({ wasm, heap }: Core, call: Pointer, feeds: Pointer, options: AssessOptions): void {
   const { freeDimensionOverrides = {}, hints = {}, inputs = {} } = options;
   for (const [name, size] of Object.entries(freeDimensionOverrides)) {
-    wasm.weft_assess_fix_dimension(call, heap.text(name), wholeNumber(`the dimension ${quote(name)}`, size));
+    wasm.weft_call_fix_dimension(call, heap.text(name), BigInt(wholeNumber(`the dimension ${quote(name)}`, size)));
   }
   for (const [node, value] of Object.entries(typeof hints === 'number' ? { '*': hints } : hints)) {
-    wasm.weft_assess_hint(call, heap.text(node), wholeNumber('a hint', value));
+    wasm.weft_call_hint(call, heap.text(node), BigInt(wholeNumber('a hint', value)));
   }
   for (const [name, { type, dims, data }] of Object.entries(inputs)) {
     const layout = layoutOf(type);
     checkData(layout, data, dims);
-    const at = wasm.weft_assess_input(call, heap.text(name), layout.number, heap.shape(dims, 1), dims.length);
-    heap.bytes.set(new Uint8Array(data.buffer, data.byteOffset, data.byteLength), at >>> 0);
+    const at = wasm.weft_js_feeds_add_host(feeds, heap.text(name), layout.number, heap.shape(dims, 1), dims.length);
+    if (at !== 0) heap.bytes.set(new Uint8Array(data.buffer, data.byteOffset, data.byteLength), at >>> 0);
   }
 }
 
-/** Gives what to close to stop the reading. */
-function passModel(
-  core: Core,
-  call: Pointer,
-  model: FileLike,
-  label: string,
-  headers?: HeadersInit,
-): { close(): void } {
+interface OpenModel {
+  readonly pointer: Pointer;
+  /** What to close to stop the reading. */
+  readonly reader: { close(): void };
+}
+
+function openModel(core: Core, model: FileLike, label: string, headers?: HeadersInit): OpenModel {
   const reference = typeof model === 'string' || model instanceof URL ? String(model) : undefined;
   const address = reference === undefined || reference.startsWith('hf:') ? reference : platform.locate(reference).href;
   const name = reference ?? (model as File | undefined)?.name ?? label;
   const reader =
     address && /^(hf|https?):/.test(address) ? new RemoteRanges(address, headers) : new ModelFiles(model, [], name);
   const id = reader instanceof RemoteRanges ? core.ranges.add(reader) : core.files.add(reader);
-  core.wasm.weft_assess_add_model(call, reader instanceof RemoteRanges, id, core.heap.text(name));
-  return reader;
+  return { pointer: core.wasm.weft_js_model_new(reader instanceof RemoteRanges, id, core.heap.text(name)), reader };
 }
 
 /** The core's keys are those of the command line. The names of dimensions are the model's own, and stay. */
@@ -112,44 +110,51 @@ function chooseDevice(options: AssessOptions): Promise<OpenDevice> | undefined {
 /** Says whether, in how much memory and how fast a model will run, without its weights. Several models are ranked. */
 export async function assess(models: FileLike | readonly FileLike[], options: AssessOptions = {}): Promise<Assessment> {
   const { signal, profile = 'default', seconds = 3, weightless = false } = options;
-  const sizes = (['batch', 'tokens', 'context', 'imageSize'] as const).map((role) => wholeNumber(role, options[role]));
-  const budget = wholeNumber('memoryBudget', options.memoryBudget, Number.MAX_SAFE_INTEGER);
+  const roles = ['batch', 'tokens', 'context', 'imageSize'] as const;
+  const sizes = Object.fromEntries(roles.map((role) => [role, wholeNumber(role, options[role])]));
+  const memoryBudget = wholeNumber('memoryBudget', options.memoryBudget, Number.MAX_SAFE_INTEGER);
   const device = await chooseDevice(options);
   if (device?.gpu.lost) throw device.gpu.lost;
   const core = device?.core ?? (await acquireCore(env.weft.wasm));
   signal?.throwIfAborted();
 
   const { wasm, heap } = core;
-  const call = wasm.weft_assess_new(
-    ...sizes,
-    budget,
-    Number(seconds),
-    freeMemory(),
-    options.f16Products === true,
-    weightless,
-  );
-  const readers: { close(): void }[] = [];
+  const [call, feeds] = [wasm.weft_js_assessment_new(), wasm.weft_feeds_new()];
+  const f16Products = options.f16Products === true;
+  setOptions(wasm, call, { ...sizes, memoryBudget, seconds, freeHostMemory: freeMemory(), f16Products, weightless });
+  const list: readonly FileLike[] = Array.isArray(models) ? models : [models as FileLike];
+  const opened: OpenModel[] = [];
+  const pointers = wasm.weft_allocate(4 * list.length);
   const abort = () => {
-    wasm.weft_assess_abort(call);
-    for (const reader of readers) reader.close();
+    wasm.weft_call_abort(call);
+    for (const { reader } of opened) reader.close();
   };
   signal?.addEventListener('abort', abort);
   try {
-    passValues(core, call, options);
-    const list: readonly FileLike[] = Array.isArray(models) ? models : [models as FileLike];
-    for (const [index, model] of list.entries()) {
-      readers.push(passModel(core, call, model, `model ${index}`, options.headers));
-    }
-    const [name, info] = typeof profile === 'string' ? [profile, 0] : ['', newSavedInfo(core, [profile].flat()[0])];
-    const assessment = await perform(core, device, () =>
-      wasm.weft_assess_start(call, device?.handle ?? 0, info, heap.text(name)),
+    passValues(core, call, feeds, options);
+    for (const model of list) opened.push(openModel(core, model, `model ${opened.length}`, options.headers));
+    heap.words.set(
+      opened.map(({ pointer }) => pointer),
+      pointers >>> 2,
     );
+    const info = typeof profile === 'string' ? 0 : newSavedInfo(core, [profile].flat()[0]);
+    const subject = [pointers, list.length, feeds] as const;
+    const assessment = await perform(core, device, () => {
+      if (device) wasm.weft_assess(call, device.handle, ...subject);
+      else if (typeof profile === 'string') wasm.weft_assess_for_profile(call, heap.text(profile), ...subject);
+      else wasm.weft_js_assess_for_info(call, info, ...subject);
+    });
     signal?.throwIfAborted();
     return assessment;
   } catch (error) {
     throw signal?.aborted ? signal.reason : error;
   } finally {
     signal?.removeEventListener('abort', abort);
-    if (!core.crashed) wasm.weft_assess_free(call);
+    if (!core.crashed) {
+      for (const { pointer } of opened) wasm.weft_model_free(pointer);
+      wasm.weft_free(pointers);
+      wasm.weft_feeds_free(feeds);
+      wasm.weft_call_free(call);
+    }
   }
 }

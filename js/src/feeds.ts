@@ -20,9 +20,9 @@ function poolOf(device: OpenDevice): Pointer {
   const known = pools.get(device);
   if (known) return known;
   const { core, gpu, handle } = device;
-  const pool = core.wasm.weft_pool_new(handle);
+  const pool = core.wasm.weft_js_pool_new(handle);
   pools.set(device, pool);
-  gpu.device.lost.then(() => core.crashed || core.wasm.weft_pool_free(pool));
+  gpu.device.lost.then(() => core.crashed || core.wasm.weft_js_pool_free(pool));
   return pool;
 }
 
@@ -75,9 +75,8 @@ export class TakenFeeds implements Job {
         this.takeBytes(name, layout, dims, new Uint8Array(mirror.assemble()));
       }
     }
-    const call = new Call(caller, this.faults);
+    const call = new Call(caller, this.pointer, this.faults);
     for (const { mirror } of this.mirrored) call.mirrors.push(mirror);
-    core.wasm.weft_call_set_feeds(call.pointer, this.pointer);
     return call;
   }
 
@@ -135,10 +134,23 @@ export class TakenFeeds implements Job {
     if (size >= LEAST_FED_BLOCK_BYTES) {
       const copy = bytes.slice();
       const block = blocks.add(copy);
-      wasm.weft_feeds_add_block(this.pointer, heap.text(name), layout.number, heap.shape(dims, 1), dims.length, block);
+      wasm.weft_js_feeds_add_block(
+        this.pointer,
+        heap.text(name),
+        layout.number,
+        heap.shape(dims, 1),
+        dims.length,
+        block,
+      );
       return () => copy.buffer;
     }
-    const at = wasm.weft_feeds_add_host(this.pointer, heap.text(name), layout.number, heap.shape(dims, 1), dims.length);
+    const at = wasm.weft_js_feeds_add_host(
+      this.pointer,
+      heap.text(name),
+      layout.number,
+      heap.shape(dims, 1),
+      dims.length,
+    );
     if (at !== 0) heap.bytes.set(bytes, at >>> 0);
     return () => heap.bytes.slice(at >>> 0, (at >>> 0) + size).buffer as ArrayBuffer;
   }
@@ -148,7 +160,7 @@ export class TakenFeeds implements Job {
     const [text, shape] = [core.heap.text(name), core.heap.shape(dims, 1)];
     const pool = tensor.isLent ? poolOf(tensor.device) : 0;
     core.enter(this, () =>
-      core.wasm.weft_feeds_add_tensor(this.pointer, text, tensor.pointer, shape, dims.length, mirror, pool),
+      core.wasm.weft_js_feeds_add_tensor(this.pointer, text, tensor.pointer, shape, dims.length, mirror, pool),
     );
   }
 
@@ -165,7 +177,7 @@ export class TakenFeeds implements Job {
     const [text, shape, pool] = [core.heap.text(name), core.heap.shape(dims, 1), poolOf(device)];
     const id = gpu.adoptBuffer(buffer);
     core.enter(this, () =>
-      core.wasm.weft_feeds_add_buffer(this.pointer, text, layout.number, shape, dims.length, handle, id, size, pool),
+      core.wasm.weft_js_feeds_add_buffer(this.pointer, text, layout.number, shape, dims.length, handle, id, size, pool),
     );
   }
 

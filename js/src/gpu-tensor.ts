@@ -18,7 +18,7 @@ const forgotten = new FinalizationRegistry(({ device: { core, gpu }, pointer, le
   // The app may have kept the buffer and dropped the tensor. The buffer is then collected in its own time.
   if (lentBuffer !== 0) {
     gpu.disownBuffer(lentBuffer);
-    core.wasm.weft_tensor_withdraw(pointer);
+    core.wasm.weft_js_tensor_withdraw(pointer);
   }
   core.wasm.weft_tensor_free(pointer);
 });
@@ -42,14 +42,14 @@ export class GpuTensor implements GpuData {
 
   get buffer(): GPUBuffer {
     const { core, gpu } = this.device;
-    this.holding.lentBuffer ||= core.wasm.weft_tensor_buffer(this.pointer);
+    this.holding.lentBuffer ||= core.wasm.weft_js_tensor_buffer(this.pointer);
     if (!this.isLent) throw badInput('an empty tensor has no GPU buffer');
     return gpu.buffer(this.holding.lentBuffer);
   }
 
   async download(): Promise<TensorData> {
     const call = new Call(newCaller(this.device));
-    await call.perform(() => this.device.core.wasm.weft_start_download(this.pointer));
+    await call.perform(() => this.device.core.wasm.weft_tensor_download(call.pointer, this.pointer));
     return (call.outputs[0] as Tensor).data;
   }
 

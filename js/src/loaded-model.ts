@@ -1,5 +1,5 @@
 import { Call, type Caller } from './core/call.js';
-import type { Pointer } from './core/exports.js';
+import { type Pointer, setOptions } from './core/exports.js';
 import { acquireDevice } from './devices.js';
 import { appAdapter, appDevice, env } from './env.js';
 import { badInput, quote, wholeNumber } from './errors.js';
@@ -66,19 +66,25 @@ export async function loadModel(model: FileLike, options: SessionOptions, earlie
   const caller = { ...newCaller(device), onWarning: warner(quiet), onProgress: reporter(options.onProgress) };
   const files = new ModelFiles(model, options.externalData, undefined, options.headers);
   const call = new Call(caller);
-  for (const [name, size] of overrides) wasm.weft_call_fix_dimension(call.pointer, heap.text(name), size);
-  wasm.weft_call_set_options(call.pointer, budget, weft.fuse ?? true, weft.zeroKernel ?? -1);
-  if (!options.executionProviders?.length) wasm.weft_call_allow_host(call.pointer);
-  wasm.weft_call_set_tuning(call.pointer, options.f16Products === true, heap.text(weft.tileTable ?? ''));
+  for (const [name, size] of overrides) wasm.weft_call_fix_dimension(call.pointer, heap.text(name), BigInt(size));
+  setOptions(wasm, call.pointer, {
+    memoryBudget: budget,
+    fuse: weft.fuse ?? true,
+    allowHost: !options.executionProviders?.length,
+    f16Products: options.f16Products === true,
+  });
 
   const session = wasm.weft_session_new();
   const stopDownloads = () => files.abort();
   signal?.addEventListener('abort', stopDownloads);
   try {
-    const start = () =>
-      wasm.weft_start_create(call.pointer, session, device.handle, core.files.add(files), heap.text(files.name));
-    const [description, versions] = await files.verified(() => call.perform(start, signal), earlier);
-    return { caller, session, versions, ...JSON.parse(description) };
+    const start = () => {
+      const source = wasm.weft_js_model_new(false, core.files.add(files), heap.text(files.name));
+      wasm.weft_session_load(call.pointer, session, device.handle, source);
+      wasm.weft_model_free(source);
+    };
+    const [, versions] = await files.verified(() => call.perform(start, signal), earlier);
+    return { caller, session, versions, ...JSON.parse(heap.readText(wasm.weft_js_session_values(session))) };
   } catch (error) {
     unloadModel({ caller, session });
     throw error;

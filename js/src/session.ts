@@ -78,13 +78,15 @@ export class WeftSession implements Engine {
   profile(feeds: Feeds): Promise<KernelProfile[]> {
     return this.#enqueue(feeds, async (call) => {
       const { wasm } = call.caller.device.core;
-      return JSON.parse(await call.perform(() => wasm.weft_start_profile(call.pointer, this.#model.session)));
+      return JSON.parse(
+        await call.perform(() => wasm.weft_js_session_profile(call.pointer, this.#model.session, call.feeds)),
+      );
     });
   }
 
   stats(): Stats {
     const { wasm, heap } = this.#model.caller.device.core;
-    return JSON.parse(heap.readText(wasm.weft_session_stats(this.#model.session)));
+    return JSON.parse(heap.readText(wasm.weft_js_session_stats(this.#model.session)));
   }
 
   release(): Promise<void> {
@@ -139,7 +141,7 @@ export class WeftSession implements Engine {
       const kept = target ? target.location === 'gpu-buffer' : this.#keptOnGpu.has(name);
       if (kept) wasm.weft_call_keep_on_gpu(call.pointer, heap.text(name));
     }
-    await call.perform(() => wasm.weft_start_run(call.pointer, this.#model.session), signal);
+    await call.perform(() => wasm.weft_session_run(call.pointer, this.#model.session, call.feeds), signal);
     this.#mirrors.replace(call.mirrors);
 
     const entries = names.flatMap((name, index) => {

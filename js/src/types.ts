@@ -38,8 +38,6 @@ export interface SessionOptions {
     adapter?: string;
     memoryBudget?: number;
     fuse?: boolean;
-    zeroKernel?: number;
-    tileTable?: string;
   };
   [ignored: string]: unknown;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "assessor/largest.h"
-#include "assessor/measure.h"
+#include "assessor/measuring/measure.h"
 #include "assessor/planning.h"
 
 namespace weft::assessor {
@@ -104,7 +104,7 @@ class Assessor {
   }
 
   // What the device refuses becomes a blocker.
-  Task<> try_on(std::shared_ptr<runtime::Device> device, double milliseconds) {
+  Task<> try_on(std::shared_ptr<runtime::PipelineKeeper> device, double milliseconds) {
     const uint64_t needed = report_.plan->total_bytes, available = subject_.options.free_host_memory;
     // A software device is granted any amount, and then the system ends the process that touches it.
     if (subject_.info.software && available != 0 && needed > available) {
@@ -128,7 +128,7 @@ class Assessor {
  private:
   const onnx::Graph& graph() const { return subject_.model->model().graph; }
 
-  Task<> time(std::shared_ptr<runtime::Device> device, double milliseconds) {
+  Task<> time(std::shared_ptr<runtime::PipelineKeeper> device, double milliseconds) {
     const bool needs_two = generation_ && !scenario_.generates();
     if (needs_two) milliseconds /= 2;
     Measurement times = co_await measure(subject_, scenario_, device, milliseconds);
@@ -150,7 +150,7 @@ class Assessor {
 }  // namespace
 
 Task<std::vector<Report>> assess(std::vector<std::shared_ptr<RangeReader>> models, Profile profile,
-                                 std::shared_ptr<runtime::Device> device, Options options) {
+                                 std::shared_ptr<runtime::PipelineKeeper> device, Options options) {
   if (models.empty()) fail(ErrorKind::bad_input, "there is no model to assess; name at least one");
   check_options(options);
   if (!device) check_target(profile.info.target);

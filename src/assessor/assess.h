@@ -1,9 +1,10 @@
 #pragma once
 
-#include "assessor/caller.h"
+#include "assessor/measuring/caller.h"
 #include "assessor/profiles.h"
-#include "assessor/range_reader.h"
+#include "assessor/reading/range_reader.h"
 #include "assessor/report.h"
+#include "runtime/device/pipeline_keeper.h"
 
 namespace weft::assessor {
 
@@ -36,6 +37,6 @@ struct Options {
 // Says whether, in how much memory and how fast each model would run, without reading its weights. `device` is null to
 // plan for `profile` alone. The reports come in the order of their rank.
 Task<std::vector<Report>> assess(std::vector<std::shared_ptr<RangeReader>> models, Profile profile,
-                                 std::shared_ptr<runtime::Device> device, Options options);
+                                 std::shared_ptr<runtime::PipelineKeeper> device, Options options);
 
 }  // namespace weft::assessor

@@ -2,17 +2,14 @@
 
 #include <algorithm>
 
-#include "ops/table.h"
+#include "ops/lowering/table.h"
 
 namespace weft::assessor {
 namespace {
 
-// Whether the node would fail whatever its inputs were. The lowerings begin such a message with the attribute at fault.
-bool is_own_fault(const onnx::Node& node, const Error& error) {
-  const std::string_view message = error.what();
-  const auto is_blamed = [&](const auto& attribute) { return message.starts_with(attribute.first + " is "); };
-  return error.kind() == ErrorKind::unsupported || message.starts_with("the attribute ") ||
-         message.ends_with(" is missing") || std::ranges::any_of(node.attributes, is_blamed);
+// Whether a node would fail whatever its inputs were.
+bool is_own_fault(const Error& error) {
+  return error.kind() == ErrorKind::unsupported || error.code() == ErrorCode::malformed_node;
 }
 
 }  // namespace
@@ -30,7 +27,7 @@ void BlockedNodes::visit(const onnx::Graph& graph, std::set<std::string>& doubtf
     if (ops::find_operator(node) == nullptr) {
       blockers.push_back(
           {label, op, format("the operator is not supported at opset {}; export the model without it", node.opset)});
-    } else if (error != errors_.end() && (!follows_blocker || is_own_fault(node, error->second))) {
+    } else if (error != errors_.end() && (!follows_blocker || is_own_fault(error->second))) {
       blockers.push_back({label, op, error->second.what()});
     }
     for (const auto& [name, attribute] : node.attributes) {

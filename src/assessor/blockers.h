@@ -3,7 +3,7 @@
 #include <set>
 
 #include "assessor/report.h"
-#include "kernels/refusal.h"
+#include "passes/refusal.h"
 
 namespace weft::assessor {
 
@@ -14,7 +14,7 @@ class BlockedNodes {
   explicit BlockedNodes(const onnx::Model& model) : model_(model) {}
 
   void add(const onnx::Node& node, const Error& error) { errors_.emplace(node.number, error); }
-  void exceed_limits(kernels::Refusal::Causes causes) { limits_ = std::move(causes); }
+  void exceed_limits(passes::Refusal::Causes causes) { limits_ = std::move(causes); }
   // Adds unknown operators in branches not taken, and leaves out the errors that a stand-in may have caused.
   std::vector<Blocker> list() const;
   bool is_first_invalid() const { return !errors_.empty() && errors_.begin()->second.kind() == ErrorKind::bad_model; }
@@ -24,7 +24,7 @@ class BlockedNodes {
 
   const onnx::Model& model_;
   std::map<uint32_t, Error> errors_;
-  kernels::Refusal::Causes limits_;
+  passes::Refusal::Causes limits_;
 };
 
 }  // namespace weft::assessor

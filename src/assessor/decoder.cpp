@@ -2,30 +2,21 @@
 
 #include <algorithm>
 
+#include "onnx/state.h"
+
 namespace weft::assessor {
 namespace {
 
 bool has(const std::string& name, std::string_view word) { return name.find(word) != std::string::npos; }
 
-std::string present_of(std::string input) {
-  for (const std::string_view past : {"past_key_values", "past"}) {
-    if (const size_t at = input.find(past); at != std::string::npos) return input.replace(at, past.size(), "present");
-  }
-  return "";
-}
-
 }  // namespace
 
 std::optional<Decoder> Decoder::recognise(const onnx::Graph& graph) {
-  std::set<std::string> outputs;
-  for (const onnx::ValueInfo& output : graph.outputs) outputs.insert(output.name);
+  const auto is_declared = [](const onnx::ValueInfo& input) { return input.shape && input.dtype; };
+  if (!std::ranges::all_of(graph.inputs, is_declared)) return std::nullopt;
   Decoder decoder;
-  for (const onnx::ValueInfo& input : graph.inputs) {
-    if (!input.shape || !input.dtype) return std::nullopt;
-    // A cache of the encoder's keys does not grow.
-    if (outputs.contains(present_of(input.name)) && !has(input.name, "encoder"))
-      decoder.caches[input.name] = present_of(input.name);
-  }
+  for (const onnx::State& state : onnx::find_states(graph))
+    decoder.caches[graph.inputs[state.input].name] = graph.outputs[state.output].name;
 
   std::set<Length> found;
   for (const onnx::ValueInfo& input : graph.inputs) {

@@ -13,17 +13,16 @@ constexpr int64_t kUsualIterations = 16;
 constexpr int64_t kMostIterations = 4096;
 
 const ir::Node* skip_conversions(const ir::Node* node) {
-  while (node->op == ir::Op::reshape || (node->op == ir::Op::elementwise && node->fn == ir::Fn::cast))
-    node = node->inputs[0];
+  while (node->op == ir::Op::reshape || is_call_of(node, ir::Fn::cast)) node = node->inputs[0];
   return node;
 }
 
 // If the value counts true flags, how many flags there are.
 std::optional<int64_t> flags_counted(const ir::Node* node, std::span<const int64_t> symbols) {
   node = skip_conversions(node);
-  if (node->op != ir::Op::reduce || node->reduction != ir::Reduction::sum) return std::nullopt;
+  if (node->op != ir::Op::reduce || node->reduction() != ir::Reduction::sum) return std::nullopt;
   const ir::Node* flags = node->inputs[0];
-  const bool is_cast = flags->op == ir::Op::elementwise && flags->fn == ir::Fn::cast;
+  const bool is_cast = is_call_of(flags, ir::Fn::cast);
   if (!is_cast || flags->inputs[0]->dtype != ir::DType::boolean) return std::nullopt;
   return flags->size().evaluate(symbols);
 }
@@ -41,7 +40,7 @@ void list_known(const ir::Node* node, std::span<const int64_t> symbols, std::vec
   }
 }
 
-std::optional<int64_t> on_host(const ir::Bundle<runtime::Flow>& operand) {
+std::optional<int64_t> on_host(const ir::Bundle<runtime::StageValue>& operand) {
   if (operand.items.size() != 1 || !operand.tensor().tensor.host) return std::nullopt;
   const ir::HostTensor& value = *operand.tensor().tensor.host;
   return value.size() == 1 ? std::optional(value.integer(0)) : std::nullopt;
@@ -87,7 +86,7 @@ ir::HostTensor Hints::read(const onnx::Node& node, const runtime::Replay& replay
 }
 
 int64_t Hints::iterations(const onnx::Node& node, const onnx::Graph& body,
-                          std::span<const ir::Bundle<runtime::Flow>> operands) {
+                          std::span<const ir::Bundle<runtime::StageValue>> operands) {
   const std::optional<int64_t> trips = on_host(operands[0]);
   if (on_host(operands[1]) == 0) return 0;
   const bool is_bounded = trips && *trips <= kMostIterations;

@@ -14,7 +14,7 @@ class Hints {
   ir::HostTensor read(const onnx::Node& node, const runtime::Replay& replay, const ir::HostTensor& computed);
   // `operands` are the Loop's trip count and condition.
   int64_t iterations(const onnx::Node& node, const onnx::Graph& body,
-                     std::span<const ir::Bundle<runtime::Flow>> operands);
+                     std::span<const ir::Bundle<runtime::StageValue>> operands);
 
   std::vector<Hint> used() const;
 

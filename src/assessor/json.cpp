@@ -1,83 +1,55 @@
+#include "base/json.h"
+
 #include "assessor/report.h"
 
-// Written by hand, which keeps a JSON library out of the wasm module.
 namespace weft::assessor {
 namespace {
 
-class Object {
- public:
-  Object& raw(std::string_view key, const std::string& json) {
-    members_.push_back(quote(key) + ":" + json);
-    return *this;
-  }
-  Object& text(std::string_view key, std::string_view value) { return raw(key, quote(value)); }
-  Object& text_or_null(std::string_view key, std::string_view value) {
-    return raw(key, value.empty() ? "null" : quote(value));
-  }
-  template <class Scalar>
-  Object& scalar(std::string_view key, Scalar value) {
-    return raw(key, format("{}", value));
-  }
-  std::string str() const { return "{" + join(members_, ",") + "}"; }
-
- private:
-  std::vector<std::string> members_;
-};
-
-template <class Range, class Show>
-std::string list(const Range& items, Show show) {
-  return "[" + join(items, ",", show) + "]";
+Json blocker_json(const Blocker& blocker) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  return Json::object({{"node", or_null(blocker.node)}, {"op", or_null(blocker.op)}, {"message", blocker.message}});
 }
 
-std::string blocker_json(const Blocker& blocker) {
-  return Object()
-      .text_or_null("node", blocker.node)
-      .text_or_null("op", blocker.op)
-      .text("message", blocker.message)
-      .str();
+Json hint_json(const Hint& hint) {
+  return Json::object({{"node", hint.node},
+                       {"op", hint.op},
+                       {"meaning", hint.meaning},
+                       {"value", hint.value},
+                       {"given", hint.is_given}});
 }
 
-std::string hint_json(const Hint& hint) {
-  Object json;
-  json.text("node", hint.node).text("op", hint.op).text("meaning", hint.meaning);
-  return json.scalar("value", hint.value).scalar("given", hint.is_given).str();
-}
-
-void add_figures(const Report& report, Object& json) {
-  Object bases;
+void add_figures(const Report& report, Json& json) {
+  Json bases = Json::object();
   for (const auto& [key, value, basis] : figures_of(report)) {
-    json.raw(key, format("{:.{}f}", value, basis == Basis::computed ? 0 : 4));
-    bases.text(key, basis == Basis::computed ? "computed" : basis == Basis::measured ? "measured" : "extrapolated");
+    json.add(key, basis == Basis::computed ? std::round(value) : std::round(value * 1e4) / 1e4);
+    bases.add(key, basis == Basis::computed ? "computed" : basis == Basis::measured ? "measured" : "extrapolated");
   }
-  json.raw("basis", bases.str());
-  if (report.memory_budget != 0) json.scalar("memory_budget", report.memory_budget);
-  if (report.generation) json.scalar("tokens", report.generation->tokens).scalar("context", report.generation->context);
+  json.add("basis", bases);
+  if (report.memory_budget != 0) json.add("memory_budget", report.memory_budget);
+  if (report.generation) json.add("tokens", report.generation->tokens).add("context", report.generation->context);
 }
 
-Object report_json(const Report& report, const std::string& sentence) {
-  Object json, dims, fetched;
-  json.scalar("runs", report.runs())
-      .text("verdict", sentence)
-      .text("model", report.model)
-      .text("device", report.device);
-  json.raw("blockers", list(report.blockers, blocker_json));
-  add_figures(report, json);
-  for (const auto& [name, size] : report.dims) dims.scalar(name, size);
-  json.raw("dims", dims.str()).raw("assumed_dims", list(report.assumed_dims, quote));
-  json.raw("hints", list(report.hints, hint_json)).raw("notes", list(report.notes, quote));
-  fetched.scalar("bytes", report.traffic.bytes).scalar("requests", report.traffic.requests);
-  json.raw("fetched", fetched.scalar("round_trips", report.traffic.round_trips).str());
-  return json;
+Json report_json(const Report& report, const std::string& sentence) {
+  Json json = Json::object(
+      {{"runs", report.runs()}, {"verdict", sentence}, {"model", report.model}, {"device", report.device}});
+  add_figures(report, json.add("blockers", Json::array(report.blockers, blocker_json)));
+  Json dims = Json::object();
+  for (const auto& [name, size] : report.dims) dims.add(name, size);
+  json.add("dims", dims).add("assumed_dims", Json::array(report.assumed_dims));
+  json.add("hints", Json::array(report.hints, hint_json)).add("notes", Json::array(report.notes));
+  const auto& traffic = report.traffic;
+  return json.add(
+      "fetched",
+      Json::object({{"bytes", traffic.bytes}, {"requests", traffic.requests}, {"round_trips", traffic.round_trips}}));
 }
 
 }  // namespace
 
 std::string to_json(const std::vector<Report>& reports) {
-  Object json = report_json(reports.front(), verdict(reports));
-  if (reports.size() > 1)
-    json.raw("variants",
-             list(reports, [](const Report& report) { return report_json(report, verdict(report)).str(); }));
-  return json.str();
+  Json json = report_json(reports.front(), verdict(reports));
+  const auto variant_json = [](const Report& report) { return report_json(report, verdict(report)); };
+  if (reports.size() > 1) json.add("variants", Json::array(reports, variant_json));
+  return json.text();
 }
 
 }  // namespace weft::assessor

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assessor/rehearsal.h"
+#include "assessor/measuring/rehearsal.h"
 
 namespace weft::assessor {
 

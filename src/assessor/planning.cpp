@@ -4,8 +4,8 @@
 #include <new>
 
 #include "assessor/blockers.h"
-#include "passes/caches.h"
-#include "runtime/buffer_pool.h"
+#include "passes/layout/caches.h"
+#include "runtime/memory/buffer_pool.h"
 
 namespace weft::assessor {
 namespace {
@@ -48,7 +48,7 @@ Task<> rehearse(const Subject& subject, const Scenario& scenario, runtime::Sessi
 
 struct Failure {
   std::string message;
-  kernels::Refusal::Causes limits{};
+  passes::Refusal::Causes limits{};
 };
 
 // Gives why the model will not run, or nothing if it will.
@@ -56,7 +56,7 @@ Task<std::optional<Failure>> attempt(const Subject& subject, const Scenario& sce
                                      Outcome& outcome) {
   try {
     co_await rehearse(subject, scenario, std::move(options), outcome);
-  } catch (const kernels::Refusal& refusal) {
+  } catch (const passes::Refusal& refusal) {
     co_return Failure{refusal.what(), refusal.causes()};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unsupported && error.kind() != ErrorKind::bad_model) throw;

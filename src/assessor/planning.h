@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assessor/rehearsal.h"
+#include "assessor/measuring/rehearsal.h"
 
 // What can be said without a GPU, all of it by dry runs.
 namespace weft::assessor {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace weft::assessor {
 

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "assessor/profiles.h"
-#include "runtime/choose_adapter.h"
+#include "runtime/device/choose_adapter.h"
 
 namespace weft::assessor {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "assessor/synthetic.h"
+#include "assessor/measuring/synthetic.h"
 #include "base/math.h"
 
 namespace weft::assessor {

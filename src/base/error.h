@@ -17,14 +17,23 @@ enum class ErrorKind : uint8_t {
   internal,  // A fault of Weft's.
 };
 
+// Narrows a kind down, for callers who act on the cause.
+enum class ErrorCode : uint8_t {
+  none,
+  malformed_node,  // Its attributes or its list of inputs are wrong, whatever the inputs hold.
+};
+
 class Error : public std::exception {
  public:
-  Error(ErrorKind kind, std::string message) : kind_(kind), message_(std::move(message)) {}
+  Error(ErrorKind kind, std::string message, ErrorCode code = ErrorCode::none)
+      : kind_(kind), code_(code), message_(std::move(message)) {}
   ErrorKind kind() const { return kind_; }
+  ErrorCode code() const { return code_; }
   const char* what() const noexcept override { return message_.c_str(); }
 
  private:
   ErrorKind kind_;
+  ErrorCode code_;
   std::string message_;
 };
 
@@ -42,6 +51,12 @@ template <class... Args>
 template <class... Args>
 [[noreturn]] void unsupported(fmt::format_string<Args...> pattern, Args&&... args) {
   fail(ErrorKind::unsupported, pattern, std::forward<Args>(args)...);
+}
+
+template <class... Args>
+[[noreturn]] void malformed(fmt::format_string<Args...> pattern, Args&&... args) {
+  throw Error(ErrorKind::bad_model, format_erased(pattern.get(), fmt::make_format_args(args...)),
+              ErrorCode::malformed_node);
 }
 
 // States an invariant of Weft's own.

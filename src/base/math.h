@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 
 namespace weft {
@@ -23,6 +24,13 @@ constexpr uint64_t mix(uint64_t hash, uint64_t value) {
   x = (x ^ (x >> 32U)) * 0xd6e8feb86659fd93ULL;
   x = (x ^ (x >> 32U)) * 0xd6e8feb86659fd93ULL;
   return x ^ (x >> 32U);
+}
+
+// FNV-1a. The standard hash has only 32 bits in wasm.
+constexpr uint64_t hash_of(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325ULL;
+  for (const char c : text) hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3ULL;
+  return hash;
 }
 
 template <class Range>

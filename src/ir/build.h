@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ir/algebra/symbols.h"
 #include "ir/graph.h"
-#include "ir/symbols.h"
 
 // Formulas over the primitives. Builders check types and shapes, broadcast as NumPy does, accept negative axes, and
 // fold constants and shape arithmetic. Views and elementwise steps cost nothing at run time: they fuse.
@@ -56,7 +56,7 @@ struct Operand {
 Value apply(Fn fn, Value x);
 Value apply(Fn fn, Operand a, Operand b);
 // Floats truncate to integers, and integers wrap. A cast to a 16-bit float rounds only where that can be observed: see
-// passes/precision.h.
+// passes/fuse/precision.h.
 Value cast(Value x, DType type);
 // A cast that the model asks for. It sees `x` rounded to its type, and always rounds the result.
 Value strict_cast(Value x, DType type);
@@ -110,6 +110,9 @@ inline Value round(Value x) { return apply(Fn::round, x); }
 inline Value is_nan(Value x) { return apply(Fn::is_nan, x); }
 
 // Views.
+// `count` axes in a row, from `first`.
+Axes consecutive_axes(int count, int first = 0);
+Value view(Value x, Shape shape, View map);
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 Value broadcast(Value x, const Shape& shape);
 Value reshape(Value x, Shape shape);

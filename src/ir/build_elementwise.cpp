@@ -7,7 +7,7 @@ namespace weft::ir {
 namespace {
 
 Value elementwise(Fn fn, DType type, const std::vector<Value>& operands) {
-  Node node{.op = Op::elementwise, .dtype = type, .fn = fn};
+  Node node{.op = Op::elementwise, .dtype = type, .attributes = fn};
   for (const Value& operand : operands) node.shape = broadcast_shapes(node.shape, operand.shape());
   for (const Value& operand : operands) node.inputs.push_back(broadcast(operand, node.shape).node());
   return operands[0].graph().add(std::move(node));
@@ -39,16 +39,17 @@ int Value::axis(int64_t axis) const {
 }
 
 Value input(Graph& graph, uint32_t slot, DType type, Shape shape) {
-  return graph.add({.op = Op::input, .dtype = type, .shape = std::move(shape), .slot = slot});
+  return graph.add({.op = Op::input, .dtype = type, .shape = std::move(shape), .attributes = LeafId{slot}});
 }
 
 Value weight(Graph& graph, uint32_t slot, DType type, const Extents& shape) {
-  return graph.add({.op = Op::weight, .dtype = type, .shape = Shape(shape.begin(), shape.end()), .slot = slot});
+  return graph.add(
+      {.op = Op::weight, .dtype = type, .shape = Shape(shape.begin(), shape.end()), .attributes = LeafId{slot}});
 }
 
 Value constant(Graph& graph, HostTensor data) {
   Node node{.op = Op::constant, .dtype = data.dtype(), .shape = Shape(data.shape().begin(), data.shape().end())};
-  node.data = std::move(data);
+  node.attributes = Constant{std::move(data)};
   return graph.add(std::move(node));
 }
 
@@ -60,8 +61,7 @@ Value sizes(Graph& graph, std::vector<Dim> elements, const Extents& shape, DType
   expect(element_count(shape) == std::ssize(elements), "a size for each element");
   if (type != DType::i64 && type != DType::i32 && type != DType::boolean)
     return cast(sizes(graph, std::move(elements), shape), type);
-  return graph.add(
-      {.op = Op::sizes, .dtype = type, .shape = Shape(shape.begin(), shape.end()), .offsets = std::move(elements)});
+  return graph.add({Op::sizes, type, Shape(shape.begin(), shape.end()), {}, SizeList{std::move(elements)}});
 }
 
 Value size_scalar(Graph& graph, DType type, const Dim& value) { return sizes(graph, {value}, {}, type); }

@@ -12,13 +12,8 @@ std::string show(const Shape& shape) {
   return format("[{}]", join(shape, ", ", [](const Dim& dim) { return std::to_string(dim.hint()); }));
 }
 
-Node identity_view(Value x) {
-  Node node{.op = Op::view, .dtype = x.dtype(), .shape = x.shape(), .inputs = {x.node()}};
-  node.axes.resize(x.rank());
-  std::iota(node.axes.begin(), node.axes.end(), 0);
-  node.steps.assign(x.rank(), 1);
-  node.offsets.assign(x.rank(), 0);
-  return node;
+View identity_view(Value x) {
+  return {consecutive_axes(x.rank()), std::vector<int64_t>(x.rank(), 1), std::vector<Dim>(x.rank())};
 }
 
 void check_walk(Value x, int axis, int64_t first, int64_t last) {
@@ -37,6 +32,16 @@ void add_coordinates(Node& node, const std::vector<Value>& coordinates, const Sh
 }
 
 }  // namespace
+
+Axes consecutive_axes(int count, int first) {
+  Axes axes(count);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Value view(Value x, Shape shape, View map) {
+  return x.graph().add({Op::view, x.dtype(), std::move(shape), {x.node()}, std::move(map)});
+}
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
   if (a.size() < b.size()) return broadcast_shapes(b, a);
@@ -59,18 +64,17 @@ Value broadcast(Value x, const Shape& shape) {
   if (x.shape() == shape) return x;
   const int added = static_cast<int>(shape.size()) - x.rank();
   if (added < 0) invalid("{} does not broadcast to {}", show(x.shape()), show(shape));
-  Node node = identity_view(x);
-  node.shape = shape;
+  View map = identity_view(x);
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (x.dim(axis) != 1 && x.dim(axis).hint() == shape[added + axis].hint() &&
         is_equal(x.dim(axis), shape[added + axis]))
       continue;
     if (!is_equal(x.dim(axis), 1)) invalid("{} does not broadcast to {}", show(x.shape()), show(shape));
-    node.axes[axis] = -1;
+    map.axes[axis] = -1;
   }
-  node.axes.insert(node.axes.begin(), added, -1);
-  node.steps.insert(node.steps.begin(), added, 0);
-  return x.graph().add(std::move(node));
+  map.axes.insert(map.axes.begin(), added, -1);
+  map.steps.insert(map.steps.begin(), added, 0);
+  return view(x, shape, std::move(map));
 }
 
 Value reshape(Value x, Shape shape) {
@@ -95,19 +99,20 @@ Value squeeze(Value x, int64_t axis) {
 }
 
 Value permute(Value x, const Axes& order) {
-  Node node = identity_view(x);
+  View map = identity_view(x);
   Axes axes;
   for (const int axis : order) axes.push_back(x.axis(axis));
-  if (!std::is_permutation(axes.begin(), axes.end(), node.axes.begin(), node.axes.end())) {
+  if (!std::is_permutation(axes.begin(), axes.end(), map.axes.begin(), map.axes.end())) {
     invalid("[{}] is not an order of the axes of {}", join(order, ", "), show(x.shape()));
   }
-  for (int axis = 0; axis < x.rank(); ++axis) node.shape[axis] = x.dim(axes[axis]);
-  node.axes = std::move(axes);
-  return x.graph().add(std::move(node));
+  Shape shape;
+  for (const int axis : axes) shape.push_back(x.dim(axis));
+  map.axes = std::move(axes);
+  return view(x, std::move(shape), std::move(map));
 }
 
 Value move_axis(Value x, int64_t from, int64_t to) {
-  Axes order = identity_view(x).axes;
+  Axes order = consecutive_axes(x.rank());
   order.erase(order.begin() + x.axis(from));
   order.insert(order.begin() + x.axis(to), x.axis(from));
   return permute(x, order);
@@ -118,24 +123,26 @@ Value transpose(Value x) { return move_axis(x, -2, -1); }
 Value slice(Value x, int64_t axis, const Dim& start, const Dim& count, int64_t step) {
   const int along = x.axis(axis);
   if (count.hint() > 0) check_walk(x, along, start.hint(), (start + (count - 1) * step).hint());
-  Node node = identity_view(x);
-  node.shape[along] = count;
-  node.steps[along] = step;
-  node.offsets[along] = start;
-  return x.graph().add(std::move(node));
+  View map = identity_view(x);
+  Shape shape = x.shape();
+  shape[along] = count;
+  map.steps[along] = step;
+  map.offsets[along] = start;
+  return view(x, std::move(shape), std::move(map));
 }
 
 Value windows(Value x, int64_t axis, const Dim& count, int64_t stride, const Dim& size, int64_t dilation) {
   const int along = x.axis(axis);
   if (count.hint() > 0 && size.hint() > 0)
     check_walk(x, along, 0, ((count - 1) * stride + (size - 1) * dilation).hint());
-  Node node = identity_view(x);
-  node.shape[along] = count;
-  node.steps[along] = stride;
-  node.shape.push_back(size);
-  node.axes.push_back(along);
-  node.steps.push_back(dilation);
-  return x.graph().add(std::move(node));
+  View map = identity_view(x);
+  Shape shape = x.shape();
+  shape[along] = count;
+  map.steps[along] = stride;
+  shape.push_back(size);
+  map.axes.push_back(along);
+  map.steps.push_back(dilation);
+  return view(x, std::move(shape), std::move(map));
 }
 
 Value pad(Value x, const Shape& before, const Shape& after, Operand fill) {
@@ -143,12 +150,14 @@ Value pad(Value x, const Shape& before, const Shape& after, Operand fill) {
     invalid("{} needs two pads for each axis", show(x.shape()));
   const Value value = fill.value ? reshape(fill.value, {}) : scalar(x.graph(), x.dtype(), fill.number);
   if (value.dtype() != x.dtype()) invalid("the fill is {}, but the data is {}", name(value.dtype()), name(x.dtype()));
-  Node node{.op = Op::pad, .dtype = x.dtype()};
+  Node node{.op = Op::pad, .dtype = x.dtype(), .attributes = Padding{Shape(x.rank())}};
   for (int axis = 0; axis < x.rank(); ++axis) {
     node.shape.push_back(before[axis] + x.dim(axis) + after[axis]);
-    node.offsets.push_back(larger(before[axis], 0));
-    const Dim start = larger(-before[axis], 0);
-    x = slice(x, axis, start, larger(x.dim(axis) - start - larger(-after[axis], 0), 0));
+    // Zero counts as padding, so that one plan serves a pad that is 0 for some lengths and 1 for others.
+    const auto cropped = [](const Dim& amount) { return is_less(amount, 0) ? -amount : Dim(0); };
+    const Dim start = cropped(before[axis]);
+    node.offsets()[axis] = before[axis] + start;
+    x = slice(x, axis, start, larger(x.dim(axis) - start - cropped(after[axis]), 0));
   }
   node.inputs = {x.node(), value.node()};
   return x.graph().add(std::move(node));
@@ -158,7 +167,7 @@ Value concat(const std::vector<Value>& parts, int64_t axis) {
   if (parts.empty()) invalid("there is nothing to concatenate");
   const Value first = parts[0];
   const int along = first.axis(axis);
-  Node node{.op = Op::concat, .dtype = first.dtype(), .shape = first.shape(), .axes = {along}};
+  Node node{.op = Op::concat, .dtype = first.dtype(), .shape = first.shape(), .attributes = Axis{along}};
   node.shape[along] = 0;
   for (const Value& part : parts) {
     bool fits = part.dtype() == first.dtype() && part.rank() == first.rank();
@@ -185,7 +194,7 @@ Value scatter(Value data, const std::vector<Value>& coordinates, Value updates, 
     invalid("the updates are {}, but the data is {}", name(updates.dtype()), name(data.dtype()));
   Shape shape = updates.shape();
   for (const Value& coordinate : coordinates) shape = broadcast_shapes(shape, coordinate.shape());
-  Node node{.op = Op::scatter, .dtype = data.dtype(), .shape = data.shape(), .reduction = how};
+  Node node{.op = Op::scatter, .dtype = data.dtype(), .shape = data.shape(), .attributes = how};
   node.inputs = {data.node(), broadcast(updates, shape).node()};
   add_coordinates(node, coordinates, shape);
   return data.graph().add(std::move(node));

@@ -20,12 +20,10 @@ void check_factors(Value a, Value b, bool shapes_fit) {
 }
 
 // Builds a node that works along the last axis.
-Value along_axis(Op op, DType type, Value x, int64_t axis, Reduction how) {
+Value along_axis(Op op, DType type, Value x, int64_t axis, Attributes attributes) {
   check_arithmetic(x);
   const Value rows = move_axis(x, axis, -1);
-  return move_axis(
-      x.graph().add({.op = op, .dtype = type, .shape = rows.shape(), .inputs = {rows.node()}, .reduction = how}), -1,
-      axis);
+  return move_axis(x.graph().add({op, type, rows.shape(), {rows.node()}, std::move(attributes)}), -1, axis);
 }
 
 Shape joined(Shape batch, const Dim& rows, const Dim& columns) {
@@ -37,10 +35,10 @@ Shape joined(Shape batch, const Dim& rows, const Dim& columns) {
 
 Value reduce(Value x, const Axes& axes, Reduction how) {
   check_arithmetic(x);
-  Node node{.op = Op::reduce, .dtype = x.dtype(), .shape = x.shape(), .inputs = {x.node()}, .reduction = how};
+  Node node{.op = Op::reduce, .dtype = x.dtype(), .shape = x.shape(), .inputs = {x.node()}, .attributes = Reduce{how}};
   for (const int axis : axes) node.shape[x.axis(axis)] = 1;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (node.shape[axis] != x.dim(axis)) node.axes.push_back(axis);
+    if (node.shape[axis] != x.dim(axis)) std::get<Reduce>(node.attributes).axes.push_back(axis);
   }
   return x.graph().add(std::move(node));
 }
@@ -65,7 +63,7 @@ std::pair<Value, Value> extremes(Value x) {
 
 Value scan(Value x, int64_t axis, Reduction how) { return along_axis(Op::scan, x.dtype(), x, axis, how); }
 
-Value argsort(Value x, int64_t axis) { return along_axis(Op::sort, DType::i32, x, axis, Reduction::sum); }
+Value argsort(Value x, int64_t axis) { return along_axis(Op::sort, DType::i32, x, axis, SortedRuns{1}); }
 
 Value matmul(Value a, Value b) {
   check_factors(a, b, a.rank() >= 2 && b.rank() >= 2 && is_equal(a.dim(-1), b.dim(-2)));
@@ -89,20 +87,26 @@ Value conv(Value x, Value w, const Convolution& parameters) {
   if (strides.size() != spatial || dilations.size() != spatial || before.size() != spatial || after.size() != spatial) {
     invalid("strides, dilations and pads must describe {} spatial axes", spatial);
   }
-  Node node{.op = Op::conv, .dtype = x.dtype(), .shape = {x.dim(0), w.dim(0)}, .inputs = {x.node(), w.node()}};
-  node.steps = strides;
-  node.steps.insert(node.steps.end(), dilations.begin(), dilations.end());
-  if (std::any_of(node.steps.begin(), node.steps.end(), [](int64_t step) { return step < 1; }))
+  const auto is_positive = [](int64_t step) { return step > 0; };
+  if (!std::ranges::all_of(strides, is_positive) || !std::ranges::all_of(dilations, is_positive))
     invalid("strides and dilations must be positive");
-  node.offsets = before;
+  Shape shape = {x.dim(0)}, low = {0, 0}, high = {0, 0};
   for (size_t i = 0; i < spatial; ++i) {
-    const Dim room = before[i] + x.shape()[i + 2] + after[i] - (w.shape()[i + 2] - 1) * dilations[i] - 1;
+    const Dim &length = x.shape()[i + 2], span = (w.shape()[i + 2] - 1) * dilations[i] + 1;
+    const Dim room = before[i] + length + after[i] - span;
     if (room.hint() < 0)
       invalid("the kernel {} is larger than the padded input {}", describe(w.dtype(), w.shape()),
               describe(x.dtype(), x.shape()));
-    node.shape.push_back(room / strides[i] + 1);
+    shape.push_back(room / strides[i] + 1);
+    // Padding that no window reaches does no harm, and spares a guard on the length's remainder.
+    const Dim overhang = room / strides[i] * strides[i] + span - before[i] - length, slack = span + strides[i];
+    low.push_back(before[i]);
+    high.push_back(overhang.is_constant() ? larger(overhang, 0) : slack + larger(overhang - slack, 0));
   }
-  return x.graph().add(std::move(node));
+  shape.push_back(w.dim(0));
+  const Value image = move_axis(pad(x, low, high, 0), 1, -1), filter = move_axis(move_axis(w, 1, -1), 0, -1);
+  const Nodes inputs = {image.node(), filter.node()};
+  return move_axis(x.graph().add({Op::conv, x.dtype(), shape, inputs, ConvWindow{strides, dilations}}), -1, 1);
 }
 
 }  // namespace weft::ir

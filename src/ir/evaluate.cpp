@@ -91,12 +91,12 @@ void elementwise(Fn fn, const Inputs& in, HostTensor& out) {
   }
 }
 
-void view(const Node& node, const Extents& offsets, const HostTensor& x, HostTensor& out) {
+void copy_view(const Node& node, const Extents& offsets, const HostTensor& x, HostTensor& out) {
   Extents source;
   for_each_element(out.shape(), [&](int64_t flat, const Extents& at) {
     source = offsets;
     for (size_t axis = 0; axis < at.size(); ++axis) {
-      if (node.axes[axis] >= 0) source[node.axes[axis]] += at[axis] * node.steps[axis];
+      if (node.view().axes[axis] >= 0) source[node.view().axes[axis]] += at[axis] * node.view().steps[axis];
     }
     const int64_t position = flatten(source, x.shape());
     expect(position >= 0, "a view within its input");
@@ -163,13 +163,13 @@ void sum_int64_rows(const HostTensor& x, HostTensor& out) {
 }
 
 void reduce(const Node& node, const HostTensor& x, HostTensor& out) {
-  if (x.dtype() == DType::i64 && node.reduction == Reduction::sum && node.axes == Axes{node.rank() - 1})
+  if (x.dtype() == DType::i64 && node.reduction() == Reduction::sum && node.reduced_axes() == Axes{node.rank() - 1})
     return sum_int64_rows(x, out);
-  std::vector<Total> totals(static_cast<size_t>(out.size()), Total(node.reduction, x.dtype()));
+  std::vector<Total> totals(static_cast<size_t>(out.size()), Total(node.reduction(), x.dtype()));
   Extents target;
   for_each_element(x.shape(), [&](int64_t flat, const Extents& at) {
     target = at;
-    for (const int axis : node.axes) target[axis] = 0;
+    for (const int axis : node.reduced_axes()) target[axis] = 0;
     totals[static_cast<size_t>(flatten(target, out.shape()))].add(x, flat);
   });
   for (int64_t i = 0; i < out.size(); ++i) totals[static_cast<size_t>(i)].store(out, i);
@@ -220,23 +220,18 @@ void matmul(const HostTensor& a, const HostTensor& b, HostTensor& out) {
   }
 }
 
-void conv(const Node& node, const Extents& padding, const HostTensor& x, const HostTensor& w, HostTensor& out) {
-  const Extents filter(w.shape().begin() + 1, w.shape().end());
-  const int64_t outputs_per_group = w.shape()[0] / (x.shape()[1] / filter[0]);
-  const int64_t filter_size = element_count(filter);
-  const size_t spatial = padding.size();
+void conv(const ConvWindow& window, const HostTensor& image, const HostTensor& filter, HostTensor& out) {
+  const Extents taps(filter.shape().begin(), filter.shape().end() - 1);
+  const int64_t outputs = filter.shape().back(), outputs_per_group = outputs / (image.shape().back() / taps.back());
   const Total zero(Reduction::sum, out.dtype());
-  Extents source(x.shape().size());
   for_each_element(out.shape(), [&](int64_t flat, const Extents& at) {
     Total total = zero;
-    source[0] = at[0];
-    for_each_element(filter, [&](int64_t tap, const Extents& tap_at) {
-      source[1] = at[1] / outputs_per_group * filter[0] + tap_at[0];
-      for (size_t i = 0; i < spatial; ++i) {
-        source[i + 2] = at[i + 2] * node.steps[i] + tap_at[i + 1] * node.steps[spatial + i] - padding[i];
-      }
-      const int64_t position = flatten(source, x.shape());
-      if (position >= 0) total.add_product(x, position, w, at[1] * filter_size + tap);
+    Extents source = at;
+    for_each_element(taps, [&](int64_t tap, const Extents& tap_at) {
+      for (size_t i = 0; i < window.strides.size(); ++i)
+        source[i + 1] = at[i + 1] * window.strides[i] + tap_at[i] * window.dilations[i];
+      source.back() = at.back() / outputs_per_group * taps.back() + tap_at.back();
+      total.add_product(image, flatten(source, image.shape()), filter, tap * outputs + at.back());
     });
     total.store(out, flat);
   });
@@ -244,7 +239,7 @@ void conv(const Node& node, const Extents& padding, const HostTensor& x, const H
 
 }  // namespace
 
-Extents evaluate(const Shape& shape, std::span<const int64_t> symbols) {
+Extents evaluate(std::span<const Dim> shape, std::span<const int64_t> symbols) {
   Extents extents;
   extents.reserve(shape.size());
   for (const Dim& dim : shape) extents.push_back(dim.evaluate(symbols));
@@ -253,18 +248,19 @@ Extents evaluate(const Shape& shape, std::span<const int64_t> symbols) {
 
 HostTensor evaluate_node(const Node& node, const Inputs& inputs, const Bindings& bindings) {
   const Extents shape = evaluate(node.shape, bindings.symbols);
-  const Extents offsets = evaluate(node.offsets, bindings.symbols);
+  const Extents offsets = evaluate(node.op == Op::sizes ? node.elements() : node.offsets(), bindings.symbols);
   HostTensor out(node.dtype, node.inputs.empty() && node.op != Op::iota ? Extents() : shape);
   switch (node.op) {
     case Op::input:
-      return bindings.inputs[node.slot];
+      return bindings.inputs[node.slot()];
     case Op::weight:
-      return bindings.weights[node.slot];
+      return bindings.weights[node.slot()];
     case Op::constant:
-      return node.data;
+      return node.data();
     case Op::sizes:
       return HostTensor::from_integers(node.dtype, shape, offsets);
     case Op::reshape:
+    case Op::chunk:
       return inputs[0].reshaped(shape);
     case Op::iota:
       for (int64_t i = 0; i < out.size(); ++i) out.set_integer(i, i);
@@ -274,25 +270,26 @@ HostTensor evaluate_node(const Node& node, const Inputs& inputs, const Bindings&
       place(inputs[0], offsets, out);
       break;
     case Op::elementwise:
-      elementwise(node.fn, inputs, out);
+      elementwise(node.fn(), inputs, out);
       break;
     case Op::view:
-      view(node, offsets, inputs[0], out);
+      copy_view(node, offsets, inputs[0], out);
       break;
     case Op::concat:
-      concat(node.axes[0], inputs, out);
+    case Op::assemble:
+      concat(node.axis(), inputs, out);
       break;
     case Op::gather:
       gather(inputs, out);
       break;
     case Op::scatter:
-      scatter(node.reduction, inputs, out);
+      scatter(node.reduction(), inputs, out);
       break;
     case Op::reduce:
       reduce(node, inputs[0], out);
       break;
     case Op::scan:
-      scan(node.reduction, inputs[0], out);
+      scan(node.reduction(), inputs[0], out);
       break;
     case Op::sort:
       sort(inputs[0], out);
@@ -301,7 +298,7 @@ HostTensor evaluate_node(const Node& node, const Inputs& inputs, const Bindings&
       matmul(inputs[0], inputs[1], out);
       break;
     case Op::conv:
-      conv(node, offsets, inputs[0], inputs[1], out);
+      conv(std::get<ConvWindow>(node.attributes), inputs[0], inputs[1], out);
       break;
     case Op::extremes:
       extremes(inputs[0], out);

@@ -16,6 +16,6 @@ struct Bindings {
 std::vector<HostTensor> evaluate(const Nodes& roots, const Bindings& bindings);
 HostTensor evaluate_node(const Node& node, const std::vector<HostTensor>& inputs, const Bindings& bindings);
 
-Extents evaluate(const Shape& shape, std::span<const int64_t> symbols);
+Extents evaluate(std::span<const Dim> shape, std::span<const int64_t> symbols);
 
 }  // namespace weft::ir

@@ -19,8 +19,7 @@ bool all_constant(const std::vector<Dim>& dims) {
 }
 
 bool is_static_within(const Node& node, int64_t elements) {
-  return all_constant(node.shape) && (node.op == Op::sizes || all_constant(node.offsets)) &&
-         node.size().constant() <= elements;
+  return is_static(node) && node.size().constant() <= elements;
 }
 
 // Broadcasts of constants and iotas stay formulas until something computes with them.
@@ -30,7 +29,7 @@ bool is_constant_view(const Node& node) {
 }
 
 const Node* fold_constants(const Node& node) {
-  if (!is_static_within(node, kMaxFoldedElements) || node.op == Op::matmul || node.op == Op::conv) return nullptr;
+  if (!is_static_within(node, kMaxFoldedElements) || is_product(node)) return nullptr;
   if (node.op == Op::view &&
       (node.inputs[0]->op != Op::constant || node.size().constant() > node.inputs[0]->size().hint()))
     return nullptr;
@@ -82,11 +81,11 @@ Dim wrapped_to_int32(const Dim& size) {
 }
 
 std::optional<Elements> fold_elementwise(const Node& node, const std::vector<Elements>& in) {
-  if (node.fn == Fn::cast) return node.dtype == DType::boolean ? std::nullopt : std::optional(in[0]);
+  if (node.fn() == Fn::cast) return node.dtype == DType::boolean ? std::nullopt : std::optional(in[0]);
   Elements result;
   for (size_t i = 0; i < in[0].size(); ++i) {
     const std::optional<Dim> element =
-        apply_to_sizes(node.fn, in[0][i], in[std::min<size_t>(1, in.size() - 1)][i], in.back()[i]);
+        apply_to_sizes(node.fn(), in[0][i], in[std::min<size_t>(1, in.size() - 1)][i], in.back()[i]);
     if (!element) return std::nullopt;
     result.push_back(*element);
   }
@@ -118,7 +117,7 @@ std::optional<Elements> fold_movement(const Node& node, const std::vector<Elemen
 std::optional<Elements> fold_total(const Node& node, const Elements& elements) {
   std::optional<Dim> total = elements[0];
   for (size_t i = 1; i < elements.size() && total; ++i)
-    total = apply_to_sizes(combiner(node.reduction), *total, elements[i], 0);
+    total = apply_to_sizes(combiner(node.reduction()), *total, elements[i], 0);
   return total ? std::optional(Elements{*total}) : std::nullopt;
 }
 
@@ -138,17 +137,14 @@ const Node* fold_sizes(const Node& node) {
   if (node.op == Op::elementwise) result = fold_elementwise(node, in);
   if (node.op == Op::reduce && node.size() == 1) result = fold_total(node, in[0]);
   if (result && node.dtype == DType::i32) std::ranges::transform(*result, result->begin(), wrapped_to_int32);
-  if (node.op == Op::reshape || node.op == Op::view || node.op == Op::pad || node.op == Op::concat ||
-      node.op == Op::gather) {
-    result = fold_movement(node, in);
-  }
+  if (node.has(OpTraits::copies)) result = fold_movement(node, in);
   return result ? sizes(*node.graph, std::move(*result), evaluate(node.shape, {}), node.dtype).node() : nullptr;
 }
 
 }  // namespace
 
 const Node* fold(const Node& node) {
-  if (node.op == Op::sizes && all_constant(node.offsets))
+  if (node.op == Op::sizes && all_constant(node.elements()))
     return constant(*node.graph, evaluate_node(node, {}, {})).node();
   if (node.inputs.empty()) return nullptr;
   const Node* folded = fold_constants(node);
@@ -158,7 +154,7 @@ const Node* fold(const Node& node) {
 std::optional<Elements> known_elements(Value x) {
   if (!is_integer(x.dtype()) && x.dtype() != DType::boolean) return std::nullopt;
   if (x.size() == 0) return Elements();
-  if (x.node()->op == Op::sizes) return x.node()->offsets;
+  if (x.node()->op == Op::sizes) return x.node()->elements();
   if (!is_constant_view(*x.node())) return std::nullopt;
   const HostTensor data = evaluate({x.node()}, {})[0];
   Elements elements;
@@ -171,12 +167,12 @@ std::optional<HostTensor> uniform_value(Value x) {
   // Views of such a constant are merged as they are made, so a long run of them leads to none.
   constexpr int kMaxViews = 8;
   for (int i = 0; i < kMaxViews && (node->op == Op::view || node->op == Op::reshape); ++i) node = node->inputs[0];
-  if (node->op != Op::constant || node->data.size() == 0) return std::nullopt;
-  for (int64_t i = 1; i < node->data.size(); ++i) {
-    if (node->data.bits(i) != node->data.bits(0)) return std::nullopt;
+  if (node->op != Op::constant || node->data().size() == 0) return std::nullopt;
+  for (int64_t i = 1; i < node->data().size(); ++i) {
+    if (node->data().bits(i) != node->data().bits(0)) return std::nullopt;
   }
   HostTensor value(node->dtype, {});
-  value.set_bits(0, node->data.bits(0));
+  value.set_bits(0, node->data().bits(0));
   return value;
 }
 

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "ir/algebra/symbols.h"
 #include "ir/scalar_functions.h"
 #include "ir/simplify.h"
-#include "ir/symbols.h"
 
 namespace weft::ir {
 namespace {
@@ -16,18 +16,20 @@ namespace {
 constexpr size_t kMaxNodes = 4'000'000;
 
 uint64_t hash_of(const Node& node) {
-  uint64_t hash = mix(mix(static_cast<uint64_t>(node.op), static_cast<uint64_t>(node.fn)), node.slot);
+  auto hash = static_cast<uint64_t>(node.op);
   for (const Dim& dim : node.shape) hash = mix(hash, dim.hash());
-  for (const Dim& offset : node.offsets) hash = mix(hash, offset.hash());
+  for (const Dim& size : node.op == Op::sizes ? node.elements() : node.offsets()) hash = mix(hash, size.hash());
   for (const Node* input : node.inputs) hash = mix(hash, input->id);
-  const auto bytes = node.data.bytes();
-  return mix_all(mix_all(hash, node.axes), bytes.first(std::min<size_t>(bytes.size(), 128)));
+  if (node.op == Op::elementwise) return mix(hash, static_cast<uint64_t>(node.fn()));
+  if (node.op == Op::view) return mix_all(hash, node.view().axes);
+  if (std::holds_alternative<LeafId>(node.attributes)) return mix(hash, node.slot());
+  if (node.op != Op::constant) return hash;
+  return mix_all(hash, node.data().bytes().first(std::min<size_t>(node.data().bytes().size(), 128)));
 }
 
 bool alike(const Node& a, const Node& b) {
-  return a.op == b.op && a.dtype == b.dtype && a.inputs == b.inputs && a.shape == b.shape && a.fn == b.fn &&
-         a.reduction == b.reduction && a.slot == b.slot && a.axes == b.axes && a.steps == b.steps &&
-         a.offsets == b.offsets && a.data.same_content(b.data);
+  return a.op == b.op && a.dtype == b.dtype && a.inputs == b.inputs && a.shape == b.shape &&
+         a.attributes == b.attributes;
 }
 
 // Guards every dimension to be positive or spells it 0, so that no kernel meets an empty tensor.
@@ -41,26 +43,26 @@ void check_shape(Shape& shape) {
   element_count(hints);
 }
 
-std::string show_dims(const std::vector<Dim>& dims) {
+std::string show_dims(std::span<const Dim> dims) {
   return join(dims, ", ", [](const Dim& dim) { return to_string(dim); });
 }
 
 std::string show_parameters(const Node& node) {
   constexpr std::array<std::string_view, 5> kReductions = {"sum", "product", "min", "max", "replace"};
   std::string text;
-  if (node.op == Op::input || node.op == Op::weight) text += format(" {}", node.slot);
-  if (node.op == Op::constant && node.data.size() == 1) text += format(" {}", node.data.real(0));
+  if (node.op == Op::input || node.op == Op::weight) text += format(" {}", node.slot());
+  if (node.op == Op::constant && node.data().size() == 1) text += format(" {}", node.data().real(0));
   if (node.op == Op::reduce || node.op == Op::scan || node.op == Op::scatter) {
-    text += format(" {}", kReductions[static_cast<size_t>(node.reduction)]);
+    text += format(" {}", kReductions[static_cast<size_t>(node.reduction())]);
   }
   for (const Node* input : node.inputs) text += format(" %{}", input->id);
-  if (!node.axes.empty()) text += format(" axes [{}]", join(node.axes, ", "));
-  if (std::any_of(node.steps.begin(), node.steps.end(), [](int64_t step) { return step != 0 && step != 1; })) {
-    text += format(" steps [{}]", join(node.steps, ", "));
-  }
-  if (std::any_of(node.offsets.begin(), node.offsets.end(), [](const Dim& offset) { return offset != 0; })) {
-    text += format(" at [{}]", show_dims(node.offsets));
-  }
+  if (node.op == Op::reduce) text += format(" axes [{}]", join(node.reduced_axes(), ", "));
+  if (node.op == Op::concat || node.op == Op::assemble) text += format(" axis {}", node.axis());
+  if (node.op == Op::view)
+    text += format(" axes [{}] steps [{}]", join(node.view().axes, ", "), join(node.view().steps, ", "));
+  if (node.op == Op::sizes) text += format(" [{}]", show_dims(node.elements()));
+  if (std::ranges::any_of(node.offsets(), [](const Dim& offset) { return offset != 0; }))
+    text += format(" at [{}]", show_dims(node.offsets()));
   return text;
 }
 
@@ -102,60 +104,14 @@ Nodes reachable(const Nodes& roots) {
   return found;
 }
 
-std::string_view name(Op op) {
-  switch (op) {
-    case Op::input:
-      return "input";
-    case Op::weight:
-      return "weight";
-    case Op::constant:
-      return "constant";
-    case Op::sizes:
-      return "sizes";
-    case Op::iota:
-      return "iota";
-    case Op::elementwise:
-      return "elementwise";
-    case Op::reshape:
-      return "reshape";
-    case Op::view:
-      return "view";
-    case Op::pad:
-      return "pad";
-    case Op::concat:
-      return "concat";
-    case Op::gather:
-      return "gather";
-    case Op::scatter:
-      return "scatter";
-    case Op::reduce:
-      return "reduce";
-    case Op::scan:
-      return "scan";
-    case Op::sort:
-      return "sort";
-    case Op::matmul:
-      return "matmul";
-    case Op::conv:
-      return "conv";
-    case Op::recurrent:
-      return "recurrent";
-    case Op::suppress:
-      return "suppress";
-    case Op::extremes:
-      return "extremes";
-  }
-  return "";
-}
-
 std::string describe(DType type, const Shape& shape) { return format("{}[{}]", name(type), show_dims(shape)); }
 
 std::string to_string(const Nodes& roots) {
   std::string text;
   for (const Node* node : reachable(roots)) {
-    text +=
-        format("%{}: {} = {}{}\n", node->id, describe(node->dtype, node->shape),
-               node->op == Op::elementwise ? scalar_function(node->fn).name : name(node->op), show_parameters(*node));
+    text += format("%{}: {} = {}{}\n", node->id, describe(node->dtype, node->shape),
+                   node->op == Op::elementwise ? scalar_function(node->fn()).name : traits(node->op).name,
+                   show_parameters(*node));
   }
   return text + "return" + join(roots, ",", [](const Node* root) { return format(" %{}", root->id); }) + "\n";
 }

@@ -109,6 +109,15 @@ HostTensor HostTensor::reshaped(Extents shape) const {
   return tensor;
 }
 
+HostTensor HostTensor::borrowing(DType dtype, Extents shape, std::byte* bytes) {
+  HostTensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.size_ = element_count(shape);
+  tensor.shape_ = std::move(shape);
+  tensor.bytes_.reset(bytes, [](std::byte*) {});
+  return tensor;
+}
+
 HostTensor HostTensor::clone() const {
   HostTensor copy = uninitialized(dtype_, shape_);
   std::memcpy(copy.bytes_.get(), bytes_.get(), bytes().size());

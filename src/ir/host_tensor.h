@@ -27,6 +27,8 @@ class HostTensor {
   HostTensor(DType dtype, Extents shape);
   // For a caller who fills every byte.
   static HostTensor uninitialized(DType dtype, Extents shape);
+  // The caller's own bytes, which must outlive every copy. They have no padding for `words`.
+  static HostTensor borrowing(DType dtype, Extents shape, std::byte* bytes);
   static HostTensor from_reals(DType dtype, Extents shape, const std::vector<double>& values);
   static HostTensor from_integers(DType dtype, Extents shape, const std::vector<int64_t>& values);
 

@@ -49,31 +49,32 @@ Index reshape_index(const Index& index, const Shape& from, const Shape& to) {
 }
 
 bool is_rearrangement(const Node& node) {
-  if (node.op != Op::view) return node.op == Op::reshape;
+  if (node.op != Op::view) return is_view(node);
   const Node& x = *node.inputs[0];
   for (int o = 0; o < node.rank(); ++o) {
-    const int axis = node.axes[o];
+    const int axis = node.view().axes[o];
     if (node.shape[o] == 1) continue;
-    if (axis < 0 || node.steps[o] != 1 || node.shape[o] != x.shape[axis] ||
-        std::count(node.axes.begin(), node.axes.end(), axis) != 1)
+    if (axis < 0 || node.view().steps[o] != 1 || node.shape[o] != x.shape[axis] ||
+        std::count(node.view().axes.begin(), node.view().axes.end(), axis) != 1)
       return false;
   }
   return node.size() == x.size();
 }
 
 Index index_before(const Node& view, const Index& index) {
-  if (view.op == Op::reshape) return reshape_index(index, view.shape, view.inputs[0]->shape);
-  Index source = view.offsets;
+  if (view.op != Op::view) return reshape_index(index, view.shape, view.inputs[0]->shape);
+  Index source = view.view().offsets;
   for (int o = 0; o < view.rank(); ++o) {
-    if (view.axes[o] >= 0) source[view.axes[o]] = source[view.axes[o]] + index[o] * view.steps[o];
+    if (view.view().axes[o] >= 0)
+      source[view.view().axes[o]] = source[view.view().axes[o]] + index[o] * view.view().steps[o];
   }
   return source;
 }
 
 Index index_after(const Node& rearrangement, const Index& index) {
-  if (rearrangement.op == Op::reshape) return reshape_index(index, rearrangement.inputs[0]->shape, rearrangement.shape);
+  if (rearrangement.op != Op::view) return reshape_index(index, rearrangement.inputs[0]->shape, rearrangement.shape);
   Index target;
-  for (const int axis : rearrangement.axes) target.push_back(axis < 0 ? Expr(0) : index[axis]);
+  for (const int axis : rearrangement.view().axes) target.push_back(axis < 0 ? Expr(0) : index[axis]);
   return target;
 }
 

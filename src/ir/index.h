@@ -13,7 +13,6 @@ Index unflatten(const Expr& position, std::span<const Dim> shape);
 // The same row-major position in another shape.
 Index reshape_index(const Index& index, const Shape& from, const Shape& to);
 
-inline bool is_view(const Node& node) { return node.op == Op::view || node.op == Op::reshape; }
 // Whether the node is a view that shows each element of its input exactly once.
 bool is_rearrangement(const Node& node);
 // The element of a view's input that the view shows at `index`.

@@ -41,8 +41,8 @@ Interval at_corners(Interval a, Interval b, Function function) {
 
 // Bounds on the real result of a scalar function.
 Interval before_rounding(const Node& node, Interval a, Interval b) {
-  const auto real = scalar_function(node.fn).real;
-  switch (node.fn) {
+  const auto real = scalar_function(node.fn()).real;
+  switch (node.fn()) {
     case Fn::cast:
     case Fn::strict_cast:
       return node.dtype == DType::boolean ? kAnything : a;
@@ -97,14 +97,14 @@ Interval as_floats(Interval bounds, DType type, bool is_approximated) {
 
 Interval of_function(const Node& node, Interval a, Interval b) {
   const Interval bounds = before_rounding(node, a, b);
-  const Fn fn = node.fn;
+  const Fn fn = node.fn();
   if (fn == Fn::min || fn == Fn::max) return bounds;
   if (!is_float(node.dtype)) return as_integers(bounds, node.dtype);
   return as_floats(bounds, node.dtype, fn == Fn::div || fn == Fn::exp || fn == Fn::log || fn == Fn::sqrt);
 }
 
 bool is_ordering(const Node& node) {
-  return node.op == Op::elementwise && (node.fn == Fn::less || node.fn == Fn::less_equal);
+  return node.op == Op::elementwise && (node.fn() == Fn::less || node.fn() == Fn::less_equal);
 }
 
 bool only_chooses(Reduction how) { return how != Reduction::sum && how != Reduction::product; }
@@ -115,7 +115,7 @@ Nodes bounding_operands(const Node& node) {
   if (node.dtype == DType::boolean) return {};
   switch (node.op) {
     case Op::elementwise:
-      if (node.fn != Fn::select) return in;
+      if (node.fn() != Fn::select) return in;
       return is_ordering(*in[0]) ? Nodes{in[1], in[2], in[0]->inputs[0], in[0]->inputs[1]} : Nodes{in[1], in[2]};
     case Op::reshape:
     case Op::view:
@@ -125,11 +125,11 @@ Nodes bounding_operands(const Node& node) {
     case Op::gather:
       return {in[0]};
     case Op::scatter:
-      return only_chooses(node.reduction) ? Nodes{in[0], in[1]} : Nodes();
+      return only_chooses(node.reduction()) ? Nodes{in[0], in[1]} : Nodes();
     case Op::reduce:
     case Op::scan:
-      return only_chooses(node.reduction) || (node.reduction == Reduction::sum && is_integer(node.dtype)) ? in
-                                                                                                          : Nodes();
+      return only_chooses(node.reduction()) || (node.reduction() == Reduction::sum && is_integer(node.dtype)) ? in
+                                                                                                              : Nodes();
     default:
       return {};
   }
@@ -140,7 +140,7 @@ bool varies_itself(const Node& node) {
   const auto is_symbolic = [](const Shape& sizes) { return !std::ranges::all_of(sizes, &Dim::is_constant); };
   if (node.op == Op::iota || node.op == Op::sort) return is_symbolic(node.shape);
   if (node.op == Op::reduce || node.op == Op::scan)
-    return node.reduction == Reduction::sum && is_symbolic(node.inputs[0]->shape);
+    return node.reduction() == Reduction::sum && is_symbolic(node.inputs[0]->shape);
   return node.op == Op::sizes || (node.op == Op::input && is_integer(node.dtype));
 }
 
@@ -206,24 +206,24 @@ void Intervals::update(std::span<const int64_t> symbols, const Leaves& leaves) {
 Interval Intervals::compute(const Node& node, std::span<const int64_t> symbols, const Leaves& leaves) const {
   const auto value = [&](const Dim& size) { return static_cast<double>(size.evaluate(symbols)); };
   if (node.op == Op::input || node.op == Op::weight) return leaves(node).value_or(interval_of(node.dtype));
-  if (node.op == Op::constant) return interval_of(node.data);
+  if (node.op == Op::constant) return interval_of(node.data());
   if (node.op == Op::iota || node.op == Op::sort) return {0, value(node.shape.back()) - 1};
   Interval bounds = kNoValue;
   if (node.op == Op::sizes) {
-    for (const Dim& element : node.offsets) bounds = hull(bounds, {value(element), value(element)});
+    for (const Dim& element : node.elements()) bounds = hull(bounds, {value(element), value(element)});
     return leaves(node).value_or(as_integers(bounds, node.dtype));
   }
 
   const Nodes operands = bounding_operands(node);
   if (operands.empty()) return interval_of(node.dtype);
   if (node.op == Op::elementwise)
-    return node.fn == Fn::select ? of_select(node) : of_function(node, of(operands.front()), of(operands.back()));
+    return node.fn() == Fn::select ? of_select(node) : of_function(node, of(operands.front()), of(operands.back()));
   for (const Node* operand : operands) bounds = hull(bounds, of(operand));
-  if ((node.op != Op::reduce && node.op != Op::scan) || node.reduction != Reduction::sum) return bounds;
+  if ((node.op != Op::reduce && node.op != Op::scan) || node.reduction() != Reduction::sum) return bounds;
 
   double terms = node.op == Op::scan ? value(node.shape.back()) : 1;
-  for (size_t i = 0; node.op == Op::reduce && i < node.axes.size(); ++i)
-    terms *= value(operands[0]->shape[node.axes[i]]);
+  for (size_t i = 0; node.op == Op::reduce && i < node.reduced_axes().size(); ++i)
+    terms *= value(operands[0]->shape[node.reduced_axes()[i]]);
   const Interval total = {bounds.least * terms, bounds.most * terms};
   return as_integers(node.op == Op::scan ? hull(bounds, total) : total, node.dtype);
 }
@@ -237,7 +237,7 @@ Interval Intervals::of_select(const Node& node) const {
   for (const bool holds : {true, false}) {
     // In this branch, `low` is at least `gap` below `high`.
     const Node *low = condition.inputs[holds ? 0 : 1], *high = condition.inputs[holds ? 1 : 0];
-    const double gap = is_integer(low->dtype) && (condition.fn == Fn::less) == holds ? 1 : 0;
+    const double gap = is_integer(low->dtype) && (condition.fn() == Fn::less) == holds ? 1 : 0;
     if (of(low).least > of(high).most - gap) continue;
     Assumption below{low, {of(low).least, std::min(of(low).most, of(high).most - gap)}, kMaxSteps};
     Assumption above{high, {std::max(of(high).least, of(low).least + gap), of(high).most}, kMaxSteps};
@@ -250,7 +250,7 @@ Interval Intervals::of_select(const Node& node) const {
 Interval Intervals::assuming(const Node* node, Assumption& assumption) const {
   if (node == assumption.node) return assumption.bounds;
   // Only an elementwise node is sure to read the element that the condition saw.
-  if (node->op != Op::elementwise || node->fn == Fn::select || node->dtype == DType::boolean ||
+  if (node->op != Op::elementwise || node->fn() == Fn::select || node->dtype == DType::boolean ||
       node->id < assumption.node->id || assumption.steps_left-- <= 0)
     return of(node);
   const Interval a = assuming(node->inputs[0], assumption);

@@ -89,34 +89,17 @@ struct Sequence {
 Value recurrent(Value drive, Value weights, Value initial, Value extras, const Recurrence& recurrence) {
   expect(drive.rank() == 5 && drive.dtype() == DType::f32, "a float32 drive of rank 5");
   const Dim &layers = drive.dim(0), &batch = drive.dim(2), size = fixed(drive.dim(4));
-  Node node{.op = Op::recurrent, .dtype = DType::f32};
+  Node node{.op = Op::recurrent, .dtype = DType::f32, .attributes = recurrence};
   node.shape = {layers, drive.dim(1), batch, recurrence.states(), size};
   node.inputs = {broadcast(drive, {layers, drive.dim(1), batch, recurrence.gates(), size}).node(),
                  broadcast(weights, {layers, size, size, recurrence.gates()}).node(),
                  broadcast(initial, {layers, batch, recurrence.states(), size}).node(),
                  broadcast(extras, {layers, 3, size}).node()};
-  std::vector<double> numbers = {recurrence.clip};
-  node.steps = {static_cast<int64_t>(recurrence.cell)};
-  for (const Activation& activation : recurrence.activations) {
-    node.steps.push_back(static_cast<int64_t>(activation.kind));
-    numbers.insert(numbers.end(), {activation.alpha, activation.beta});
-  }
-  node.data = HostTensor::from_reals(DType::f32, {std::ssize(numbers)}, numbers);
   return drive.graph().add(std::move(node));
 }
 
-Recurrence recurrence_of(const Node& node) {
-  const auto number = [&](int64_t index) { return static_cast<float>(node.data.real(index)); };
-  Recurrence recurrence{.cell = static_cast<Cell>(node.steps[0]), .clip = number(0)};
-  for (int i = 0; i < 3; ++i) {
-    recurrence.activations[i] = {static_cast<Activation::Kind>(node.steps[1 + i]), number(1 + 2 * i),
-                                 number(2 + 2 * i)};
-  }
-  return recurrence;
-}
-
 void evaluate_recurrent(const Node& node, const std::vector<HostTensor>& inputs, HostTensor& out) {
-  const Recurrence recurrence = recurrence_of(node);
+  const auto& recurrence = std::get<Recurrence>(node.attributes);
   const int64_t steps = out.shape()[1], batch = out.shape()[2], states = out.shape()[3], size = out.shape()[4];
   for (int64_t which = 0; which < out.shape()[0] * batch; ++which) {
     Sequence sequence{recurrence, inputs[0], inputs[1], inputs[3], which / batch, size};

@@ -35,7 +35,7 @@ Value without_empty_tensors(const Node& node) {
     case Op::scatter:
       return node.inputs[0];
     case Op::reduce:
-      return filled(node, neutral_element(node.reduction, node.dtype));
+      return filled(node, neutral_element(node.reduction(), node.dtype));
     case Op::matmul:
     case Op::conv:
       return zeros(node);
@@ -49,16 +49,16 @@ Value without_empty_tensors(const Node& node) {
   }
 }
 
-// A view of a concat that shows only one of its parts is a view of that part.
+// A view that shows only one input of a concat is a view of that input.
 Value view_of_part(const Node& node) {
   const Node& x = *node.inputs[0];
-  const int axis = x.axes[0];
-  if (x.slot != 0 || !node.offsets[axis].is_constant()) return {};
-  int64_t first = node.offsets[axis].constant(), last = first;
+  const int axis = x.axis();
+  if (!node.offsets()[axis].is_constant()) return {};
+  int64_t first = node.offsets()[axis].constant(), last = first;
   for (int o = 0; o < node.rank(); ++o) {
-    if (node.axes[o] != axis) continue;
+    if (node.view().axes[o] != axis) continue;
     if (!node.shape[o].is_constant()) return {};
-    (node.steps[o] < 0 ? first : last) += node.steps[o] * (node.shape[o].constant() - 1);
+    (node.view().steps[o] < 0 ? first : last) += node.view().steps[o] * (node.shape[o].constant() - 1);
   }
   for (int64_t start = 0; const Node* part : x.inputs) {
     if (!part->shape[axis].is_constant() || first < start) break;
@@ -66,7 +66,7 @@ Value view_of_part(const Node& node) {
     if (last < end) {
       Node view = node;
       view.inputs = {part};
-      view.offsets[axis] = node.offsets[axis] - start;
+      view.offsets()[axis] = node.offsets()[axis] - start;
       return node.graph->add(std::move(view));
     }
     start = end;
@@ -77,30 +77,30 @@ Value view_of_part(const Node& node) {
 Value simplify_view(const Node& node) {
   const Node& x = *node.inputs[0];
   if (const Value narrower = x.op == Op::concat ? view_of_part(node) : Value()) return narrower;
-  Node merged = node;
+  View map = node.view();
   // An axis of one element walks nowhere; spelling that one way lets equal views be shared.
   for (int o = 0; o < node.rank(); ++o) {
-    if (node.shape[o] == 1) merged.axes[o] = -1;
-    if (merged.axes[o] < 0) merged.steps[o] = 0;
+    if (node.shape[o] == 1) map.axes[o] = -1;
+    if (map.axes[o] < 0) map.steps[o] = 0;
   }
   if (x.op == Op::view) {
-    merged.inputs = x.inputs;
-    merged.offsets = x.offsets;
+    const auto& [axes, steps, offsets] = x.view();
+    map.offsets = offsets;
     for (int a = 0; a < x.rank(); ++a) {
-      if (x.axes[a] >= 0) merged.offsets[x.axes[a]] = merged.offsets[x.axes[a]] + node.offsets[a] * x.steps[a];
+      if (axes[a] >= 0) map.offsets[axes[a]] = map.offsets[axes[a]] + node.offsets()[a] * steps[a];
     }
     for (int o = 0; o < node.rank(); ++o) {
-      if (merged.axes[o] < 0) continue;
-      merged.steps[o] *= x.steps[merged.axes[o]];
-      merged.axes[o] = x.axes[merged.axes[o]];
+      if (map.axes[o] < 0) continue;
+      map.steps[o] *= steps[map.axes[o]];
+      map.axes[o] = axes[map.axes[o]];
     }
   }
-  if (merged.inputs != node.inputs || merged.axes != node.axes || merged.steps != node.steps)
-    return node.graph->add(std::move(merged));
+  if (x.op == Op::view || map != node.view())
+    return view(x.op == Op::view ? x.inputs[0] : &x, node.shape, std::move(map));
 
   bool is_identity = node.shape == x.shape;
   for (int o = 0; o < node.rank() && is_identity; ++o) {
-    is_identity = node.shape[o] == 1 || (node.axes[o] == o && node.steps[o] == 1);
+    is_identity = node.shape[o] == 1 || (node.view().axes[o] == o && node.view().steps[o] == 1);
   }
   return is_identity ? Value(&x) : Value();
 }
@@ -110,23 +110,22 @@ Value simplify_reshape(const Node& node) {
   const Node& x = *node.inputs[0];
   if (x.op == Op::reshape) return reshape(x.inputs[0], node.shape);
   if (const std::optional<HostTensor> value = uniform_value(&x)) return filled(node, *value);
-  Node view{.op = Op::view, .dtype = node.dtype, .shape = node.shape, .inputs = node.inputs};
-  view.offsets.assign(x.shape.size(), 0);
+  View map{.offsets = std::vector<Dim>(x.shape.size())};
   int source = 0;
   for (const Dim& dim : node.shape) {
     while (dim != 1 && source < x.rank() && x.shape[source] == 1) ++source;
     if (dim != 1 && (source == x.rank() || x.shape[source] != dim)) return {};
-    view.axes.push_back(dim == 1 ? -1 : source++);
-    view.steps.push_back(1);
+    map.axes.push_back(dim == 1 ? -1 : source++);
+    map.steps.push_back(1);
   }
-  return node.graph->add(std::move(view));
+  return view(&x, node.shape, std::move(map));
 }
 
 // Where every input is broadcast along an axis, computes once and broadcasts the result.
 Value hoist_broadcasts(const Node& node) {
   Node small = node;
   for (int axis = 0; axis < node.rank(); ++axis) {
-    const auto is_broadcast = [&](const Node* x) { return x->op == Op::view && x->axes[axis] < 0; };
+    const auto is_broadcast = [&](const Node* x) { return repeats_along(*x, axis); };
     if (node.shape[axis] == 1 || !std::all_of(node.inputs.begin(), node.inputs.end(), is_broadcast)) continue;
     small.shape[axis] = 1;
     for (const Node*& x : small.inputs) x = slice(x, axis, 0, 1).node();
@@ -136,7 +135,7 @@ Value hoist_broadcasts(const Node& node) {
 
 Value simplify_cast(Value x, DType type) {
   if (x.dtype() == type) return x;
-  if (x.node()->op != Op::elementwise || x.node()->fn != Fn::cast) return {};
+  if (!is_call_of(x.node(), Fn::cast)) return {};
   const Value source = x.node()->inputs[0];
   const bool keeps_kind = is_float(x.dtype()) ? is_float(source.dtype()) && is_float(type)
                                               : is_integer(source.dtype()) && is_signed(x.dtype());
@@ -145,7 +144,7 @@ Value simplify_cast(Value x, DType type) {
 
 // A choice between two constants, as in an attention mask, is rounded now and not for every element.
 Value simplify_strict_cast(const Node& x, DType type) {
-  if (x.op != Op::elementwise || x.fn != Fn::select) return {};
+  if (!is_call_of(&x, Fn::select)) return {};
   const std::optional<HostTensor> a = uniform_value(x.inputs[1]), b = uniform_value(x.inputs[2]);
   if (!a || !b) return {};
   return select(x.inputs[0], scalar(*x.graph, type, a->real(0)), scalar(*x.graph, type, b->real(0)));
@@ -161,7 +160,7 @@ Value simplify_power(Value base, Value exponent) {
 Value simplify_algebra(const Node& node) {
   const Value a = node.inputs.front();
   const Value b = node.inputs.back();
-  switch (node.fn) {
+  switch (node.fn()) {
     case Fn::cast:
       return simplify_cast(a, node.dtype);
     case Fn::strict_cast:
@@ -209,8 +208,7 @@ Value simplify_structure(const Node& node) {
 }  // namespace
 
 const Node* simplify(const Node& node) {
-  // A slot on a reshape or a concat says how it is stored, which must not be lost.
-  if (node.slot != 0 && (node.op == Op::reshape || node.op == Op::concat)) return nullptr;
+  if (node.op == Op::chunk || node.op == Op::assemble) return nullptr;
   if (const Value simpler = without_empty_tensors(node); simpler || is_empty(node)) return simpler.node();
   if (const Value simpler = simplify_structure(node)) return simpler.node();
   return fold(node);

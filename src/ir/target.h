@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "ir/device_model.h"
 #include "ir/dtype.h"
 
 namespace weft::ir {
@@ -31,35 +31,19 @@ struct SubgroupMatrix {
   uint32_t m, n, k;
 };
 
-// Which shader compiler reads the WGSL.
-enum class Dialect : uint8_t { tint, naga };
-
-// A row of kernels/tile_table.inc, which explains the fields.
-struct Tile {
-  std::string kernel;
-  int64_t rows = 0, columns = 0, rows_each = 0, columns_each = 0, step = 0, unrolled = 0;
-  double fixed = 0, per_product = 0, per_result = 0, per_depth = 0;
-};
-
-// The tiles to choose from on one class of device, and what they cost there.
-struct TileTable {
-  int64_t units = 0;
-  std::vector<Tile> tiles;
-};
-
 // All that compilation knows about a device: the limits and features that it was opened with.
 struct Target {
-  Dialect dialect = Dialect::tint;
   Limits limits;
   bool shader_f16 = false;
   uint32_t min_subgroup_size = 0, max_subgroup_size = 0;  // 0 without the subgroups feature.
   std::vector<SubgroupMatrix> subgroup_matrices;
-  std::optional<TileTable> tile_table;  // Else the default class's.
-  bool f16_products = false;            // Whether subgroup matrices may multiply any floats, rounded to f16.
+  DeviceModel model{};
+  std::string preferred_schedule{};  // A schedule whose description has these words wins wherever it applies.
+  bool f16_products = false;         // Whether subgroup matrices may multiply any floats, rounded to f16.
   // Whether one invocation zeroes all of a workgroup's memory while the others wait, as WebKit and naga have it on
   // Metal and Direct3D.
   bool zeroes_serially = false;
-  bool needs_bypasses = false;  // SwiftShader does: see kernels/bypasses.h.
+  bool needs_bypasses = false;  // SwiftShader does: see wgsl/bypasses.h.
 };
 
 }  // namespace weft::ir

@@ -12,13 +12,16 @@ namespace weft::onnx {
 // A model, and any external data, held in memory.
 class MemoryFiles : public Files {
  public:
-  explicit MemoryFiles(std::vector<std::byte> model, std::string name = "the model in memory")
-      : name_(std::move(name)) {
-    add("", std::move(model));
-  }
+  MemoryFiles() = default;
+  explicit MemoryFiles(std::vector<std::byte> model) { add("", std::move(model)); }
+  MemoryFiles(std::vector<std::byte> model, std::string name) : name_(std::move(name)) { add("", std::move(model)); }
 
   void add(std::string location, std::vector<std::byte> bytes) {
-    files_.push_back({std::move(location), std::move(bytes)});
+    borrow(std::move(location), owned_.emplace_back(std::move(bytes)));
+  }
+  // The bytes must outlive their last read.
+  void borrow(std::string location, std::span<const std::byte> bytes) {
+    files_.push_back({std::move(location), bytes});
   }
 
   std::span<const std::byte> bytes(FileRange range) const {
@@ -46,10 +49,11 @@ class MemoryFiles : public Files {
  private:
   struct File {
     std::string location;
-    std::vector<std::byte> bytes;
+    std::span<const std::byte> bytes;
   };
 
-  std::string name_;
+  std::string name_ = "the model in memory";
+  std::vector<std::vector<std::byte>> owned_;
   std::vector<File> files_;
 };
 

@@ -7,14 +7,14 @@ namespace weft::ops {
 std::string choice_attr(Node& n, std::string_view name, std::initializer_list<const char*> options) {
   std::string value = n.string_attr(name, *options.begin());
   if (std::find(options.begin(), options.end(), value) == options.end()) {
-    invalid("{} is {}; use one of {}", name, quote(value), join(options, ", "));
+    malformed("{} is {}; use one of {}", name, quote(value), join(options, ", "));
   }
   return value;
 }
 
 int64_t positive_attr(Node& n, std::string_view name, std::optional<int64_t> fallback) {
   const int64_t value = n.int_attr(name, fallback);
-  if (value < 1 || value > INT32_MAX) invalid("{} is {}; it must be a positive 32-bit number", name, value);
+  if (value < 1 || value > INT32_MAX) malformed("{} is {}; it must be a positive 32-bit number", name, value);
   return value;
 }
 

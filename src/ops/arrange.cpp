@@ -64,10 +64,10 @@ Value saturated(Value indices) {
 
 Value with_short_sizes(Value x) {
   if (x.node()->op == Op::sizes) {
-    std::vector<Dim> elements = x.node()->offsets;
+    std::vector<Dim> elements = x.node()->elements();
     std::ranges::transform(elements, elements.begin(), abbreviated);
-    return elements == x.node()->offsets ? x
-                                         : sizes(x.graph(), std::move(elements), evaluate(x.shape(), {}), x.dtype());
+    return elements == x.node()->elements() ? x
+                                            : sizes(x.graph(), std::move(elements), evaluate(x.shape(), {}), x.dtype());
   }
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (const Dim size = abbreviated(x.dim(axis)); size != x.dim(axis)) x = slice(x, axis, 0, size);

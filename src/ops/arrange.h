@@ -29,7 +29,7 @@ Value checked_from_end(Node& n, Value indices, const Dim& extent);
 // Indices as int32. Those beyond 32 bits stay out of any range.
 Value saturated(Value indices);
 
-// The same tensor, with its long sizes abbreviated (ir/symbols.h).
+// The same tensor, with its long sizes abbreviated (ir/algebra/symbols.h).
 Value with_short_sizes(Value x);
 Value flattened(Value x);
 Value reversed(Value x, int axis);

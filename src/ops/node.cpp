@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/lowerer.h"
+#include "ops/lowering/lowerer.h"
 
 namespace weft::ops {
 namespace {
@@ -40,7 +40,8 @@ bool Node::has_input(size_t index) const { return item(index).kind != BundleKind
 
 Value Node::input(size_t index) const {
   if (item(index).kind != BundleKind::tensor)
-    invalid("input {} must be a tensor, but is {}", index, has_input(index) ? "a sequence" : "missing");
+    has_input(index) ? invalid("input {} must be a tensor, but is a sequence", index)
+                     : malformed("input {} must be a tensor, but is missing", index);
   return item(index).tensor();
 }
 
@@ -72,10 +73,10 @@ template <class T>
 T Node::attr(std::string_view name, std::optional<T> fallback) {
   const onnx::Attribute* attribute = find_attr(name);
   if (attribute == nullptr || std::holds_alternative<std::monostate>(*attribute)) {
-    if (!fallback) invalid("the attribute {} is required", quote(name));
+    if (!fallback) malformed("the attribute {} is required", quote(name));
     return std::move(*fallback);
   }
-  if (!std::holds_alternative<T>(*attribute)) invalid("the attribute {} has the wrong type", quote(name));
+  if (!std::holds_alternative<T>(*attribute)) malformed("the attribute {} has the wrong type", quote(name));
   return std::get<T>(*attribute);
 }
 

@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-#include "passes/storage.h"
+#include "passes/layout/segments.h"
 
 namespace weft::passes {
 namespace {
 
 Value copy_node(Node node, Graph& into, const CopyOf& copy_of) {
   for (const Node*& input : node.inputs) input = copy_of(input).node();
-  return is_part(node) ? part(node.inputs[0]) : into.add(std::move(node));
+  return node.op == Op::chunk ? chunk(node.inputs[0]) : into.add(std::move(node));
 }
 
 }  // namespace
 
 Nodes in_running_order(Nodes inputs_first) {
-  if (inputs_first.empty() || std::ranges::any_of(inputs_first, [](const Node* node) { return is_part(*node); }))
+  if (inputs_first.empty() || std::ranges::any_of(inputs_first, [](const Node* node) { return node->op == Op::chunk; }))
     return inputs_first;
   std::vector<uint32_t> latest_origins(inputs_first.back()->id + 1);
   for (const Node* node : inputs_first) {
@@ -44,15 +44,14 @@ Nodes copy_with_fixed_sizes(const Nodes& roots, Graph& into) {
   return copy_graph(roots, into, [&](const Node& old, const CopyOf& copy_of) {
     Node node = old;
     for (Dim& size : node.shape) size = fixed(size);
-    for (Dim& offset : node.offsets) offset = node.op == Op::sizes || is_settled(offset) ? offset : fixed(offset);
+    for (Dim& offset : node.offsets()) offset = is_settled(offset) ? offset : fixed(offset);
     return copy_node(std::move(node), into, copy_of);
   });
 }
 
 bool has_fixed_sizes(const Nodes& roots) {
   return std::ranges::all_of(reachable(roots), [](const Node* node) {
-    return std::ranges::all_of(node->shape, &Dim::is_constant) &&
-           (node->op == Op::sizes || std::ranges::all_of(node->offsets, is_settled));
+    return std::ranges::all_of(node->shape, &Dim::is_constant) && std::ranges::all_of(node->offsets(), is_settled);
   });
 }
 

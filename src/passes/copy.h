@@ -1,10 +1,10 @@
 #pragma once
 
-#include "passes/rewrite.h"
+#include "passes/graph_tools.h"
 
 namespace weft::passes {
 
-// The order of the ONNX nodes behind them, which keeps few tensors alive and which passes disturb. A graph with pieces
+// The order of the ONNX nodes behind them, which keeps few tensors alive and which passes disturb. A graph with chunks
 // was built in the order that it should run in, and keeps that.
 Nodes in_running_order(Nodes inputs_first);
 

@@ -8,11 +8,11 @@ namespace weft::passes {
 namespace {
 
 bool shows_all(const Node& view) {
-  if (view.op == Op::reshape) return true;
+  if (view.op != Op::view) return true;
   const Shape& source = view.inputs[0]->shape;
   for (int axis = 0; axis < std::ssize(source); ++axis) {
-    const auto walker = static_cast<size_t>(std::ranges::find(view.axes, axis) - view.axes.begin());
-    if (source[axis] != 1 && (std::ranges::count(view.axes, axis) != 1 || view.shape[walker] != source[axis]))
+    const auto walker = static_cast<size_t>(std::ranges::find(view.view().axes, axis) - view.view().axes.begin());
+    if (source[axis] != 1 && (std::ranges::count(view.view().axes, axis) != 1 || view.shape[walker] != source[axis]))
       return false;
   }
   return true;
@@ -61,8 +61,8 @@ const Node* packed_columns(const Node& operand) {
     const bool is_outermost = axis == outermost_axis(*node);
     if (node->op == Op::weight) return is_outermost && is_integer(node->dtype) ? node : nullptr;
     if (node->op == Op::view) {
-      axis = node->axes[axis];
-    } else if (node->op == Op::reshape && is_outermost) {
+      axis = node->view().axes[axis];
+    } else if (is_view(*node) && is_outermost) {
       axis = outermost_axis(*node->inputs[0]);
     } else if (node->op != Op::elementwise) {
       break;

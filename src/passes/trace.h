@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/index.h"
-#include "passes/rewrite.h"
+#include "passes/graph_tools.h"
 
 namespace weft::passes {
 

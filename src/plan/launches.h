@@ -3,6 +3,7 @@
 #include <array>
 
 #include "kernels/program.h"
+#include "kir/module.h"
 #include "plan/work.h"
 
 namespace weft::plan {
@@ -19,13 +20,13 @@ struct Launches {
   std::vector<Launch> launches;
   std::vector<uint32_t> uniforms;
   // Where each submission ends. The first are short, so that the GPU starts while the host still encodes, and none
-  // costs much more than `slice`.
+  // costs much more than `submission_limit`.
   std::vector<size_t> submission_ends;
-  double slice = 0;
+  double submission_limit = 0;
   Work work;
 };
 
 Launches plan_launches(const kernels::Program& program, std::span<const int64_t> symbols, const ir::Limits& limits,
-                       double slice);
+                       double submission_limit);
 
 }  // namespace weft::plan

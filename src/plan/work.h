@@ -8,10 +8,11 @@ struct Work {
   double cost = 0;
 };
 
-// A slice is the most that one submission may cost. The largest gains nothing by growing, even on the fastest GPUs.
-constexpr double kLargestSlice = 1e11;
+// The submission limit is the most that one submission may cost. The largest gains nothing by growing, even on the
+// fastest GPUs.
+constexpr double kLargestSubmission = 1e11;
 // A weak phone needs about half a second for the first.
 constexpr int kFirstHalvings = 4;
-constexpr double kFirstSlice = kLargestSlice / (1 << kFirstHalvings);
+constexpr double kFirstSubmissionCost = kLargestSubmission / (1 << kFirstHalvings);
 
 }  // namespace weft::plan

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/cache.h"
+#include "runtime/state/cache.h"
 
 namespace weft::runtime {
 namespace {
@@ -53,12 +53,12 @@ Task<> examine(IndexReports reports) {
   }
 }
 
-void Backlog::begin_run(const Flows& arguments) {
+void Backlog::begin_run(const StageValues& arguments) {
   std::erase_if(reports_, [](const auto& report) { return report->was_thrown; });
-  for (const ir::Bundle<Flow>& argument : arguments) {
-    for (const Flow& flow : argument.items) {
-      if (!flow.tensor.gpu) written_bytes_ += flow.tensor.byte_size();
-      for (const auto& report : flow.tensor.reports) {
+  for (const ir::Bundle<StageValue>& argument : arguments) {
+    for (const StageValue& item : argument.items) {
+      if (!item.tensor.gpu) written_bytes_ += item.tensor.byte_size();
+      for (const auto& report : item.tensor.reports) {
         if (std::ranges::count(reports_, report) == 0) reports_.push_back(report);
       }
     }

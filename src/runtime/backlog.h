@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ops/index_checks.h"
+#include "ops/lowering/index_checks.h"
 #include "runtime/collector.h"
-#include "runtime/flow.h"
+#include "runtime/stage_value.h"
 
 namespace weft::runtime {
 
@@ -27,7 +27,7 @@ class Backlog {
   const IndexReports& reports() const { return reports_; }
 
   // A run's results are as doubtful as its feeds.
-  void begin_run(const Flows& arguments);
+  void begin_run(const StageValues& arguments);
   // Submits a stage's last dispatches. If the stage waits for results, all reports come back with them.
   Task<> finish_stage(Collector& collector, std::span<const Dispatch> dispatches, const Replay* repeated,
                       std::shared_ptr<IndexReport> report);

@@ -1,14 +1,14 @@
 #include "runtime/collector.h"
 
 #include "base/math.h"
-#include "runtime/cache.h"
+#include "runtime/state/cache.h"
 
 namespace weft::runtime {
 
 ir::HostTensor Collector::collect_on_host(ir::DType dtype, ir::Extents shape,
                                           const std::vector<BufferRange>& segments) {
   ir::HostTensor data = ir::HostTensor::uninitialized(dtype, std::move(shape));
-  for_each_part(segments, data.words().size(), [&](const BufferRange& range, uint64_t start) {
+  for_each_segment(segments, data.words().size(), [&](const BufferRange& range, uint64_t start) {
     reads_.push_back({range, data.words().data() + start});
   });
   return data;
@@ -20,15 +20,16 @@ Tensor Collector::collect(ir::DType dtype, ir::Extents shape, const std::vector<
   if (destination != Destination::gpu && allocate_outer_ != nullptr && size >= OuterBlock::kLeastBytes) {
     Tensor tensor(dtype, std::move(shape), nullptr);
     tensor.outer = allocate_outer_(tensor.byte_size());
-    for_each_part(segments, size, [&](const BufferRange& range, uint64_t start) {
+    for_each_segment(segments, size, [&](const BufferRange& range, uint64_t start) {
       reads_.push_back({range, nullptr, tensor.outer.get(), start});
     });
     return tensor;
   }
   if (destination != Destination::gpu) return collect_on_host(dtype, std::move(shape), segments);
   Tensor tensor(dtype, std::move(shape), resources_.allocate_result(size));
-  for_each_part(segments, size,
-                [&](const BufferRange& range, uint64_t start) { copies_.push_back({range, tensor.gpu->id(), start}); });
+  for_each_segment(segments, size, [&](const BufferRange& range, uint64_t start) {
+    copies_.push_back({range, tensor.gpu->id(), start});
+  });
   return tensor;
 }
 
@@ -37,7 +38,7 @@ Tensor Collector::collect_cache(Tensor cache, const Tensor* past, Destination de
   cache.mirror = past != nullptr ? past->mirror : 0;
   ir::Extents shape = cache.shape;
   const int64_t known = cache.mirror != 0 ? past->shape.end()[-2] : 0;
-  const std::vector<BufferRange> ranges = entry_ranges(cache, known, shape.end()[-2] -= known);
+  const std::vector<BufferRange> ranges = cache.cache->ranges(known, shape.end()[-2] -= known);
   (cache.mirror != 0 ? cache.new_entries : cache.host) = collect_on_host(cache.dtype, shape, ranges);
   return cache;
 }

@@ -5,7 +5,7 @@
 namespace weft::runtime {
 
 // Where a result is wanted. One that is at hand already may be left where it is, unless it is wanted on the host.
-enum class Destination : uint8_t { nowhere, gpu, host, host_unless_cache };
+enum class Destination : uint8_t { nowhere, gpu, host };
 
 // Collects the copies that take a stage's results out of the arenas.
 class Collector {

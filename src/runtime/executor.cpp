@@ -4,21 +4,20 @@
 #include <numeric>
 
 #include "ir/evaluate.h"
-#include "kernels/refusal.h"
-#include "passes/caches.h"
-#include "runtime/cache.h"
-#include "runtime/handles.h"
+#include "passes/refusal.h"
+#include "runtime/state/cache.h"
+#include "runtime/state/handles.h"
 
 namespace weft::runtime {
 namespace {
 
 using Request = ops::Break::Request;
 
-const Tensor* past_of(const ir::Node& cache, const std::vector<const Flow*>& inputs) {
-  return passes::extends_input(cache) ? &inputs[cache.inputs[0]->slot]->tensor : nullptr;
+const Tensor* past_of(const Variant::Append& append, const std::vector<const StageValue*>& inputs) {
+  return append.past ? &inputs[*append.past]->tensor : nullptr;
 }
 
-Task<int64_t> read_scalar(ir::Bundle<Flow> value, int64_t fallback) {
+Task<int64_t> read_scalar(ir::Bundle<StageValue> value, int64_t fallback) {
   if (value.kind == ir::BundleKind::none) co_return fallback;
   if (value.items.size() != 1 || ir::element_count(value.tensor().tensor.shape) != 1)
     invalid("a Loop's trip count and condition must be single values");
@@ -27,7 +26,7 @@ Task<int64_t> read_scalar(ir::Bundle<Flow> value, int64_t fallback) {
 }
 
 // In the rank that the body declares.
-Flow loop_variable(const onnx::ValueInfo& info, ir::DType dtype, int64_t value) {
+StageValue loop_variable(const onnx::ValueInfo& info, ir::DType dtype, int64_t value) {
   return {ir::HostTensor::from_integers(dtype, ir::Extents(info.shape ? info.shape->size() : 0, 1), {value}), nullptr};
 }
 
@@ -36,7 +35,7 @@ Task<std::vector<double>> time_dispatches(const Replay& replay, Device& device) 
   const plan::Launches& plan = replay.launches();
   const std::vector<size_t> whole = {replay.dispatches().size()};
   std::vector<double> milliseconds;
-  for (const size_t end : plan.work.cost <= plan.slice ? whole : plan.submission_ends) {
+  for (const size_t end : plan.work.cost <= plan.submission_limit ? whole : plan.submission_ends) {
     const std::vector<double> times = co_await device.time(replay.dispatches().first(end).subspan(milliseconds.size()));
     milliseconds.insert(milliseconds.end(), times.begin(), times.end());
   }
@@ -46,20 +45,20 @@ Task<std::vector<double>> time_dispatches(const Replay& replay, Device& device) 
 
 }  // namespace
 
-ops::Arguments arguments_of(const Flows& flows) {
+ops::Arguments arguments_of(const StageValues& values) {
   ops::Arguments arguments;
-  arguments.reserve(flows.size());
-  for (const ir::Bundle<Flow>& bundle : flows) {
-    arguments.push_back(bundle.map([](const Flow& flow) {
-      const Tensor& tensor = flow.tensor;
-      return ops::Argument{tensor.dtype, &tensor.shape, tensor.host ? &*tensor.host : nullptr, flow.provenance.get()};
+  arguments.reserve(values.size());
+  for (const ir::Bundle<StageValue>& bundle : values) {
+    arguments.push_back(bundle.map([](const StageValue& item) {
+      const Tensor& tensor = item.tensor;
+      return ops::Argument{tensor.dtype, &tensor.shape, tensor.host ? &*tensor.host : nullptr, item.provenance.get()};
     }));
   }
   return arguments;
 }
 
-Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments,
-                                const std::vector<Destination>& destinations) {
+Task<StageValues> Executor::run_graph(const ops::Stage& entry, StageValues arguments,
+                                      const std::vector<Destination>& destinations) {
   // The latest variant owns the description of the stage after it.
   std::shared_ptr<Replay> replay;
   for (const ops::Stage* stage = &entry;;) {
@@ -73,7 +72,7 @@ Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments,
 
     std::vector<Destination> between(replay->variant().results.size(), Destination::gpu);
     if (interruption->request == Request::read) between.back() = Destination::host;
-    Flows results = co_await run_stage(*replay, arguments, between);
+    StageValues results = co_await run_stage(*replay, arguments, between);
     arguments = std::move(results);
     stage = &interruption->next;
     const onnx::Node& node = stage->graph->nodes[stage->first_node];
@@ -83,7 +82,7 @@ Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments,
       continue;
     }
 
-    Flows operands(arguments.end() - static_cast<std::ptrdiff_t>(interruption->operand_count), arguments.end());
+    StageValues operands(arguments.end() - static_cast<std::ptrdiff_t>(interruption->operand_count), arguments.end());
     arguments.resize(arguments.size() - operands.size());
     if (interruption->request != Request::call && interruption->request != Request::repeat) {
       arguments.push_back(serve_handle(interruption->request, std::move(operands), variants_.label_of(node)));
@@ -93,27 +92,26 @@ Task<Flows> Executor::run_graph(const ops::Stage& entry, Flows arguments,
     std::optional<int64_t> iterations;
     if (interruption->request == Request::repeat && observer_ != nullptr && observer_->decide_iterations)
       iterations = observer_->decide_iterations(node, *interruption->body.graph, operands);
-    Task<Flows> call = interruption->request == Request::call
-                           ? run_graph(interruption->body, std::move(operands), between)
-                           : run_loop(interruption->body, std::move(operands), iterations);
-    const Flows answers = co_await call;
+    Task<StageValues> call = interruption->request == Request::call
+                                 ? run_graph(interruption->body, std::move(operands), between)
+                                 : run_loop(interruption->body, std::move(operands), iterations);
+    const StageValues answers = co_await call;
     arguments.insert(arguments.end(), answers.begin(), answers.end());
   }
 }
 
-std::vector<Tensor> Executor::feed(Replay& replay, const std::vector<const Flow*>& inputs) {
+std::vector<Tensor> Executor::feed(Replay& replay, const std::vector<const StageValue*>& inputs) {
   const std::vector<kernels::Storage>& tensors = replay.variant().program.tensors;
   std::vector<Copy> copies;
   for (kernels::TensorId id = 0; id < tensors.size(); ++id) {
     if (tensors[id].node != nullptr && tensors[id].node->op == ir::Op::input)
-      transfer(resources_.device(), inputs[tensors[id].node->slot]->tensor, replay.segments(id), copies);
+      transfer(resources_.device(), inputs[tensors[id].node->slot()]->tensor, replay.segments(id), copies);
   }
   std::vector<Tensor> caches;
-  caches.reserve(replay.caches().size());
-  for (const kernels::TensorId id : replay.caches()) {
-    const ir::Node& node = *tensors[id].node;
-    caches.push_back(extend_cache(past_of(node, inputs), node.dtype, ir::evaluate(node.shape, replay.symbols()),
-                                  resources_, copies));
+  for (const Variant::Append& append : replay.variant().appends) {
+    const ir::Node& node = *append.node;
+    caches.push_back(Cache::extend(past_of(append, inputs), node.dtype, ir::evaluate(node.shape, replay.symbols()),
+                                   resources_, copies));
   }
   replay.attach(caches);
   if (!copies.empty()) resources_.device().submit({}, copies);
@@ -131,10 +129,11 @@ std::shared_ptr<IndexReport> Executor::collect_report(const Replay& replay, Coll
   return std::make_shared<IndexReport>(IndexReport{std::move(words), checks, replay.symbols()});
 }
 
-Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations) {
-  std::vector<const Flow*> inputs;
-  for (const ir::Bundle<Flow>& argument : arguments) {
-    for (const Flow& flow : argument.items) inputs.push_back(&flow);
+Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& arguments,
+                                      const std::vector<Destination>& destinations) {
+  std::vector<const StageValue*> inputs;
+  for (const ir::Bundle<StageValue>& argument : arguments) {
+    for (const StageValue& item : argument.items) inputs.push_back(&item);
   }
   const std::vector<Tensor> caches = feed(replay, inputs);
 
@@ -161,26 +160,28 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
   }
 
   Collector collector(resources_, allocate_outer_);
-  Flows results(destinations.size());
-  kernels::Refusals refusals;
+  const std::vector<Variant::Append>& appends = replay.variant().appends;
+  StageValues results(destinations.size());
+  passes::Refusals refusals;
   for (size_t i = 0; i < results.size(); ++i) {
     if (destinations[i] == Destination::nowhere) continue;
-    results[i] = replay.variant().results[i].map([&](const Variant::Result& result) -> Flow {
+    results[i] = replay.variant().results[i].map([&](const Variant::Result& result) -> StageValue {
       const ir::Node& node = *result.node;
-      if (node.op == ir::Op::input) return {inputs[node.slot]->tensor, result.provenance, inputs[node.slot]->sequence};
+      if (node.op == ir::Op::input)
+        return {inputs[node.slot()]->tensor, result.provenance, inputs[node.slot()]->sequence};
       if (result.tensor && replay.variant().program.tensors[*result.tensor].is_cache) {
-        const Tensor& cache =
-            caches[std::ranges::lower_bound(replay.caches(), *result.tensor) - replay.caches().begin()];
-        return {collector.collect_cache(cache, past_of(node, inputs), destinations[i]), result.provenance};
+        const auto append = std::ranges::lower_bound(appends, *result.tensor, {}, &Variant::Append::tensor);
+        const Tensor& cache = caches[append - appends.begin()];
+        return {collector.collect_cache(cache, past_of(*append, inputs), destinations[i]), result.provenance};
       }
       ir::Extents shape = ir::evaluate(node.shape, replay.symbols());
       if (result.tensor) {
-        Flow flow{{}, result.provenance};
+        StageValue item{{}, result.provenance};
         refusals.attempt(node.origin, [&] {
-          flow.tensor =
+          item.tensor =
               collector.collect(node.dtype, std::move(shape), replay.segments(*result.tensor), destinations[i]);
         });
-        return flow;
+        return item;
       }
       return {node.inputs.empty() ? ir::evaluate_node(node, {}, {.symbols = replay.symbols()})
                                   : ir::HostTensor(node.dtype, std::move(shape)),
@@ -196,24 +197,23 @@ Task<Flows> Executor::run_stage(Replay& replay, const Flows& arguments, const st
   if (is_timed) pace.end(lap);
 
   for (size_t i = 0; i < results.size(); ++i) {
-    for (Flow& flow : results[i].items) {
-      Tensor& tensor = flow.tensor;
-      const bool is_wanted = destinations[i] == Destination::host ||
-                             (destinations[i] == Destination::host_unless_cache && !tensor.owned_entries);
+    for (StageValue& item : results[i].items) {
+      Tensor& tensor = item.tensor;
+      const bool is_wanted = destinations[i] == Destination::host;
       if (is_wanted && !tensor.host && !tensor.new_entries && !tensor.outer) tensor.host = co_await download(tensor);
     }
   }
   co_return results;
 }
 
-Task<Flows> Executor::run_loop(const ops::Stage& body, Flows operands, std::optional<int64_t> iterations) {
+Task<StageValues> Executor::run_loop(const ops::Stage& body, StageValues operands, std::optional<int64_t> iterations) {
   // Waiting now and then bounds the queued work, and lets an asynchronous host abort.
   constexpr int64_t kIterationsInFlight = 64;
   const std::vector<onnx::ValueInfo>& inputs = body.graph->inputs;
   const size_t carried = inputs.size() - 2;
   std::vector<Destination> destinations(body.graph->outputs.size(), Destination::gpu);
   destinations[0] = Destination::host;
-  Flows answers(destinations.size() - 1, ir::Bundle<Flow>::sequence({}));
+  StageValues answers(destinations.size() - 1, ir::Bundle<StageValue>::sequence({}));
 
   const int64_t trips = co_await read_scalar(operands[0], INT64_MAX);
   int64_t goes_on = co_await read_scalar(operands[1], 1);
@@ -222,8 +222,8 @@ Task<Flows> Executor::run_loop(const ops::Stage& body, Flows operands, std::opti
     operands[0] = loop_variable(inputs[0], ir::DType::i64, iteration);
     operands[1] = loop_variable(inputs[1], ir::DType::boolean, 1);
     for (size_t i = 0; i < carried; ++i) forget_elements(operands[i + 2]);
-    for (ir::Bundle<Flow>& operand : operands) sequence_to_handle(operand);
-    const Flows results = co_await run_graph(body, operands, destinations);
+    for (ir::Bundle<StageValue>& operand : operands) sequence_to_handle(operand);
+    const StageValues results = co_await run_graph(body, operands, destinations);
     goes_on = co_await read_scalar(results[0], 1);
     std::copy_n(results.begin() + 1, carried, operands.begin() + 2);
     for (size_t i = carried; i < answers.size(); ++i) {

@@ -5,7 +5,7 @@
 
 namespace weft::runtime {
 
-ops::Arguments arguments_of(const Flows& flows);
+ops::Arguments arguments_of(const StageValues& values);
 
 // Sees each stage that runs.
 struct Observer {
@@ -15,7 +15,7 @@ struct Observer {
   std::function<Task<>(const Replay&)> run_dispatches{};
   // If set, they decide what the GPU's values would: one that a node has asked to read, and how often a Loop runs.
   std::function<ir::HostTensor(const onnx::Node&, const Replay&, const ir::HostTensor&)> replace_read{};
-  std::function<int64_t(const onnx::Node&, const onnx::Graph& body, const Flows& operands)> decide_iterations{};
+  std::function<int64_t(const onnx::Node&, const onnx::Graph& body, const StageValues& operands)> decide_iterations{};
 };
 
 // One run of a model: its stages in turn, and the subgraphs that they call.
@@ -30,14 +30,16 @@ class Executor {
         observer_(observer),
         allocate_outer_(allocate_outer) {}
 
-  Task<Flows> run_graph(const ops::Stage& entry, Flows arguments, const std::vector<Destination>& destinations);
+  Task<StageValues> run_graph(const ops::Stage& entry, StageValues arguments,
+                              const std::vector<Destination>& destinations);
 
  private:
-  Task<Flows> run_stage(Replay& replay, const Flows& arguments, const std::vector<Destination>& destinations);
-  Task<Flows> run_loop(const ops::Stage& body, Flows operands, std::optional<int64_t> iterations);
+  Task<StageValues> run_stage(Replay& replay, const StageValues& arguments,
+                              const std::vector<Destination>& destinations);
+  Task<StageValues> run_loop(const ops::Stage& body, StageValues operands, std::optional<int64_t> iterations);
   std::shared_ptr<IndexReport> collect_report(const Replay& replay, Collector& collector) const;
   // Returns the caches that the stage will fill.
-  std::vector<Tensor> feed(Replay& replay, const std::vector<const Flow*>& inputs);
+  std::vector<Tensor> feed(Replay& replay, const std::vector<const StageValue*>& inputs);
 
   VariantCache& variants_;
   Resources& resources_;

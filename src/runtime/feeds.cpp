@@ -39,10 +39,10 @@ void check(const onnx::ValueInfo& info, const Tensor& tensor, const Device& devi
 }
 
 // One item of a batch, an empty cache, a short text, a small colour image.
-int64_t guess_size(const onnx::Dimension& dim, size_t axis, size_t rank) {
+int64_t guess_size(const onnx::Dimension& dim, size_t axis, size_t rank, const std::set<std::string>& empty) {
   if (dim.size >= 0) return dim.size;
   if (axis == 0 && rank > 1) return 1;
-  if (dim.name.find("past") != std::string::npos && dim.name.find('+') == std::string::npos) return 0;
+  if (empty.contains(dim.name)) return 0;
   return rank < 4 ? 32 : axis == 1 ? 3 : 224;
 }
 
@@ -64,13 +64,13 @@ InputTable::InputTable(const std::vector<onnx::ValueInfo>& inputs) : inputs_(inp
   }
 }
 
-Flows InputTable::accept(Feeds feeds, const Device& device) const {
+StageValues InputTable::accept(Feeds feeds, const Device& device) const {
   for (const auto& feed : feeds) {
     if (names_.contains(feed.first)) continue;
     fail(ErrorKind::bad_input, "the model has no input {}; its inputs are {}", quote(feed.first),
          inputs_.empty() ? "none" : join(inputs_, ", ", [](const onnx::ValueInfo& info) { return quote(info.name); }));
   }
-  Flows flows;
+  StageValues values;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const onnx::ValueInfo& info = inputs_[i];
     const Datum& given = feeds[info.name];
@@ -78,31 +78,36 @@ Flows InputTable::accept(Feeds feeds, const Device& device) const {
       fail(ErrorKind::bad_input, "the input {} is missing; give it as {}", quote(info.name), describe(info));
     if (given.kind != ir::BundleKind::none && given.kind != info.kind)
       fail(ErrorKind::bad_input, "the input {} must be {}", quote(info.name), describe(info));
-    flows.push_back(given.map([&](const Tensor& tensor) {
+    values.push_back(given.map([&](const Tensor& tensor) {
       check(info, tensor, device);
       const bool has_declared_rank = provenances_[i] && provenances_[i]->dims.size() == tensor.shape.size();
-      return Flow{tensor, has_declared_rank ? provenances_[i] : nullptr};
+      return StageValue{tensor, has_declared_rank ? provenances_[i] : nullptr};
     }));
   }
-  return flows;
+  return values;
 }
 
-std::optional<Flows> InputTable::guess() const {
+std::optional<StageValues> InputTable::guess(const std::vector<onnx::State>& states) const {
   // Small inputs get data, as in a real call, so that what the host can compute does not break the plan.
   constexpr double kMaxGuessedElements = 1 << 18;
-  Flows flows;
+  std::set<std::string> empty;
+  for (const onnx::State& state : states) {
+    if (state.grows && inputs_[state.input].shape) empty.insert(inputs_[state.input].shape->end()[-2].name);
+  }
+  empty.erase("");
+  StageValues values;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const onnx::ValueInfo& info = inputs_[i];
     if (!provenances_[i] || !info.dtype || info.optional) return std::nullopt;
     Tensor tensor(*info.dtype, {}, nullptr);
     double elements = 1;
     for (const onnx::Dimension& dim : *info.shape)
-      elements *=
-          static_cast<double>(tensor.shape.emplace_back(guess_size(dim, tensor.shape.size(), info.shape->size())));
+      elements *= static_cast<double>(
+          tensor.shape.emplace_back(guess_size(dim, tensor.shape.size(), info.shape->size(), empty)));
     if (elements <= kMaxGuessedElements) tensor.host = ir::HostTensor(tensor.dtype, tensor.shape);
-    flows.emplace_back(Flow{std::move(tensor), provenances_[i]});
+    values.emplace_back(StageValue{std::move(tensor), provenances_[i]});
   }
-  return flows;
+  return values;
 }
 
 }  // namespace weft::runtime

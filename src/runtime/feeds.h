@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "onnx/state.h"
 #include "runtime/executor.h"
 
 namespace weft::runtime {
@@ -12,9 +13,9 @@ class InputTable {
   explicit InputTable(const std::vector<onnx::ValueInfo>& inputs);
 
   // Checks what a caller gave against the declarations, and puts it in order.
-  Flows accept(Feeds feeds, const Device& device) const;
+  StageValues accept(Feeds feeds, const Device& device) const;
   // Plausible inputs to compile for before the first run, unless too little is declared.
-  std::optional<Flows> guess() const;
+  std::optional<StageValues> guess(const std::vector<onnx::State>& states) const;
 
  private:
   const std::vector<onnx::ValueInfo>& inputs_;

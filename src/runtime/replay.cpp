@@ -3,34 +3,48 @@
 #include <algorithm>
 
 #include "base/math.h"
-#include "passes/caches.h"
+#include "passes/layout/caches.h"
 
 namespace weft::runtime {
 
 Replay::Replay(Variant variant, Resources& resources, Weights& weights, const Buffers& arenas)
     : variant_(std::move(variant)), resources_(resources), weights_(weights), arenas_(arenas) {
+  create_objects();
+}
+
+kernels::Schedules Replay::alternatives(size_t step) { return kernels::alternatives(variant_.program, step); }
+
+void Replay::reschedule(size_t step, const kernels::Schedule& schedule) {
+  forget_sizes();
+  kernels::reschedule(variant_.program, step, schedule);
+  variant_.stage.signature.guards = variant_.stage.symbols->guards();
+  create_objects();
+}
+
+void Replay::create_objects() {
   const kernels::Program& program = variant_.program;
-  for (const kernels::Kernel& kernel : program.kernels) pipelines_.push_back(resources.pipeline(kernel));
+  std::vector<std::shared_ptr<Pipeline>> pipelines;
+  for (const kernels::Kernel& kernel : program.kernels) pipelines.push_back(resources_.pipeline(kernel));
+  pipelines_ = std::move(pipelines);
   for (kernels::TensorId id = 0; id < program.tensors.size(); ++id) {
     const ir::Node* node = program.tensors[id].node;
-    if (node != nullptr && node->op == ir::Op::constant) constants_[id] = resources.constant(node->data);
-    if (program.tensors[id].is_cache) caches_.push_back(id);
+    if (node != nullptr && node->op == ir::Op::constant) constants_[id] = resources_.constant(node->data());
   }
-  if (!caches_.empty()) cache_buffers_.resize(program.tensors.size());
+  if (!variant_.appends.empty()) cache_buffers_.resize(program.tensors.size());
 }
 
 bool Replay::adds_fixed_entries() const {
-  if (caches_.empty()) return false;
-  const ir::Node& cache = *variant_.program.tensors[caches_[0]].node;
-  return passes::extends_input(cache) && cache.inputs[1]->shape.end()[-2].is_constant();
+  const std::vector<Variant::Append>& appends = variant_.appends;
+  return !appends.empty() && appends[0].past && appends[0].node->inputs[1]->dim(-2).is_constant();
 }
 
 // While a decoder adds a token at a time, tensors that grow with the context get their room when the caches do.
 std::vector<uint64_t> Replay::wanted_room(std::vector<uint64_t> bytes, std::span<const int64_t> symbols) {
-  if (!adds_fixed_entries() || std::exchange(planned_cache_bytes_, bytes[caches_[0]]) == bytes[caches_[0]])
-    return bytes;
+  if (!adds_fixed_entries()) return bytes;
+  const Variant::Append& first = variant_.appends[0];
+  if (std::exchange(planned_cache_bytes_, bytes[first.tensor]) == bytes[first.tensor]) return bytes;
   const kernels::Program& program = variant_.program;
-  const ir::Dim& length = program.tensors[caches_[0]].node->shape.end()[-2];
+  const ir::Dim& length = first.node->dim(-2);
   const auto capacity = static_cast<uint64_t>(passes::cache_capacity(length).evaluate(symbols));
   for (kernels::TensorId id = 0; id < bytes.size(); ++id) {
     const kernels::Storage& tensor = program.tensors[id];
@@ -47,7 +61,7 @@ std::vector<uint64_t> Replay::wanted_room(std::vector<uint64_t> bytes, std::span
 void Replay::replan(std::span<const int64_t> symbols) {
   const ir::Limits& limits = resources_.target().limits;
   std::vector<uint64_t> bytes = wanted_room(plan::tensor_bytes(variant_.program, symbols), symbols);
-  for (const kernels::TensorId cache : caches_) bytes[cache] = 0;
+  for (const Variant::Append& append : variant_.appends) bytes[append.tensor] = 0;
   if (!layout_.holds(bytes)) {
     layout_ = plan::lay_out(variant_.program, variant_.outputs, bytes, layout_, limits);
     unbind();
@@ -59,7 +73,8 @@ void Replay::replan(std::span<const int64_t> symbols) {
     room += static_cast<double>(layout_.capacities[id]);
   }
   used_bytes_ = static_cast<uint64_t>(static_cast<double>(layout_.bytes()) * wanted / room);
-  plan::Launches launches = plan::plan_launches(variant_.program, symbols, limits, resources_.device().pace().slice());
+  plan::Launches launches =
+      plan::plan_launches(variant_.program, symbols, limits, resources_.device().pace().submission_limit());
   const auto same_kernel = [](const plan::Launch& a, const plan::Launch& b) { return a.kernel == b.kernel; };
   if (!std::equal(launches.launches.begin(), launches.launches.end(), launches_.launches.begin(),
                   launches_.launches.end(), same_kernel))
@@ -69,11 +84,11 @@ void Replay::replan(std::span<const int64_t> symbols) {
     const auto& workgroups = launches_.launches[i].workgroups;
     has_run_ &= std::exchange(dispatches_[i].workgroups, workgroups) == workgroups;
   }
-  if (adds_fixed_entries()) leeway_.emplace(variant_.program, layout_, launches_, symbols);
+  if (adds_fixed_entries()) size_range_.emplace(variant_.program, layout_, launches_, symbols);
 }
 
 void Replay::resize(std::vector<int64_t> symbols) {
-  if (!keeps_pace() || !leeway_ || !leeway_->update(launches_, symbols)) replan(symbols);
+  if (!keeps_pace() || !size_range_ || !size_range_->update(launches_, symbols)) replan(symbols);
   symbols_ = std::move(symbols);
   const auto block = std::as_bytes(std::span(launches_.uniforms));
   if (block.empty()) return;
@@ -86,7 +101,7 @@ void Replay::forget_sizes() {
   unbind();
   layout_ = {};
   symbols_.reset();
-  leeway_.reset();
+  size_range_.reset();
   planned_cache_bytes_ = 0;
 }
 
@@ -115,17 +130,18 @@ void Replay::bind() {
     const auto is_cache = [&](const kernels::Binding& binding) { return program.tensors[binding.tensor].is_cache; };
     if (std::ranges::none_of(program.kernels[launch.kernel].bindings, is_cache)) bind(dispatches_.size() - 1);
   }
-  for (const kernels::TensorId cache : caches_) cache_buffers_[cache].reset();
+  for (std::weak_ptr<Buffer>& buffer : cache_buffers_) buffer.reset();
   is_bound_ = true;
 }
 
 void Replay::attach(const std::vector<Tensor>& caches) {
   std::vector<bool> has_moved;
   for (size_t i = 0; i < caches.size(); ++i) {
-    if (cache_buffers_[caches_[i]].lock() == caches[i].gpu) continue;
-    cache_buffers_[caches_[i]] = caches[i].gpu;
+    const kernels::TensorId tensor = variant_.appends[i].tensor;
+    if (cache_buffers_[tensor].lock() == caches[i].gpu) continue;
+    cache_buffers_[tensor] = caches[i].gpu;
     has_moved.resize(cache_buffers_.size());
-    has_moved[caches_[i]] = true;
+    has_moved[tensor] = true;
   }
   for (size_t launch = 0; launch < dispatches_.size() && !has_moved.empty(); ++launch) {
     const auto is_stale = [&](const kernels::Binding& binding) { return has_moved[binding.tensor]; };
@@ -136,7 +152,7 @@ void Replay::attach(const std::vector<Tensor>& caches) {
 
 std::vector<BufferRange> Replay::segments(kernels::TensorId tensor) const {
   const ir::Node* node = variant_.program.tensors[tensor].node;
-  if (node != nullptr && node->op == ir::Op::weight) return ranges_of(weights_.buffers(node->slot));
+  if (node != nullptr && node->op == ir::Op::weight) return ranges_of(weights_.buffers(node->slot()));
   if (node != nullptr && node->op == ir::Op::constant) return ranges_of(*constants_.at(tensor));
   if (variant_.program.tensors[tensor].is_cache) return ranges_of(Buffers{cache_buffers_[tensor].lock()});
   std::vector<BufferRange> ranges;

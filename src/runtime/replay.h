@@ -1,8 +1,8 @@
 #pragma once
 
-#include "plan/leeway.h"
+#include "plan/size_range.h"
 #include "runtime/variant.h"
-#include "runtime/weights.h"
+#include "runtime/weights/weights.h"
 
 namespace weft::runtime {
 
@@ -12,6 +12,7 @@ class Replay {
   // Starts compiling the pipelines.
   Replay(Variant variant, Resources& resources, Weights& weights, const Buffers& arenas);
 
+  const std::shared_ptr<Device>& shared_device() const { return resources_.shared_device(); }
   const Variant& variant() const { return variant_; }
   const plan::MemoryLayout& layout() const { return layout_; }
   const plan::Launches& launches() const { return launches_; }
@@ -21,13 +22,16 @@ class Replay {
   bool is_ready_for(const std::vector<int64_t>& symbols) const {
     return is_bound_ && symbols_ == symbols && keeps_pace();
   }
+  kernels::Schedules alternatives(size_t step);
+  // Compiles one step again. The next `resize` plans afresh.
+  void reschedule(size_t step, const kernels::Schedule& schedule);
   // Plans for these sizes. The bind groups survive unless a tensor has outgrown its place.
   void resize(std::vector<int64_t> symbols);
   // The arenas must be as large as the layout says, the weights loaded, and the pipelines settled.
   void bind();
-  // Gives each of `caches()` its buffer for this run. Only the dispatches whose buffers have changed are bound again.
+  // Gives each of the variant's appends its buffer for this run. Only the dispatches whose buffers have changed are
+  // bound again.
   void attach(const std::vector<Tensor>& caches);
-  const std::vector<kernels::TensorId>& caches() const { return caches_; }
   // Notes a run, and says whether the run before it had the same dispatches.
   bool note_run() { return std::exchange(has_run_, true); }
   bool is_bound() const { return is_bound_; }
@@ -42,7 +46,8 @@ class Replay {
  private:
   std::vector<uint64_t> wanted_room(std::vector<uint64_t> bytes, std::span<const int64_t> symbols);
   bool adds_fixed_entries() const;
-  bool keeps_pace() const { return launches_.slice == resources_.device().pace().slice(); }
+  bool keeps_pace() const { return launches_.submission_limit == resources_.device().pace().submission_limit(); }
+  void create_objects();
   void replan(std::span<const int64_t> symbols);
   void bind(size_t launch);
 
@@ -52,14 +57,13 @@ class Replay {
   const Buffers& arenas_;
   std::vector<std::shared_ptr<Pipeline>> pipelines_;
   std::unordered_map<kernels::TensorId, std::shared_ptr<Buffers>> constants_;
-  std::vector<kernels::TensorId> caches_;
   std::vector<std::weak_ptr<Buffer>> cache_buffers_;  // By tensor.
   uint64_t planned_cache_bytes_ = 0, used_bytes_ = 0;
 
   std::optional<std::vector<int64_t>> symbols_;
   plan::MemoryLayout layout_;
   plan::Launches launches_;
-  std::optional<plan::Leeway> leeway_;  // Only where a run adds a fixed number of entries to caches.
+  std::optional<plan::SizeRange> size_range_;  // Only where a run adds a fixed number of entries to caches.
   std::shared_ptr<Buffer> uniforms_;
   std::vector<std::optional<BindGroup>> bind_groups_;
   std::vector<Dispatch> dispatches_;

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "ops/table.h"
-#include "runtime/auditor.h"
-#include "runtime/cache.h"
+#include "ops/lowering/table.h"
 #include "runtime/feeds.h"
-#include "runtime/host_path.h"
-#include "runtime/identical_weights.h"
-#include "runtime/reports.h"
-#include "runtime/weight_intervals.h"
+#include "runtime/host/host_path.h"
+#include "runtime/state/cache.h"
+#include "runtime/weights/identical_weights.h"
+#include "runtime/weights/weight_intervals.h"
 
 namespace weft::runtime {
 namespace {
@@ -49,22 +47,22 @@ struct Session::State {
          join(outputs, ", ", [](const onnx::ValueInfo& info) { return quote(info.name); }));
   }
 
-  std::optional<Flows> run_on_host(const Flows& arguments, const std::vector<Destination>& destinations) {
+  std::optional<StageValues> run_on_host(const StageValues& arguments, const std::vector<Destination>& destinations) {
     if (!options.allows_host || std::ranges::count(destinations, Destination::gpu) > 0 || !backlog.reports().empty())
       return std::nullopt;
     const std::optional<HostPath::Results> results = host_path.run(arguments_of(arguments));
     if (!results) return std::nullopt;
-    Flows flows;
+    StageValues values;
     for (const auto& result : *results)
-      flows.push_back(result.map([](const ir::HostTensor& data) { return Flow{data, nullptr}; }));
-    return flows;
+      values.push_back(result.map([](const ir::HostTensor& data) { return StageValue{data, nullptr}; }));
+    return values;
   }
 
-  Task<Flows> execute(Feeds feeds, std::vector<Destination> destinations, AbortFlag abort, const Observer* observer,
-                      OuterAllocator allocate_outer = nullptr) {
-    Flows arguments = inputs.accept(std::move(feeds), resources.device());
+  Task<StageValues> execute(Feeds feeds, std::vector<Destination> destinations, AbortFlag abort,
+                            const Observer* observer, OuterAllocator allocate_outer = nullptr) {
+    StageValues arguments = inputs.accept(std::move(feeds), resources.device());
     resources.stats().dispatches = 0;
-    if (std::optional<Flows> results = observer == nullptr ? run_on_host(arguments, destinations) : std::nullopt)
+    if (std::optional<StageValues> results = observer == nullptr ? run_on_host(arguments, destinations) : std::nullopt)
       co_return std::move(*results);
     const Arenas::Lease lease = variants.lease_arenas();
     Executor executor(variants, resources, backlog, abort, observer, allocate_outer);
@@ -73,7 +71,7 @@ struct Session::State {
                               count(Destination::gpu) + count(Destination::nowhere) == std::ssize(destinations);
     backlog.begin_run(arguments);
     try {
-      Flows results = co_await executor.run_graph(entry, std::move(arguments), destinations);
+      StageValues results = co_await executor.run_graph(entry, std::move(arguments), destinations);
       co_await backlog.end_run(stays_on_gpu);
       variants.end_run();
       check_abort(abort);
@@ -85,16 +83,10 @@ struct Session::State {
     }
   }
 
-  Task<> observe(Feeds feeds, Observer observer) {
-    std::vector<Destination> destinations(model.graph.outputs.size(), Destination::nowhere);
-    co_await execute(std::move(feeds), std::move(destinations), nullptr, &observer);
-    co_await resources.device().finish();
-  }
-
   // A result that the GPU never wrote is a constant or an input, whose memory the caller must not get to change.
-  Tensor hand_over(const Flow& flow, Destination destination) {
-    const Tensor& tensor = flow.tensor;
-    if (tensor.owned_entries) return tensor;
+  Tensor hand_over(const StageValue& item, Destination destination) {
+    const Tensor& tensor = item.tensor;
+    if (tensor.cache) return tensor;
     if (destination == Destination::gpu) {
       if (tensor.gpu) return {tensor.dtype, tensor.shape, tensor.gpu};
       const Buffers buffer = {resources.allocate_result(tensor.byte_size())};
@@ -108,6 +100,7 @@ struct Session::State {
 
   onnx::Model model;
   SessionOptions options;
+  std::vector<onnx::State> states = onnx::find_states(model.graph);
   ops::Stage entry;
   InputTable inputs;
   Resources resources;
@@ -133,7 +126,8 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
   ops::WeightIntervals intervals = co_await read_weight_intervals(model, device->holds_data() ? files.get() : nullptr);
   auto state = std::make_unique<State>(std::move(model), std::move(device), std::move(files), std::move(options));
   state->variants.set_weight_intervals(std::move(intervals));
-  if (const std::optional<Flows> guessed = state->options.warm_up ? state->inputs.guess() : std::nullopt) {
+  if (const std::optional<StageValues> guessed =
+          state->options.warm_up ? state->inputs.guess(state->states) : std::nullopt) {
     const ops::Arguments arguments = arguments_of(*guessed);
     co_await state->variants.warm_up(state->entry, arguments, state->options.abort);
     check_abort(state->options.abort);
@@ -144,6 +138,7 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
 
 const std::vector<onnx::ValueInfo>& Session::inputs() const { return state_->model.graph.inputs; }
 const std::vector<onnx::ValueInfo>& Session::outputs() const { return state_->model.graph.outputs; }
+const onnx::Model& Session::model() const { return state_->model; }
 Stats Session::stats() const { return state_->resources.stats(); }
 
 Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
@@ -151,52 +146,28 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
   for (const std::string& name : options.fetches) fetched.push_back(state_->output_index(name));
   for (size_t i = 0; options.fetches.empty() && i < outputs().size(); ++i) fetched.push_back(i);
   std::vector<Destination> destinations(outputs().size(), Destination::nowhere);
-  const Destination usual = options.keep_caches_on_gpu ? Destination::host_unless_cache : Destination::host;
   for (const size_t i : fetched)
-    destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : usual;
+    destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : Destination::host;
+  for (const onnx::State& state : state_->states) {
+    if (options.keep_state_on_gpu && destinations[state.output] == Destination::host)
+      destinations[state.output] = Destination::gpu;
+  }
 
-  const Flows results = co_await state_->execute(std::move(feeds), destinations, options.abort,
-                                                 state_->options.observer, options.allocate_outer);
+  const StageValues results = co_await state_->execute(std::move(feeds), destinations, options.abort,
+                                                       state_->options.observer, options.allocate_outer);
   std::vector<Datum> data;
   for (const size_t i : fetched)
-    data.push_back(results[i].map([&](const Flow& flow) { return state_->hand_over(flow, destinations[i]); }));
+    data.push_back(results[i].map([&](const StageValue& item) { return state_->hand_over(item, destinations[i]); }));
   for (Datum& datum : data) {
     for (Tensor& tensor : datum.items) tensor.reports = state_->backlog.reports();
   }
   co_return data;
 }
 
-Task<std::vector<KernelProfile>> Session::profile(Feeds feeds) {
-  std::vector<KernelProfile> profile;
-  Observer observer{true, [&](const Replay& replay, const std::vector<double>& milliseconds) {
-                      for (KernelProfile& kernel : profile_of(replay, milliseconds, state_->model))
-                        profile.push_back(std::move(kernel));
-                    }};
-  co_await state_->observe(std::move(feeds), std::move(observer));
-  co_return profile;
-}
-
-Task<Audit> Session::audit(Feeds feeds) {
-  Auditor auditor(state_->model, state_->resources);
-  Observer observer{false, nullptr, [&](const Replay& replay) { return auditor.run_stage(replay); }};
-  try {
-    co_await state_->observe(std::move(feeds), std::move(observer));
-  } catch (const Error&) {
-    if (!auditor.result().first_fault) throw;
-  }
-  co_return auditor.result();
-}
-
-Task<std::string> Session::inspect(Feeds feeds, Listing listing) {
-  std::string text;
-  std::set<const Replay*> listed;
-  Observer observer{false, [&](const Replay& replay, const std::vector<double>& /*milliseconds*/) {
-                      if (!listed.insert(&replay).second) return;
-                      if (listed.size() > 1) text += format("\n// Stage {}\n", listed.size());
-                      text += listing_of(replay, listing, state_->model);
-                    }};
-  co_await state_->observe(std::move(feeds), std::move(observer));
-  co_return text;
+Task<> Session::observe(Feeds feeds, const Observer& observer) {
+  std::vector<Destination> destinations(outputs().size(), Destination::nowhere);
+  co_await state_->execute(std::move(feeds), std::move(destinations), nullptr, &observer);
+  co_await state_->resources.device().finish();
 }
 
 }  // namespace weft::runtime

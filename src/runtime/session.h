@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "ir/node.h"
 #include "onnx/model.h"
 #include "runtime/tensor.h"
 
@@ -24,8 +25,6 @@ struct SessionOptions {
   bool warm_up = true;
   // Off, every primitive but the views is a kernel of its own. For finding faults.
   bool fuse = true;
-  // Makes the kernel at this place in the profile write zeros, to prove that a comparison notices.
-  std::optional<uint32_t> zero_kernel;
   std::function<void(uint64_t loaded_bytes, uint64_t total_bytes)> on_progress;
   // For assess: sees every run, and hears of each node that cannot be lowered in place of failing.
   const Observer* observer = nullptr;
@@ -36,8 +35,9 @@ struct SessionOptions {
   bool allows_host = false;
   // Lets subgroup matrices multiply f32 operands, rounded to f16. Sums and stored tensors stay f32.
   bool f16_products = false;
-  // Replaces kernels/tile_table.inc, for sweeps and tests.
-  std::string tile_table;
+  // For tests and tools: see ir::Target and compiler::PassObserver.
+  std::string preferred_schedule;
+  std::function<void(std::string_view pass, const std::vector<const ir::Node*>&)> after_pass;
   // Off for inputs or weights that are made up, whose indices mean nothing. The checks still take their time.
   bool refuses_bad_indices = true;
 };
@@ -50,33 +50,10 @@ struct RunOptions {
   // Outputs to leave on the GPU. Others come back on the host.
   std::set<std::string> keep_on_gpu;
   AbortFlag abort;
-  // Leaves KV caches there too, for a host that can download them on demand.
-  bool keep_caches_on_gpu = false;
+  // Leaves every state (onnx/state.h) there too, for a host that can download on demand.
+  bool keep_state_on_gpu = false;
   // If set, it gives the memory for large outputs that come back.
   OuterAllocator allocate_outer = nullptr;
-};
-
-struct KernelProfile {
-  std::string kind;                // "map", "rows", "attention", "matmul_tiled", ...
-  std::string result;              // Its type and shape.
-  std::vector<std::string> nodes;  // The ONNX nodes behind it.
-  double milliseconds = 0;
-  double flops = 0;
-  uint64_t bytes = 0;  // Of the tensors that it reads and writes.
-};
-
-// How the tensors that kernels store compare with the CPU evaluator's.
-struct Audit {
-  struct Fault {
-    uint64_t place;  // Of the kernel, in the profile.
-    KernelProfile kernel;
-    int64_t wrong_elements, elements;
-    ir::Extents first_index;
-    std::string got, expected;  // At that index.
-  };
-
-  uint64_t right_tensors = 0;
-  std::optional<Fault> first_fault;
 };
 
 struct Stats {
@@ -86,8 +63,6 @@ struct Stats {
   // Held now, and the most held at once, which includes staging.
   uint64_t weight_bytes = 0, activation_bytes = 0, peak_bytes = 0;
 };
-
-enum class Listing : uint8_t { ir, plan, wgsl };
 
 // A model loaded on a device. The host lets one call finish before it starts the next, and keeps the session alive
 // until then.
@@ -102,12 +77,9 @@ class Session {
   const std::vector<onnx::ValueInfo>& outputs() const;
 
   Task<std::vector<Datum>> run(Feeds feeds, RunOptions options);
-  // Runs the model, timing each kernel.
-  Task<std::vector<KernelProfile>> profile(Feeds feeds);
-  // Runs the model, and shows what one stage of the compiler made of it.
-  Task<std::string> inspect(Feeds feeds, Listing listing);
-  // Runs the model up to the first kernel whose result is wrong for the inputs that it really had.
-  Task<Audit> audit(Feeds feeds);
+  // Runs the model for an observer alone, and waits for the GPU. The tools in inspect/ are built on this.
+  Task<> observe(Feeds feeds, const Observer& observer);
+  const onnx::Model& model() const;
   Stats stats() const;
 
  private:

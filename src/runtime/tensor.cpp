@@ -2,7 +2,7 @@
 
 #include "base/math.h"
 #include "runtime/backlog.h"
-#include "runtime/cache.h"
+#include "runtime/state/cache.h"
 
 namespace weft::runtime {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "ir/bundle.h"
 #include "ir/host_tensor.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace weft::runtime {
 
@@ -29,6 +29,7 @@ class Buffer {
   BufferId id_;
 };
 
+class Cache;
 struct IndexReport;
 
 // A large tensor's bytes in memory that the host has outside the core's. Wasm's memory never shrinks, so they go around
@@ -59,8 +60,8 @@ struct Tensor {
   std::optional<ir::HostTensor> host;
   std::shared_ptr<Buffer> gpu;
 
-  // Set for a KV cache, whose buffer has gaps (cache.h): how many of the buffer's entries some tensor shows.
-  std::shared_ptr<int64_t> owned_entries;
+  // Set for a growing state, whose buffer has gaps.
+  std::shared_ptr<Cache> cache;
   // A host may keep a copy of a cache that it feeds, and number it. A result that extends that cache and is wanted on
   // the host then has the same number, and brings only its `new_entries`.
   uint32_t mirror = 0;

@@ -1,6 +1,6 @@
 #include "runtime/variant.h"
 
-#include "passes/passes.h"
+#include "passes/layout/caches.h"
 
 namespace weft::runtime {
 namespace {
@@ -13,36 +13,24 @@ std::shared_ptr<const ops::Provenance> provenance_of(const Node& node) {
     for (const Dim& size : sizes) found.push_back(size.is_constant() ? "" : to_string(size));
     return found;
   };
-  const bool is_known = node.op == Op::constant || node.op == Op::sizes;
-  return std::make_shared<ops::Provenance>(
-      ops::Provenance{names(node.shape), is_known ? std::optional(names(node.offsets)) : std::nullopt});
-}
-
-std::vector<Shape> argument_shapes(const ops::Signature& signature) {
-  std::vector<Shape> shapes;
-  for (const Bundle<ops::Signature::Slot>& argument : signature.arguments) {
-    for (const ops::Signature::Slot& slot : argument.items) shapes.push_back(slot.shape);
-  }
-  return shapes;
+  auto provenance = std::make_shared<ops::Provenance>(ops::Provenance{names(node.shape)});
+  if (node.op == Op::constant) provenance->elements.emplace();
+  if (node.op == Op::sizes) provenance->elements = names(node.elements());
+  return provenance;
 }
 
 }  // namespace
 
 Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::WeightLayouts& layouts,
-                 const SessionOptions& options, const std::optional<plan::Budget>& budget)
+                 compiler::Options options)
     : stage(std::move(lowered)) {
   Nodes nodes;
   for (const Bundle<Value>& result : stage.results) {
     for (const Value& value : result.items) nodes.push_back(value.node());
   }
   if (stage.checks.report()) nodes.push_back(stage.checks.report().node());
-  nodes = passes::optimize(std::move(nodes), target, layouts);
-  // What is folded takes memory for good.
-  if (options.fuse && !budget) nodes = layouts.folded().fold(nodes);
-  const plan::CompileOptions how{options.fuse, options.zero_kernel, argument_shapes(stage.signature),
-                                 !stage.ends_model};
-  plan::Compiled compiled =
-      budget ? plan::compile_within(*budget, nodes, target, how) : plan::compile(nodes, target, how);
+  options.feeds_a_stage = !stage.ends_model;
+  compiler::Compiled compiled = compiler::compile(std::move(nodes), target, layouts, options);
   graph = std::move(compiled.graph);
   roots = std::move(compiled.roots);
   program = std::move(compiled.program);
@@ -52,13 +40,18 @@ Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::Weight
   for (const Bundle<Value>& result : stage.results) {
     results.push_back(result.map([&](const Value& /*before_passes*/) {
       const Node* node = *next++;
-      return Result{node, plan::needs_gpu(node) ? std::optional(program.stored.at(node)) : std::nullopt,
+      return Result{node, compiler::needs_gpu(node) ? std::optional(program.stored.at(node)) : std::nullopt,
                     provenance_of(*node)};
     }));
   }
-  if (stage.checks.report() && options.refuses_bad_indices) {
-    expect(plan::needs_gpu(*next), "the host to make the checks that it can");
+  if (stage.checks.report()) {
+    expect(compiler::needs_gpu(*next), "the host to make the checks that it can");
     index_report = program.stored.at(*next);
+  }
+  for (kernels::TensorId id = 0; id < program.tensors.size(); ++id) {
+    if (!program.tensors[id].is_cache) continue;
+    const Node* node = program.tensors[id].node;
+    appends.push_back({id, node, passes::extends_input(*node) ? std::optional(node->inputs[0]->slot()) : std::nullopt});
   }
   stage.signature.guards = stage.symbols->guards();
 }

@@ -1,10 +1,7 @@
 #pragma once
 
-#include "kernels/program.h"
-#include "ops/lower.h"
-#include "passes/weight_layouts.h"
-#include "plan/compile.h"
-#include "runtime/session.h"
+#include "compiler/pipeline.h"
+#include "ops/lowering/lower.h"
 
 namespace weft::runtime {
 
@@ -16,9 +13,15 @@ struct Variant {
     std::shared_ptr<const ops::Provenance> provenance;
   };
 
-  // Runs the compiler's stages on a lowered stage.
+  // A growing state that is extended in place.
+  struct Append {
+    kernels::TensorId tensor;
+    const ir::Node* node;
+    std::optional<uint32_t> past;  // The input's slot, unless that is empty.
+  };
+
   Variant(ops::LoweredStage lowered, const ir::Target& target, passes::WeightLayouts& layouts,
-          const SessionOptions& options, const std::optional<plan::Budget>& budget = {});
+          compiler::Options options);
 
   ops::LoweredStage stage;
   std::unique_ptr<ir::Graph> graph;  // If the stage's own had to be built again.
@@ -26,7 +29,8 @@ struct Variant {
   kernels::Program program;
   std::vector<kernels::TensorId> outputs;  // The roots' tensors.
   std::vector<ir::Bundle<Result>> results;
-  std::optional<kernels::TensorId> index_report;  // If the GPU checks indices, and their faults count.
+  std::vector<Append> appends;                    // In the order of their tensors.
+  std::optional<kernels::TensorId> index_report;  // If the GPU checks indices.
 };
 
 }  // namespace weft::runtime

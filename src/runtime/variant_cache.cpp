@@ -4,14 +4,35 @@
 #include <random>
 
 #include "base/math.h"
-#include "kernels/refusal.h"
-#include "kernels/tile_table.h"
-#include "runtime/budget.h"
+#include "onnx/state.h"
+#include "passes/refusal.h"
+#include "runtime/memory/budget.h"
 
 namespace weft::runtime {
 namespace {
 
 constexpr size_t kMaxVariantsPerStage = 16;
+
+std::vector<compiler::GrowingResult> growing_results(const ops::Stage& stage, const ops::LoweredStage& lowered) {
+  const onnx::Graph& graph = *stage.graph;
+  const auto place_in = [](const auto& names, const std::string& name) {
+    return static_cast<size_t>(std::ranges::find(names, name) - names.begin());
+  };
+  std::vector<size_t> first_items = {0};
+  for (const auto& result : lowered.results) first_items.push_back(first_items.back() + result.items.size());
+
+  std::vector<compiler::GrowingResult> found;
+  for (const auto [input, output, grows] : onnx::find_states(graph)) {
+    const std::vector<std::string>* passed_on = lowered.interruption ? &lowered.interruption->next.names : nullptr;
+    const size_t result = passed_on != nullptr ? place_in(*passed_on, graph.outputs[output].name) : output;
+    const size_t argument = place_in(stage.names, graph.inputs[input].name);
+    if (!grows || argument == stage.names.size() || (passed_on != nullptr && result == passed_on->size())) continue;
+    const auto& past = lowered.signature.arguments[argument];
+    if (past.kind == ir::BundleKind::tensor && lowered.results[result].kind == ir::BundleKind::tensor)
+      found.push_back({first_items[result], ir::product(past.tensor().shape) != 0});
+  }
+  return found;
+}
 
 }  // namespace
 
@@ -49,22 +70,25 @@ bool VariantCache::fits_budget(const Replay& replay, uint64_t arena_bytes) const
                                                      weights_, resources_) <= options_.memory_budget;
 }
 
-Variant VariantCache::compile(ops::LoweredStage lowered) {
-  std::optional<plan::Budget> budget;
+Variant VariantCache::compile(const ops::Stage& stage, ops::LoweredStage lowered) {
+  compiler::Options how{
+      .fuse = options_.fuse, .states = growing_results(stage, lowered), .after_pass = options_.after_pass};
   if (options_.memory_budget != 0) {
-    budget = {options_.memory_budget, [this, symbols = lowered.symbols.get()](const plan::Compiled& compiled) {
-                return needed_by(compiled.program, compiled.outputs, symbols->hints());
-              }};
+    how.budget = {options_.memory_budget, [this, symbols = lowered.symbols.get()](const compiler::Compiled& compiled) {
+                    return needed_by(compiled.program, compiled.outputs, symbols->hints());
+                  }};
   }
   ir::Target target = resources_.target();
-  target.tile_table = kernels::read_tile_table(options_.tile_table, resources_.device().info().vendor);
+  target.preferred_schedule = options_.preferred_schedule;
   target.f16_products = options_.f16_products;
   try {
-    return {std::move(lowered), target, weights_.layouts(), options_, budget};
-  } catch (const kernels::Refusal& refusal) {
+    Variant variant(std::move(lowered), target, weights_.layouts(), std::move(how));
+    if (!options_.refuses_bad_indices) variant.index_report.reset();
+    return variant;
+  } catch (const passes::Refusal& refusal) {
     const uint32_t origin = refusal.causes().begin()->first;
     if (origin >= model_.node_labels.size()) throw;
-    throw kernels::Refusal(format("node {}: {}", quote(model_.node_labels[origin]), refusal.what()), refusal.causes());
+    throw passes::Refusal(format("node {}: {}", quote(model_.node_labels[origin]), refusal.what()), refusal.causes());
   }
 }
 
@@ -73,7 +97,13 @@ void VariantCache::add(Replays& replays, Variant variant) {
   weights_.prepare_packing(variant.program);
   replays.push_front(std::make_shared<Replay>(std::move(variant), resources_, weights_, arenas_.buffers()));
   ++resources_.stats().variants;
-  if (replays.size() > kMaxVariantsPerStage) replays.pop_back();
+  if (replays.size() <= kMaxVariantsPerStage) return;
+  replays.pop_back();
+  if (options_.on_warning && !std::exchange(has_warned_, true)) {
+    options_.on_warning(
+        format("the model has needed over {} plans, so some will be compiled again; pad its inputs to fewer shapes",
+               kMaxVariantsPerStage));
+  }
 }
 
 void VariantCache::draw(const ops::Stage& stage, std::span<int64_t> symbols) {
@@ -96,7 +126,7 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
   if (is_new) {
     ops::LoweredStage lowered = lower(stage, arguments);
     expect(passes_checks(lowered, arguments, lowered.symbols->hints()), "checks to suit the call that placed them");
-    add(replays, compile(std::move(lowered)));
+    add(replays, compile(stage, std::move(lowered)));
     symbols = replays.front()->variant().stage.symbols->hints();
   }
   std::shared_ptr<Replay> replay = replays.front();
@@ -127,7 +157,7 @@ Task<> VariantCache::warm_up(const ops::Stage& stage, const ops::Arguments& argu
   try {
     ops::LoweredStage lowered = lower(stage, arguments);
     if (!lowered.signature.probes.empty()) co_return;
-    Variant variant = compile(std::move(lowered));
+    Variant variant = compile(stage, std::move(lowered));
     is_beyond_doubt = variant.stage.symbols->hints().empty() ||
                       (options_.memory_budget != 0 && weights_.missing_bytes(variant.program) > options_.memory_budget);
     add(replays, std::move(variant));

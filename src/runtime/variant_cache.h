@@ -2,9 +2,9 @@
 
 #include <list>
 
-#include "runtime/arenas.h"
+#include "runtime/memory/arenas.h"
+#include "runtime/memory/shrink_policy.h"
 #include "runtime/replay.h"
-#include "runtime/shrink_policy.h"
 
 namespace weft::runtime {
 
@@ -39,7 +39,7 @@ class VariantCache {
   using Replays = std::list<std::shared_ptr<Replay>>;  // Most recently used first.
 
   ops::LoweredStage lower(const ops::Stage& stage, const ops::Arguments& arguments);
-  Variant compile(ops::LoweredStage lowered);
+  Variant compile(const ops::Stage& stage, ops::LoweredStage lowered);
   void add(Replays& replays, Variant variant);
   uint64_t needed_by(const kernels::Program& program, const std::vector<kernels::TensorId>& outputs,
                      std::span<const int64_t> symbols) const;
@@ -63,6 +63,7 @@ class VariantCache {
   ops::WeightIntervals weight_intervals_;
   ShrinkPolicy shrink_policy_;
   uint64_t used_bytes_ = 0;
+  bool has_warned_ = false;
 };
 
 }  // namespace weft::runtime

@@ -1,7 +1,7 @@
 // Compiles any bytes as a model, and runs it twice on the dry-run device, with two sizes for its free dimensions.
 #include "onnx/memory_files.h"
 #include "refusal.h"
-#include "runtime/dry_run_device.h"
+#include "runtime/device/dry_run_device.h"
 #include "runtime/session.h"
 
 namespace weft::fuzz {
@@ -24,14 +24,12 @@ class ImpatientDevice : public runtime::DryRunDevice {
 ir::Target target_for(size_t file_size) {
   ir::Target target;
   if (file_size % 3 == 0) return target;
-  target.dialect = ir::Dialect::naga;
   target.shader_f16 = true;
   target.min_subgroup_size = target.max_subgroup_size = 32;
   target.limits.max_buffer_size = target.limits.max_binding_size = 1U << 31U;
   target.limits.max_workgroup_memory = 48 << 10;
   target.limits.max_invocations = 1024;
   if (file_size % 3 == 1) return target;
-  target.dialect = ir::Dialect::tint;
   target.subgroup_matrices = {{ir::DType::f16, ir::DType::f32, 16, 16, 16}};
   return target;
 }

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "onnx/schema.h"
 #include "onnx/wire.h"
-#include "ops/table.h"
+#include "ops/lowering/table.h"
 
 namespace weft::fuzz {
 namespace {

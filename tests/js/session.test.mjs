@@ -176,12 +176,10 @@ test('release lets earlier runs end, and refuses later ones', async () => {
   await assert.rejects(session.run(linearCase(1).feeds), /was released/);
 });
 
-test('the profile lists each kernel with its nodes, and zeroKernel changes the result', async () => {
-  const { feeds, y } = linearCase(8);
+test('the profile lists each kernel with its nodes', async () => {
+  const { feeds } = linearCase(8);
   const kernels = await linear.profile(feeds);
   assert.equal(kernels.length, linear.stats().dispatches);
   const product = kernels.findIndex(({ nodes }) => nodes.some((node) => node.includes('MatMul')));
   assert.ok(kernels[product].milliseconds > 0);
-  const zeroed = await create('linear', { weft: { zeroKernel: product } });
-  assert.notDeepEqual((await zeroed.run(feeds)).y.data, y);
 });

@@ -6,28 +6,27 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from weft_cli import Weft, assert_fails, input_options
+from weft_cli import Weft, input_options
 
 NODE = Weft("node")
 MATMUL = "p = MatMul(a, b)  s = Add(p, bias)  y = Relu(s)"
 ATTENTION = "s = MatMul(q, k)  m = Add(s, mask)  p = Softmax(m)  y = MatMul(p, v)"
-SMALL_MATRIX_TILE = "matmul_matrix 32 32 16 16 32 16"
-ATTENTION_TILE = "attention_matrix 32 32 16 32 32 16"
+SMALL_MATRIX_TILE = "matmul_matrix DOWN=1 SPLITS=1"
+ATTENTION_TILE = "attention_matrix"
 TYPES = {"float16": "float16", "float32": "float", "uint8": "uint8", "int64": "int64"}
 
 
 @pytest.fixture
 def run(tmp_path):
-    def run(body, feeds, tile, *options, costs="0 0 0 0"):
+    def run(body, feeds, tile, *options):
         """Gives the kinds of the kernels, and the result."""
         inputs = ", ".join(f"{TYPES[array.dtype.name]}{list(array.shape)} {name}" for name, array in feeds.items())
         opsets = '["": 24, "com.microsoft": 1]'
-        model, table = tmp_path / "model.onnx", tmp_path / "table.txt"
+        model = tmp_path / "model.onnx"
         onnx.save(
             onnx.parser.parse_model(f"<ir_version: 10, opset_import: {opsets}> g({inputs}) => (y) {{ {body} }}"), model
         )
-        table.write_text(f"class any 100\n{tile} {costs}")
-        arguments = [model, *input_options(feeds, tmp_path), "--tile-table", table, *options]
+        arguments = [model, *input_options(feeds, tmp_path), "--schedule", tile, *options]
         plan = NODE.output_of("inspect", *arguments, "--stage", "plan")
         NODE.output_of("run", *arguments, "--output-dir", tmp_path)
         return re.findall(r"^\d+: (\w+)", plan, re.MULTILINE), np.load(tmp_path / "y.npy")
@@ -76,7 +75,7 @@ def check_attention(run, kind, tile, key_size, value_size):
     assert_close(y, weights / weights.sum(-1, keepdims=True) @ v)
 
 
-@pytest.mark.parametrize("tile", ["matmul_tiled 64 32 4 4 16 16", "matmul_sliced 4 32 4 4 4 4"])
+@pytest.mark.parametrize("tile", ["matmul_tiled TILE_ROWS=64", "matmul_sliced"])
 def test_plain_matmul(run, tile):
     check_matmul(run, tile, 131, 77, 133)
 
@@ -84,12 +83,13 @@ def test_plain_matmul(run, tile):
 @pytest.mark.parametrize("configuration", ["16,16,16,32", "8,16,16,16"])
 def test_other_matrices_and_subgroup_sizes(run, emulate, configuration):
     emulate(configuration)
-    check_matmul(run, "matmul_matrix 32 64 16 32 32 16", 40, 56, 72)
+    check_matmul(run, SMALL_MATRIX_TILE, 40, 56, 72)
     check_attention(run, "attention_matrix", ATTENTION_TILE, 24, 20)
 
 
-def test_matmul_on_the_devices_own_matrices(run):
-    check_matmul(run, SMALL_MATRIX_TILE, 35, 45, 93)
+@pytest.mark.parametrize("tile", [SMALL_MATRIX_TILE, "matmul_matrix DOWN=2"])
+def test_matmul_on_the_devices_own_matrices(run, tile):
+    check_matmul(run, tile, 35, 45, 93)
 
 
 @pytest.mark.parametrize(("kind", "value_size"), [("attention_matrix", 8), ("attention_matrix", 45), ("attention", 37)])
@@ -102,7 +102,7 @@ def test_attention(run, kind, value_size):
 )
 def test_matmul_with_columns_stored_whole(run, kinds, rows, depth):
     feeds = normals(np.float16, a=(rows, depth), b=(93, depth))
-    used, y = run("y = Gemm<transB = 1>(a, b)", feeds, SMALL_MATRIX_TILE, costs="0 0 0 1")
+    used, y = run("y = Gemm<transB = 1>(a, b)", feeds, "matmul_matrix DOWN=1 SPLITS=2")
     assert used == kinds
     assert_close(y, feeds["a"].astype(np.float64) @ feeds["b"].T)
 
@@ -141,8 +141,10 @@ def test_f32_is_multiplied_as_f16_only_on_request(run):
         assert y.dtype == np.float32 and (y == expected).all()
 
 
-def test_a_faulty_tile_table_is_refused(tmp_path):
-    model, table = tmp_path / "model.onnx", tmp_path / "table.txt"
-    onnx.save(onnx.parser.parse_model('<opset_import: ["": 21]> g(float[2] x) => (y) { y = Neg(x) }'), model)
-    table.write_text("class any 1\nmatmul_tiled 64 48 4 4 16 4 0 0 0 0")
-    assert_fails(NODE.call("run", model, "--tile-table", table), 2, "matmul_tiled 64 48", "powers of two")
+def test_bytes_on_matrices(run):
+    random = np.random.default_rng(0)
+    feeds = {name: random.integers(0, 256, shape, np.uint8) for name, shape in (("a", (21, 40)), ("b", (40, 19)))}
+    body = "z = Constant<value = uint8 {131}>()  p = MatMulInteger(a, b, z)  y = Cast<to = 1>(p)"
+    used, y = run(body, feeds, SMALL_MATRIX_TILE)
+    assert used == ["matmul_matrix"]
+    assert (y == (feeds["a"].astype(np.int64) - 131) @ feeds["b"]).all()

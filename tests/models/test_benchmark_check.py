@@ -1,4 +1,4 @@
-"""The benchmark's check accepts Weft's results, and rejects them once any heavy kernel is zeroed."""
+"""The benchmark's check accepts Weft's results, and rejects them once any heavy kernel is skipped."""
 
 import json
 import subprocess

@@ -54,7 +54,7 @@ def check_and_count(weft, case):
 def test_sibling_projections_are_one_kernel_that_also_quantizes(weft, tmp_path, weight_type, per_channel):
     shapes = [(1, 7, 1100), (3, 5, 1100), (1, 1, 1100), (2, 130, 1100)]
     write_case(tmp_path, PROJECTIONS, PROJECTION_WEIGHTS, shapes, weight_type=weight_type, per_channel=per_channel)
-    assert check_and_count(weft, tmp_path) == {"rows": 1, "matmul_staged": 1, "map": 1}
+    assert check_and_count(weft, tmp_path) == {"rows": 1, "matmul_quantizing": 1, "map": 1}
 
 
 def test_convolution_takes_a_pass_to_measure_and_one_to_quantize(weft, tmp_path):

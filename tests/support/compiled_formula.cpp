@@ -4,7 +4,9 @@
 #include <cmath>
 #include <random>
 
+#include "cli/inspect/verify.h"
 #include "ir/evaluate.h"
+#include "runtime/device/forwarding_device.h"
 
 namespace weft::test {
 namespace {
@@ -12,49 +14,30 @@ namespace {
 using namespace ir;
 using namespace runtime;
 
-class RetargetedDevice : public Device {
+class RetargetedDevice : public ForwardingDevice {
  public:
-  RetargetedDevice(std::shared_ptr<Device> inner, const Target& target)
-      : inner_(std::move(inner)), info_(inner_->info()) {
+  RetargetedDevice(std::shared_ptr<Device> real, const Target& target)
+      : ForwardingDevice(std::move(real)), info_(inner()->info()) {
     info_.target = target;
   }
 
   const DeviceInfo& info() const override { return info_; }
   BufferId create_buffer(uint64_t size, BufferUsage usage) override {
     expect(size <= info_.target.limits.max_buffer_size, "buffers within the claimed limit");
-    return inner_->create_buffer(size, usage);
+    return inner()->create_buffer(size, usage);
   }
-  void destroy_buffer(BufferId buffer) override { inner_->destroy_buffer(buffer); }
-  void write(BufferId buffer, uint64_t offset, std::span<const std::byte> bytes) override {
-    inner_->write(buffer, offset, bytes);
-  }
-  PipelineId compile(const std::string& wgsl, std::span<const Access> layout) override {
-    return inner_->compile(wgsl, layout);
-  }
-  void release_pipeline(PipelineId pipeline) override { inner_->release_pipeline(pipeline); }
   BindGroupId bind(PipelineId pipeline, std::span<const BufferRange> bindings) override {
     for (const BufferRange& range : bindings)
       expect(range.size <= info_.target.limits.max_binding_size, "bindings within the claimed limit");
-    return inner_->bind(pipeline, bindings);
+    return inner()->bind(pipeline, bindings);
   }
-  void release_bind_group(BindGroupId bind_group) override { inner_->release_bind_group(bind_group); }
-  Task<> settle() override { return inner_->settle(); }
-  void submit(std::span<const Dispatch> dispatches, std::span<const Copy> copies) override {
-    inner_->submit(dispatches, copies);
-  }
-  Task<> read(std::span<const BufferRange> ranges, std::span<std::byte* const> destinations) override {
-    return inner_->read(ranges, destinations);
-  }
-  Task<> finish() override { return inner_->finish(); }
-  Task<std::vector<double>> time(std::span<const Dispatch> dispatches) override { return inner_->time(dispatches); }
 
  private:
-  std::shared_ptr<Device> inner_;
   DeviceInfo info_;
 };
 
 HostTensor read_back(Resources& resources, const std::vector<BufferRange>& segments, HostTensor data) {
-  for_each_part(segments, data.words().size(), [&](const BufferRange& range, uint64_t start) {
+  for_each_segment(segments, data.words().size(), [&](const BufferRange& range, uint64_t start) {
     const BufferRange staging{resources.readback(range.size).id(), 0, range.size};
     const Copy copy{range, staging.buffer, 0};
     std::byte* const destination = data.words().data() + start;
@@ -118,26 +101,31 @@ std::string difference(const HostTensor& actual, const HostTensor& expected, DTy
 
 CompiledFormula::CompiledFormula(std::shared_ptr<Device> device, const Formula& formula, bool fuse,
                                  uint64_t max_activation_bytes)
-    : options_{.fuse = fuse}, resources_(std::move(device)), weights_(no_model_, nullptr, resources_, options_) {
+    : resources_(std::move(device)), weights_(no_model_, nullptr, resources_, options_) {
   ops::LoweredStage stage{.symbols = std::make_unique<Symbols>(), .graph = std::make_unique<Graph>()};
   Leaves leaves(stage);
   for (const Value& result : formula(leaves)) {
     stage.results.emplace_back(result);
     written_.push_back(result.node());
   }
-  std::optional<plan::Budget> budget;
+  std::optional<compiler::Budget> budget;
   if (max_activation_bytes != 0) {
-    budget = {max_activation_bytes, [&, symbols = stage.symbols.get()](const plan::Compiled& compiled) {
+    budget = {max_activation_bytes, [&, symbols = stage.symbols.get()](const compiler::Compiled& compiled) {
                 const std::vector<uint64_t> bytes = plan::tensor_bytes(compiled.program, symbols->hints());
                 return plan::lay_out(compiled.program, compiled.outputs, bytes, {}, resources_.target().limits).bytes();
               }};
   }
-  replay_.emplace(Variant(std::move(stage), resources_.target(), weights_.layouts(), options_, budget), resources_,
-                  weights_, arenas_);
+  replay_.emplace(Variant(std::move(stage), resources_.target(), weights_.layouts(),
+                          {.fuse = fuse, .budget = budget, .after_pass = inspect::verify}),
+                  resources_, weights_, arenas_);
 }
 
 std::string CompiledFormula::kinds() const {
   return join(program().kernels, " ", [](const kernels::Kernel& kernel) { return kernel.kind; });
+}
+
+void CompiledFormula::reschedule(size_t step, const kernels::Schedule& schedule) {
+  replay_->reschedule(step, schedule);
 }
 
 bool CompiledFormula::admits(const std::vector<int64_t>& symbols) const {
@@ -164,13 +152,13 @@ std::string CompiledFormula::difference(std::optional<std::vector<int64_t>> symb
     if (is_float(node->dtype) && relative_tolerance(node->dtype) > relative_tolerance(precision))
       precision = node->dtype;
     if (node->op != Op::input) continue;
-    inputs.resize(std::max<size_t>(inputs.size(), node->slot + 1));
-    inputs[node->slot] = random_tensor(node->dtype, evaluate(node->shape, replay_->symbols()), node->slot);
+    inputs.resize(std::max<size_t>(inputs.size(), node->slot() + 1));
+    inputs[node->slot()] = random_tensor(node->dtype, evaluate(node->shape, replay_->symbols()), node->slot());
   }
   for (kernels::TensorId id = 0; id < program().tensors.size(); ++id) {
     const Node* node = program().tensors[id].node;
     if (node != nullptr && node->op == Op::input)
-      write_tensor(resources_.device(), replay_->segments(id), inputs[node->slot]);
+      write_tensor(resources_.device(), replay_->segments(id), inputs[node->slot()]);
   }
   resources_.device().submit(replay_->dispatches(), {});
 

@@ -35,6 +35,8 @@ class CompiledFormula {
   const runtime::Replay& replay() const { return *replay_; }
   // The kinds of its kernels, such as "matmul_sliced rows".
   std::string kinds() const;
+  kernels::Schedules alternatives(size_t step) { return replay_->alternatives(step); }
+  void reschedule(size_t step, const kernels::Schedule& schedule);
   bool admits(const std::vector<int64_t>& symbols) const;
   // Runs it on seeded inputs, at the hints unless symbols are given, and compares with the CPU evaluator's result for
   // the formula as it was written. Returns the first difference, or "".

@@ -2,7 +2,7 @@
 
 #include "ir/evaluate.h"
 #include "onnx/memory_files.h"
-#include "ops/lower.h"
+#include "ops/lowering/lower.h"
 
 namespace weft::test {
 

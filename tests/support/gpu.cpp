@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "native/adapters.h"
-#include "runtime/choose_adapter.h"
+#include "runtime/device/choose_adapter.h"
 
 namespace weft::test {
 namespace {

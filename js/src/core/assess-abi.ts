@@ -1,21 +1,7 @@
-// The boundary with hosts/wasm/assess_call.cpp, js_caller.cpp and js_ranges.cpp.
+// The boundary with hosts/wasm/calls.cpp, js_caller.cpp and js_ranges.cpp.
 import type { Core, Job } from './core.js';
 import type { Pointer } from './exports.js';
 import { wide } from './heap.js';
-
-export interface AssessExports {
-  weft_reply_set(reply: Pointer, fileSize: number, ignoresRanges: boolean): void;
-  weft_reply_add(reply: Pointer, size: number): Pointer;
-
-  weft_assess_new(...settings: (number | boolean)[]): Pointer;
-  weft_assess_free(call: Pointer): void;
-  weft_assess_abort(call: Pointer): void;
-  weft_assess_fix_dimension(call: Pointer, name: Pointer, size: number): void;
-  weft_assess_hint(call: Pointer, node: Pointer, value: number): void;
-  weft_assess_input(call: Pointer, name: Pointer, dtype: number, shape: Pointer, rank: number): Pointer;
-  weft_assess_add_model(call: Pointer, isRemote: boolean, id: number, name: Pointer): void;
-  weft_assess_start(call: Pointer, device: Pointer, info: Pointer, profileName: Pointer): void;
-}
 
 /** The core's assessor::Caller. */
 export interface AssessCaller {
@@ -60,9 +46,9 @@ export function assessImports(core: Core) {
         const { fileSize, pieces, ignoresRanges } = await core.ranges
           .get(reader)
           .read(heap.readText(location), ranges, mostBytes);
-        wasm.weft_reply_set(reply, fileSize, ignoresRanges);
+        wasm.weft_js_reply_set(reply, fileSize, ignoresRanges);
         for (const piece of pieces) {
-          const at = wasm.weft_reply_add(reply, piece.length);
+          const at = wasm.weft_js_reply_add(reply, piece.length);
           heap.bytes.set(piece, at >>> 0);
         }
       };

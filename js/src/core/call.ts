@@ -17,7 +17,7 @@ export interface Caller {
   onWarning?(text: string): void;
 }
 
-/** The JavaScript side of a Call in hosts/wasm/calls.cpp. */
+/** The JavaScript side of a WeftCall. */
 export class Call implements Job {
   readonly pointer: Pointer;
   readonly faults: Faults;
@@ -31,18 +31,19 @@ export class Call implements Job {
   private resolve = (_: string): void => {};
   private reject = (_: unknown): void => {};
 
-  /** `feedFaults` are those of taking the feeds. */
   constructor(
     readonly caller: Caller,
+    /** A run's WeftFeeds, and the faults of taking them. */
+    readonly feeds: Pointer = 0,
     private readonly feedFaults?: Faults,
   ) {
     this.core = caller.device.core;
     this.faults = caller.faults;
     if (this.core.crashed) throw this.core.crashed;
-    this.pointer = this.core.wasm.weft_call_new();
+    this.pointer = this.core.wasm.weft_js_call_new();
   }
 
-  /** `start` calls one of the core's weft_start functions. Gives the result's JSON, and frees the call. */
+  /** `start` calls a function of the core that waits. Gives the result's JSON, and frees the call. */
   async perform(start: () => void, signal?: AbortSignal): Promise<string> {
     const abort = () => this.core.wasm.weft_call_abort(this.pointer);
     try {

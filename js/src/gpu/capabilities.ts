@@ -57,14 +57,14 @@ export function isSoftware({ info, name }: Capabilities): boolean {
 /** Makes the core's DeviceInfo. */
 export function newDeviceInfo({ wasm, heap }: Core, capabilities: Capabilities): Pointer {
   const { name, backend, info, features, limits } = capabilities;
-  const made = wasm.weft_info_new(
+  const made = wasm.weft_js_info_new(
     heap.text(name, 0),
     heap.text(info.vendor, 1),
     heap.text(backend, 2),
     isSoftware(capabilities),
     features.includes('timestamp-query'),
   );
-  wasm.weft_info_set_limits(
+  wasm.weft_js_info_set_limits(
     made,
     limits.maxBufferSize,
     limits.maxStorageBufferBindingSize,
@@ -76,11 +76,15 @@ export function newDeviceInfo({ wasm, heap }: Core, capabilities: Capabilities):
   const { subgroupMinSize = 4, subgroupMaxSize = 128 } = features.includes('subgroups')
     ? info
     : { subgroupMinSize: 0, subgroupMaxSize: 0 };
-  wasm.weft_info_set_features(made, features.includes('shader-f16'), subgroupMinSize, subgroupMaxSize);
-  wasm.weft_info_set_quirks(made, implementation.zeroesSerially, /swiftshader/i.test(`${name} ${info.architecture}`));
+  wasm.weft_js_info_set_features(made, features.includes('shader-f16'), subgroupMinSize, subgroupMaxSize);
+  wasm.weft_js_info_set_quirks(
+    made,
+    implementation.zeroesSerially,
+    /swiftshader/i.test(`${name} ${info.architecture}`),
+  );
   for (const config of features.includes(SUBGROUP_MATRIX) ? (info.subgroupMatrixConfigs ?? []) : []) {
     const [component, result] = [MATRIX_TYPES[config.componentType], MATRIX_TYPES[config.resultComponentType]];
-    if (component && result) wasm.weft_info_add_matrix(made, component, result, config.M, config.N, config.K);
+    if (component && result) wasm.weft_js_info_add_matrix(made, component, result, config.M, config.N, config.K);
   }
   return made;
 }

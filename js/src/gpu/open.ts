@@ -22,9 +22,9 @@ export interface OpenDevice {
 }
 
 function register(core: Core, gpu: Gpu, capabilities: Capabilities): OpenDevice {
-  const handle = core.wasm.weft_device_new(core.gpus.add(gpu), newDeviceInfo(core, capabilities));
+  const handle = core.wasm.weft_js_device_new(core.gpus.add(gpu), newDeviceInfo(core, capabilities));
   gpu.device.lost.then(({ reason }) => {
-    if (reason !== 'destroyed') core.wasm.weft_device_note_loss(handle);
+    if (reason !== 'destroyed') core.wasm.weft_js_device_note_loss(handle);
     core.wasm.weft_device_free(handle);
   });
   return { core, gpu, handle };

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "assessor/assess.h"
-#include "assessor/kernel_sample.h"
+#include "assessor/measuring/kernel_sample.h"
 #include "onnx/memory_files.h"
-#include "runtime/dry_run_device.h"
+#include "runtime/device/dry_run_device.h"
 #include "support/model_builder.h"
 
 namespace weft::assessor {
@@ -53,7 +53,10 @@ TEST(Sampler, ExtrapolatesFromASmallShareWithNoBudget) {
     runtime::Session::create(real, files, {}).wait()->run(feeds, {}).wait();
 
     const auto device = std::make_shared<WaveDevice>(width, fixed_waves);
-    const Report report = assess({reader_of(files)}, {device->info()}, device, {.seconds = 0}).wait().front();
+    const Report report =
+        assess({reader_of(files)}, {device->info()}, std::make_shared<runtime::PipelineKeeper>(device), {.seconds = 0})
+            .wait()
+            .front();
     const Timing predicted = report.steady_run.value_or(Timing());
     EXPECT_TRUE(predicted.is_extrapolated);
     EXPECT_NEAR(predicted.milliseconds / real->submitted_ms, 1, 0.3);

@@ -1,10 +1,10 @@
-#include "runtime/cache.h"
+#include "runtime/state/cache.h"
 
 #include <gtest/gtest.h>
 
 #include "ir/evaluate.h"
-#include "passes/caches.h"
-#include "runtime/dry_run_device.h"
+#include "passes/layout/caches.h"
+#include "runtime/device/dry_run_device.h"
 #include "support/compiled_formula.h"
 #include "support/gpu.h"
 #include "unit/decoding/decoder.h"
@@ -98,9 +98,9 @@ TEST(Cache, OutgrowingABindingFallsBackToCopies) {
   Conversation talk(*session, decoder);
   talk.key = talk.value = random_tensor(DType::f32, {1, Decoder::kKeyHeads, 255, Decoder::kHeadSize}, 1);
   ASSERT_EQ(talk.checked_step(1, 0), "");
-  EXPECT_TRUE(talk.key.owned_entries);
+  EXPECT_TRUE(talk.key.cache);
   ASSERT_EQ(talk.checked_step(1, 1), "");
-  EXPECT_FALSE(talk.key.owned_entries);
+  EXPECT_FALSE(talk.key.cache);
 }
 
 TEST(Cache, AStepReadsBackOnlyItsResultAndALongContextCompilesNothing) {

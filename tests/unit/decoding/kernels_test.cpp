@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "cli/inspect/auditor.h"
 #include "support/compiled_formula.h"
 #include "support/gpu.h"
 #include "unit/decoding/decoder.h"
@@ -10,7 +11,7 @@ namespace {
 using namespace ir;
 using namespace runtime;
 
-std::shared_ptr<Device> plainest_gpu() { return with_target(gpu(), {.dialect = gpu()->info().target.dialect}); }
+std::shared_ptr<Device> plainest_gpu() { return with_target(gpu(), {}); }
 
 TEST(Decoding, ALayerTakesSixDispatchesOnDefaultLimitsWithoutHalfPrecision) {
   for (const DType type : {DType::f32, DType::f16}) {
@@ -46,8 +47,8 @@ TEST(Decoding, AnAuditFindsNoFault) {
   for (const int64_t tokens : {1, 3}) {
     const Tensor mask = HostTensor::from_integers(DType::i64, {1, 5 + tokens}, std::vector<int64_t>(5 + tokens, 1));
     const Tensor x = random_tensor(DType::f32, {1, tokens, Decoder::kWidth}, 2);
-    const Audit audit =
-        session->audit({{"x", x}, {"attention_mask", mask}, {"past_key", past}, {"past_value", past}}).wait();
+    const inspect::Audit audit =
+        inspect::audit(*session, {{"x", x}, {"attention_mask", mask}, {"past_key", past}, {"past_value", past}}).wait();
     EXPECT_FALSE(audit.first_fault);
     EXPECT_GE(audit.right_tensors, 5U);
   }
@@ -64,7 +65,7 @@ TEST(Decoding, ALoneQueryIsSharedOutByKeys) {
       const Value scores = matmul(q, transpose(in.input({sizes.heads, keys, sizes.key_size}))) + in.input({keys});
       return std::vector{tanh(matmul(softmax(scores), in.input({sizes.heads, keys, sizes.value_size})))};
     });
-    EXPECT_EQ(formula.kinds(), "attention_split combine");
+    EXPECT_EQ(formula.kinds(), "attention_decoding combine");
     for (const int64_t keys : {2, 32, 45, sizes.heads == 3 ? 4500 : 70})
       EXPECT_EQ(formula.difference(std::vector{keys}), "") << keys << " keys of " << sizes.key_size;
   }

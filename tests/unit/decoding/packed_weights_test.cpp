@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/math.h"
+#include "inspect/profile.h"
 #include "onnx/memory_files.h"
 #include "support/compiled_formula.h"
 #include "support/evaluate_model.h"
@@ -46,7 +47,7 @@ class Loaded {
   Stats stats() const { return session_->stats(); }
   std::string kinds(const HostTensor& x) const {
     std::string found;
-    for (const KernelProfile& kernel : session_->profile({{"x", Tensor(x)}}).wait())
+    for (const inspect::KernelProfile& kernel : inspect::profile(*session_, {{"x", Tensor(x)}}).wait())
       found += kernel.kind == "map" ? "" : kernel.kind + " ";
     return found;
   }
@@ -99,7 +100,7 @@ TEST(PackedWeights, ATableThatIsAlsoTheOutputMatrixIsStoredOnceEvenBeyondABindin
       .node("Transpose", {"table"}, {"matrix"})
       .node("MatMul", {"embedded", "matrix"}, {"y"})
       .output("y");
-  const Target small{.dialect = gpu()->info().target.dialect, .limits = {.max_binding_size = 64 << 10}};
+  const Target small{.limits = {.max_binding_size = 64 << 10}};
   for (const ModelBuilder* model : {&packed, &plain}) {
     const Loaded loaded(*model, with_target(gpu(), small));
     loaded.expect_right(HostTensor::from_integers(DType::i64, {1}, {kRows - 1}));

@@ -3,8 +3,8 @@
 #include <random>
 
 #include "base/error.h"
+#include "ir/algebra/symbols.h"
 #include "ir/index.h"
-#include "ir/symbols.h"
 
 namespace weft::ir {
 namespace {

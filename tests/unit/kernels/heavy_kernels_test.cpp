@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "kernels/tile_table.h"
 #include "support/compiled_formula.h"
 #include "support/gpu.h"
 
@@ -44,18 +43,16 @@ TEST(Matmul, MatchesTheEvaluator) {
 }
 
 TEST(Matmul, EachPlainTileMatchesTheEvaluator) {
-  const TileTable table = kernels::read_tile_table({}, {});
-  for (const Tile& tile : table.tiles) {
-    if (tile.kernel != "matmul_tiled") continue;
+  for (const char* tile : {"matmul_tiled TILE_ROWS=128", "matmul_tiled TILE_ROWS=64"}) {
     Target target = default_limits_gpu()->info().target;
-    target.tile_table = {100, {tile}};
+    target.preferred_schedule = tile;
     CompiledFormula compiled(with_target(default_limits_gpu(), target), [](Leaves& in) {
       return std::vector{matmul(in.input({3, 131, 19}), in.input({3, 19, 70})),
                          matmul(in.input({131, 21}), transpose(in.input({70, 21}))),
                          matmul(in.input({9, 2048}), in.input({2048, 12}))};
     });
-    EXPECT_EQ(compiled.kinds(), "matmul_tiled matmul_tiled matmul_tiled combine") << tile.rows;
-    EXPECT_EQ(compiled.difference(), "") << tile.rows;
+    EXPECT_EQ(compiled.kinds(), "matmul_tiled matmul_tiled matmul_tiled combine") << tile;
+    EXPECT_EQ(compiled.difference(), "") << tile;
   }
 }
 
@@ -112,7 +109,7 @@ TEST(Attention, MatchesTheEvaluator) {
       {"several queries for each invocation", 260, 65, 5, 4, 4},
   };
   for (const Case& c : cases) {
-    check(c.why, c.queries == 1 ? "attention_split combine" : "attention",
+    check(c.why, c.queries == 1 ? "attention_decoding combine" : "attention",
           [&](Leaves& in) {
             const Dim keys = in.symbol(c.keys);
             const Value scores = matmul(in.input({c.heads, c.queries, c.key_size}, c.type),
@@ -146,7 +143,7 @@ TEST(Attention, SkipsTheKeysThatAMaskOfPositionsHides) {
       return std::vector{matmul(softmax(masked), in.input({2, length, 8}))};
     });
     ASSERT_EQ(compiled.kinds(), "attention");
-    EXPECT_NE(compiled.program().kernels[0].wgsl.find("const SKIPS = 1u"), std::string::npos);
+    EXPECT_NE(compiled.program().kernels[0].wgsl->find("const SKIPS = 1u"), std::string::npos);
     EXPECT_EQ(compiled.difference(), "") << lag;
     EXPECT_EQ(compiled.difference({{97}}), "") << lag;
   }

@@ -12,7 +12,7 @@ using namespace ir;
 
 size_t count_shaders(const CompiledFormula& compiled) {
   std::set<std::string> texts;
-  for (const kernels::Kernel& kernel : compiled.program().kernels) texts.insert(kernel.wgsl);
+  for (const kernels::Kernel& kernel : compiled.program().kernels) texts.insert(*kernel.wgsl);
   return texts.size();
 }
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "runtime/choose_adapter.h"
+#include "runtime/device/choose_adapter.h"
 #include "runtime/tensor.h"
 #include "support/gpu.h"
 

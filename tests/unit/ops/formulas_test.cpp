@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "ops/table.h"
+#include "ops/lowering/table.h"
 #include "support/evaluate_model.h"
 #include "support/model_builder.h"
 

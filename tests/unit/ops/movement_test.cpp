@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "base/error.h"
-#include "ops/lower.h"
+#include "ops/lowering/lower.h"
 #include "support/evaluate_model.h"
 #include "support/model_builder.h"
 

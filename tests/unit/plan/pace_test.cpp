@@ -1,10 +1,10 @@
-#include "runtime/pace.h"
+#include "runtime/device/pace.h"
 
 #include <gtest/gtest.h>
 
 #include "ir/recurrent.h"
 #include "onnx/memory_files.h"
-#include "runtime/dry_run_device.h"
+#include "runtime/device/dry_run_device.h"
 #include "runtime/session.h"
 #include "support/compiled_formula.h"
 #include "support/gpu.h"
@@ -14,8 +14,8 @@ namespace weft::test {
 namespace {
 
 using namespace ir;
-using plan::kFirstSlice;
-using plan::kLargestSlice;
+using plan::kFirstSubmissionCost;
+using plan::kLargestSubmission;
 using runtime::Pace;
 using enum Pace::Start;
 
@@ -23,41 +23,41 @@ TEST(Pace, SettlesAfterOneRunOnAnyDevice) {
   constexpr plan::Work kWork{2e11, 2e11};
   for (const double speed : {5e9, 3e10, 2e11, 5e13}) {
     Pace pace(cautious, 0);
-    EXPECT_LT(pace.slice() / speed, 2) << speed;
+    EXPECT_LT(pace.submission_limit() / speed, 2) << speed;
     pace.note_time(kWork, kWork.flops / speed);
-    const double settled = pace.slice();
+    const double settled = pace.submission_limit();
     EXPECT_LE(settled / speed, 1) << speed;
-    EXPECT_TRUE(settled == kLargestSlice || settled / speed > 0.125) << speed;
+    EXPECT_TRUE(settled == kLargestSubmission || settled / speed > 0.125) << speed;
     for (const double noise : {1.5, 1.0}) pace.note_time(kWork, noise * kWork.flops / speed);
-    EXPECT_EQ(pace.slice(), settled) << speed;
+    EXPECT_EQ(pace.submission_limit(), settled) << speed;
   }
 }
 
 TEST(Pace, TrustsArithmeticToScaleButNotTraffic) {
   Pace pace(cautious, 0);
   pace.note_time({0, 1e10}, 0.001);
-  EXPECT_EQ(pace.slice(), 2 * kFirstSlice);
+  EXPECT_EQ(pace.submission_limit(), 2 * kFirstSubmissionCost);
   pace.note_time({1e3, 1e5}, 0.5);
-  EXPECT_EQ(pace.slice(), 2 * kFirstSlice) << "a small run is mostly latency";
+  EXPECT_EQ(pace.submission_limit(), 2 * kFirstSubmissionCost) << "a small run is mostly latency";
   pace.note_time({3e9, 3e9}, 0.002);
-  EXPECT_EQ(pace.slice(), kLargestSlice);
+  EXPECT_EQ(pace.submission_limit(), kLargestSubmission);
 }
 
 TEST(Pace, RecoversFromAStalledHost) {
   Pace pace(bold, 0);
   pace.note_time({3e9, 3e9}, 60);
-  EXPECT_EQ(pace.slice(), kFirstSlice);
+  EXPECT_EQ(pace.submission_limit(), kFirstSubmissionCost);
   pace.note_time({3e9, 3e9}, 0.002);
-  EXPECT_EQ(pace.slice(), kLargestSlice);
+  EXPECT_EQ(pace.submission_limit(), kLargestSubmission);
 }
 
 TEST(Pace, EachLossHalvesSlicesHoweverTheyGrow) {
   for (const double seconds : {1.0, 1e-3}) {
     Pace before(cautious, 0), after(cautious, 1);
-    EXPECT_EQ(after.slice(), before.slice() / 2);
+    EXPECT_EQ(after.submission_limit(), before.submission_limit() / 2);
     before.note_time({2e11, 2e11}, seconds);
     after.note_time({2e11, 2e11}, seconds);
-    EXPECT_EQ(after.slice(), before.slice() / 2);
+    EXPECT_EQ(after.submission_limit(), before.submission_limit() / 2);
   }
 }
 
@@ -104,7 +104,7 @@ Formula layers(Cell cell, int64_t steps, int64_t batch, int64_t units) {
 TEST(Recurrence, IsLaunchedByRangesOfSteps) {
   const Target roomy{.limits = {.max_buffer_size = 1U << 30U, .max_binding_size = 1U << 30U}};
   const CompiledFormula compiled(std::make_shared<runtime::DryRunDevice>(roomy), layers(Cell::lstm, 20'000, 1, 1024));
-  const plan::Launches plan = plan::plan_launches(compiled.program(), Extents{20'000}, {}, kLargestSlice);
+  const plan::Launches plan = plan::plan_launches(compiled.program(), Extents{20'000}, {}, kLargestSubmission);
   uint32_t next = 0;
   for (const plan::Launch& launch : plan.launches) {
     if (compiled.program().kernels[launch.kernel].kind != "recurrent") continue;

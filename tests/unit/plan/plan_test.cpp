@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "runtime/dry_run_device.h"
+#include "runtime/device/dry_run_device.h"
 #include "support/compiled_formula.h"
 #include "support/gpu.h"
 

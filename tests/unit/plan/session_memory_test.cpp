@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "onnx/memory_files.h"
-#include "runtime/dry_run_device.h"
+#include "runtime/device/dry_run_device.h"
 #include "support/compiled_formula.h"
 #include "support/gpu.h"
 #include "support/model_builder.h"

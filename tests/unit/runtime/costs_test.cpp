@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "onnx/memory_files.h"
-#include "runtime/dry_run_device.h"
+#include "runtime/device/dry_run_device.h"
 #include "runtime/executor.h"
 #include "support/compiled_formula.h"
 #include "support/evaluate_model.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "onnx/memory_files.h"
-#include "runtime/dry_run_device.h"
+#include "runtime/device/dry_run_device.h"
 #include "runtime/session.h"
 #include "support/compiled_formula.h"
 #include "support/evaluate_model.h"

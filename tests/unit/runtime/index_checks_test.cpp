@@ -2,9 +2,10 @@
 
 #include <bit>
 
+#include "cli/inspect/listing.h"
 #include "onnx/memory_files.h"
-#include "runtime/cache.h"
-#include "runtime/dry_run_device.h"
+#include "runtime/device/dry_run_device.h"
+#include "runtime/state/cache.h"
 #include "support/gpu.h"
 #include "support/model_builder.h"
 
@@ -162,7 +163,8 @@ TEST(IndexChecks, TheHostChecksWhatDerivesFromItsInputs) {
   };
   EXPECT_EQ(refusal(*session, ids(2000, 49)), "");
   const uint64_t dispatches = session->stats().dispatches;
-  EXPECT_EQ(session->inspect(ids(2000, 49), Listing::ir).wait().find("uint32"), std::string::npos) << "no report";
+  EXPECT_EQ(inspect::list(*session, ids(2000, 49), inspect::Listing::ir).wait().find("uint32"), std::string::npos)
+      << "no report";
   EXPECT_NE(refusal(*session, ids(2001, 49)).find("\"place\" (Gather): the index 2002 is"), std::string::npos);
   EXPECT_EQ(session->stats().dispatches, 0U);
   EXPECT_EQ(refusal(*session, ids(2001, 1)), "") << "padding takes no position, which intervals cannot tell";

@@ -1,0 +1,76 @@
+#include "compiler/pipeline.h"
+
+#include "compiler/chunk_search.h"
+#include "passes/copy.h"
+#include "passes/fuse/fuse.h"
+#include "passes/layout/caches.h"
+#include "passes/partition/fit_bindings.h"
+#include "passes/rewrite/rewrites.h"
+
+namespace weft::compiler {
+
+using namespace passes;
+
+Compiled compile(Nodes results, const Target& target, WeightLayouts& weights, const Options& options) {
+  const RewriteContext context{target, weights};
+  const auto take = [&](std::string_view pass, Nodes rewritten) {
+    results = std::move(rewritten);
+    if (options.after_pass) options.after_pass(pass, results);
+  };
+  take("lowering", results);
+  take("widen_statistics", widen_statistics(results));
+  take("skip_unobserved_casts", skip_unobserved_casts(results));
+  take("expand_convolutions", expand_convolutions(results, context));
+  take("merge_sibling_matmuls", merge_sibling_matmuls(results, context));
+  take("place_weights", place_weights(results, context));
+  take("split_oversized", split_oversized(results, context));
+  // What is folded takes memory for good.
+  if (options.fuse && !options.budget) take("fold_weights", weights.folded().fold(results));
+
+  Compiled compiled = generate(results, target, options);
+  if (options.fuse && has_fixed_sizes(results)) compiled = chunk_if_free(std::move(compiled), results, target, options);
+  if (options.budget && options.budget->needed_by(compiled) > options.budget->bytes)
+    compiled = chunk_to_fit(results, target, options);
+  return compiled;
+}
+
+Compiled generate(Nodes results, const Target& target, const Options& options, std::unique_ptr<Graph> graph) {
+  // Each round at least halves something. What is still too large after them is refused when its kernel is printed.
+  constexpr int kMaxRounds = 48;
+  Nodes roots;
+  Groups groups;
+  for (int round = 0;; ++round) {
+    if (graph && options.after_pass) options.after_pass("partition", results);
+    roots = roots_among(results);
+    Nodes caches;
+    for (const auto [place, has_past] : options.states) {
+      if (can_grow_in_place(*results[place], has_past, target.limits)) caches.push_back(results[place]);
+    }
+    groups = fuse(roots, target, {.enabled = options.fuse, .caches = std::move(caches)});
+
+    auto next = std::make_unique<Graph>();
+    std::optional<Nodes> split =
+        round < kMaxRounds ? fit_bindings(results, groups, target.limits, *next) : std::nullopt;
+    if (!split) break;
+    results = std::move(*split);
+    graph = std::move(next);
+  }
+
+  Precision precision = choose_precision(groups, roots, options.feeds_a_stage);
+  Compiled compiled{std::move(graph), std::move(results), roots,
+                    kernels::generate(std::move(groups), roots, target, std::move(precision))};
+  for (const Node* root : roots) compiled.outputs.push_back(compiled.program.tensor_of(root));
+  return compiled;
+}
+
+bool needs_gpu(const Node* result) {
+  return result->op != Op::input && result->op != Op::constant && result->op != Op::sizes && result->size() != 0;
+}
+
+Nodes roots_among(const Nodes& results) {
+  Nodes roots;
+  std::ranges::copy_if(results, std::back_inserter(roots), needs_gpu);
+  return roots;
+}
+
+}  // namespace weft::compiler

@@ -1,0 +1,29 @@
+#include "kernels/job.h"
+
+#include "base/math.h"
+#include "wgsl/print.h"
+
+namespace weft::kernels {
+
+void ShaderPool::add(size_t kernel, kir::Module module, bool may_share) {
+  kir::Literals literals;
+  const uint64_t outline = kir::outline(module, literals);
+  const uint64_t key = may_share ? outline : mix_all(outline, literals);
+  Family& family = families_.try_emplace(key, Family{std::move(module)}).first->second;
+  family.kernels.push_back(kernel);
+  family.literals.push_back(std::move(literals));
+}
+
+void ShaderPool::print(std::vector<Kernel>& kernels, const Target& target) {
+  for (auto& [key, family] : families_) {
+    const std::vector<kir::Literals> added = kir::generalize(family.module, family.literals);
+    const auto wgsl = std::make_shared<const std::string>(wgsl::print(family.module, target));
+    for (size_t i = 0; i < added.size(); ++i) {
+      Kernel& kernel = kernels[family.kernels[i]];
+      kernel.wgsl = wgsl;
+      kernel.uniforms.insert(kernel.uniforms.end(), added[i].begin(), added[i].end());
+    }
+  }
+}
+
+}  // namespace weft::kernels

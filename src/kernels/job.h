@@ -1,0 +1,40 @@
+#pragma once
+
+#include "base/error.h"
+#include "kernels/program.h"
+#include "kir/sharing.h"
+
+namespace weft::kernels {
+
+// Collects the modules of a program's kernels, and prints one shader for all that can share it.
+class ShaderPool {
+ public:
+  void add(size_t kernel, kir::Module module, bool may_share);
+  void print(std::vector<Kernel>& kernels, const Target& target);
+
+ private:
+  struct Family {
+    kir::Module module;
+    std::vector<size_t> kernels{};
+    std::vector<kir::Literals> literals{};
+  };
+  std::unordered_map<uint64_t, Family> families_;  // By outline.
+};
+
+// A group that needs kernels, and the program to add them to.
+struct Job {
+  const Group& group;
+  TensorId result;
+  size_t step;
+  Program& program;
+  ShaderPool& shaders;
+
+  const Target& target() const { return program.target; }
+  const DeviceModel& device() const { return program.target.model; }
+  // Whether a workgroup of so many invocations and bytes fits the device.
+  bool fits(int64_t threads, int64_t memory) const {
+    return threads <= target().limits.max_invocations && memory <= target().limits.max_workgroup_memory;
+  }
+};
+
+}  // namespace weft::kernels

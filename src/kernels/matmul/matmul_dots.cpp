@@ -1,0 +1,216 @@
+// Matmul of a few rows with a right operand that is stored column by column, as 4-bit weights are. A TEAM of
+// invocations shares each quad of the result. Each takes whole runs of the depth, so that one load brings a block of
+// weights. If the left operand is a norm, every workgroup first computes the row's statistics for itself.
+#include <utility>
+
+#include "ir/scalar_functions.h"
+#include "kernels/emit/cursor.h"
+#include "kernels/emit/team.h"
+#include "kernels/matmul/gemm.h"
+#include "kernels/matmul/packed_codes.h"
+#include "passes/fuse/merge_groups.h"
+#include "passes/trace.h"
+
+namespace weft::kernels {
+namespace {
+
+using passes::kDotRun;
+
+constexpr int64_t kQuadsInRun = kDotRun / 4;
+// The elements of the left row that an invocation takes at a time, while the whole workgroup shares that row.
+constexpr int64_t kStep = 8;
+
+bool suits_dots(const Job& job) {
+  const Group& group = job.group;
+  if (group.kind != Group::Kind::product || group.anchor->op != Op::matmul) return false;
+  if (!is_plain_product(group)) return group.second_anchor != nullptr || !group.prologue.reductions.empty();
+  const Gemm gemm(job);
+  // Only packed weights gain enough to be worth a guard.
+  return (gemm.result.rows.is_constant() || passes::packed_columns(*gemm.right.node) != nullptr) &&
+         gemm.is_by_column() && passes::has_few_rows(*group.anchor, gemm.result.rows);
+}
+
+// Small products are bound by latency, so every run gets an invocation. Large ones save on the team's final sum.
+Schedules dots_candidates(const Job& job) {
+  if (!suits_dots(job)) return {};
+  constexpr int64_t kMostThreads = 256;
+  const int64_t runs = depth_of(*job.group.anchor).constant() / kDotRun,
+                quads = divide_up(job.group.anchor->dim(-1).hint(), 4);
+  const int64_t work = runs * quads * (job.group.second_anchor != nullptr ? 2 : 1);
+  const int64_t runs_each =
+      std::max(std::clamp<int64_t>(work / job.device().busy_threads(), 1, 4), divide_up(runs, kMostThreads));
+  const int64_t team = divide_up(runs, runs_each);
+  const int64_t least_teams = std::min(divide_up(int64_t{64}, team), quads),
+                most_teams = std::max(kMostThreads / team, least_teams);
+  return {{{{"TEAM", team}, {"TEAMS", std::clamp(quads / job.device().busy_workgroups(2), least_teams, most_teams)}}}};
+}
+
+class DotsKernel {
+ public:
+  DotsKernel(const Job& job, const Schedule& schedule) : job_(job), team_(schedule["TEAM"]), teams_(schedule["TEAMS"]) {
+    if (job.group.second_anchor != nullptr) products_.push_back(job.group.second_anchor);
+  }
+
+  void emit() {
+    const Matrices& result = gemm_.result;
+    const Dim quads = ceil_div(result.columns, 4);
+    const Shape grid = {result.batch, ceil_div(quads, teams_), result.rows};
+    const Index place = unflatten(Expr::variable("group", product(grid)), grid);
+    row_ = unflatten(place[0] * grid[2] + place[2], std::span(left_->shape).first(left_->rank() - 1));
+    const Value quad = body_.let(body_.index(place[1]) * teams_ + kThread / team_);
+    // Teams past the last quad repeat it, since all must reach the barriers.
+    const kir::Quad columns = body_.quad(body_.clamped(quad, quads), result.columns);
+
+    for (const Node* reduction : job_.group.prologue.reductions) reduce_row(*reduction);
+    if (shares_row()) share_row();
+    const Values sums = multiply(columns.positions);
+    Team{member_, team_, threads()}.reduce(body_, sums, std::plus(), Team::Receiver::first_member);
+
+    body_.when(equal(member_, 0) & (quad < body_.index(quads)), [&] {
+      Lanes lanes(4, row_);
+      for (size_t lane = 0; lane < 4; ++lane) lanes[lane].push_back(columns.positions[lane]);
+      for (size_t i = 0; i < products_.size(); ++i) provide_sums(formula_, body_, products_[i], sums[i]);
+      formula_.store_root(lanes, columns.in_range);
+    });
+    body_.finish();
+    shader_.finish(threads(), product(grid), products_[0]->size() * left_->dim(-1) * 2 * std::ssize(products_));
+  }
+
+ private:
+  // A run of a right operand's column, as a factor and perhaps a scale.
+  struct Run {
+    const Node *factor, *scale;
+    Lanes lanes;
+  };
+
+  int64_t threads() const { return team_ * teams_; }
+
+  // Runs lie far apart, so a row that is wide in memory is slow to load from there. The stride avoids bank conflicts.
+  int64_t row_stride() const { return runs_ | 1; }
+  bool shares_row() const {
+    const Group::Prologue& prologue = job_.group.prologue;
+    const int64_t for_sums = threads() * (16 * std::ssize(products_) + 4 * std::ssize(prologue.reductions));
+    return (prologue.operand != nullptr || (left_->dtype == DType::f32 && teams_ > 1)) &&
+           job_.fits(threads(), row_stride() * kQuadsInRun * 16 + for_sums + 64);
+  }
+
+  void for_each_step(const std::function<void(const Expr& step, const Value& is_mine)>& visit) {
+    const int64_t steps = runs_ * kDotRun / kStep;
+    for_each_item(body_, Expr::variable("thread", threads()), threads(), steps, steps <= 4 * threads(), visit);
+  }
+
+  static Lanes along_row(const Index& row, const Expr& first, int64_t count) {
+    Lanes lanes(count, row);
+    for (int lane = 0; Index& index : lanes) index.push_back(first + lane++);
+    return lanes;
+  }
+
+  Values as_sums(Values values) const {
+    for (Value& value : values) value = convert(value, gemm_.sums);
+    return values;
+  }
+
+  void reduce_row(const Node& node) {
+    const auto is_norm = [&](const Node* x) { return x == job_.group.prologue.operand; };
+    Index row = passes::trace(left_, along_row(row_, 0, 1)[0], is_norm).index;
+    row.pop_back();
+    const auto add = [&](const Value& a, const Value& b) { return combine(node.reduction(), node.dtype, a, b); };
+    const Value total = body_.var(kir::literal(neutral_element(node.reduction(), node.dtype)));
+    for_each_step([&](const Expr& step, const Value& is_mine) {
+      const Values terms = formula_.values(node.inputs[0], along_row(row, step * kStep, kStep));
+      body_.when(is_mine, [&] {
+        for (const Value& term : terms) body_.assign(total, add(total, term));
+      });
+    });
+    Team{kThread, threads(), threads()}.reduce(body_, {total}, add, Team::Receiver::all);
+    formula_.provide(&node, {total});
+  }
+
+  void share_row() {
+    shared_row_ = shader_.workgroup_array("shared_row", gemm_.sums.vector(4), row_stride() * kQuadsInRun);
+    for_each_step([&](const Expr& step, const Value& is_mine) {
+      const Values values = as_sums(formula_.values(left_, along_row(row_, step * kStep, kStep)));
+      for (int64_t i = 0; i < kStep / 4; ++i) {
+        const Expr quad = step * (kStep / 4) + i;
+        const Value place = shared_row_[body_.index(quad % kQuadsInRun * row_stride() + quad / kQuadsInRun)];
+        body_.when(is_mine,
+                   [&] { body_.assign(place, kir::vector_of({values.begin() + i * 4, values.begin() + i * 4 + 4})); });
+      }
+    });
+    body_.barrier();
+  }
+
+  Values left_run(const Expr& run) {
+    if (!shared_row_) return as_sums(formula_.values(left_, along_row(row_, run * kDotRun, kDotRun)));
+    Values values;
+    for (int64_t i = 0; i < kQuadsInRun; ++i)
+      std::ranges::move(body_.let(shared_row_[body_.index(run + i * row_stride())]).lanes(),
+                        std::back_inserter(values));
+    return values;
+  }
+
+  Run right_run(const Node* product, const Expr& run, const Expr& column) const {
+    Lanes lanes = along_row(row_, run * kDotRun, kDotRun);
+    for (Index& index : lanes) index.end()[-2] = std::exchange(index.back(), column);
+    const Program& program = job_.program;
+    Cursor right = behind_views({product->inputs[1], std::move(lanes)}, program);
+    while (passes::is_float_cast(right.node) && !passes::is_rounding_cast(right.node) &&
+           !program.is_in_memory(right.node))
+      right = behind_views(right.input(0), program);
+    if (!computes(right.node, Fn::mul, program) || !is_float(right.node->dtype))
+      return {right.node, nullptr, std::move(right.lanes)};
+    return {right.node->inputs[0], right.node->inputs[1], std::move(right.lanes)};
+  }
+
+  // A variable for each product, with this invocation's part of its four sums.
+  Values multiply(const std::vector<Expr>& columns) {
+    Values sums;
+    while (sums.size() < products_.size()) sums.push_back(body_.var(construct(gemm_.sums.vector(4))));
+    for_each_item(body_, body_.variable(member_, team_), team_, runs_, team_ == runs_,
+                  [&](const Expr& run, const Value&) {
+                    const Values left = left_run(run);
+                    for (size_t i = 0; i < products_.size(); ++i) {
+                      Values dots;
+                      for (const Expr& column : columns)
+                        dots.push_back(dot(left, right_run(products_[i], run, column)));
+                      body_.assign(sums[i], sums[i] + vector_of(dots));
+                    }
+                  });
+    return sums;
+  }
+
+  // Neighbours with one scale, as in a quantised block, are added up before it is applied.
+  Value dot(const Values& left, const Run& run) {
+    const std::optional<Values> codes = centered_codes(formula_, body_, run.factor, run.lanes);
+    const Values factors = codes ? *codes : as_sums(formula_.values(run.factor, run.lanes));
+    const Values scales = run.scale != nullptr ? formula_.values(run.scale, run.lanes) : Values();
+    Values blocks, terms;
+    for (size_t i = 0; i < left.size(); ++i) {
+      terms.push_back(left[i] * factors[i]);
+      if (i + 1 < left.size() && (scales.empty() || scales[i + 1] == scales[i])) continue;
+      const Value sum = body_.let(sum_of(std::exchange(terms, {})));
+      blocks.push_back(scales.empty() ? sum : sum * scales[i]);
+    }
+    return body_.let(sum_of(blocks));
+  }
+
+  const Job& job_;
+  int64_t team_, teams_;
+  Gemm gemm_{job_};
+  const Node* left_ = gemm_.left.node;
+  int64_t runs_ = left_->dim(-1).constant() / kDotRun;
+  Nodes products_ = {job_.group.anchor};
+  Shader shader_{job_, "matmul_dots"};
+  Body body_{shader_};
+  Formula formula_{body_};
+  Value member_ = body_.let(kThread % team_, "member"), shared_row_;
+  Index row_;  // Of the left operand and the result, without the last axis.
+};
+
+}  // namespace
+
+extern const Tier matmul_dots_tier = {
+    "matmul_dots", dots_candidates, [](const Job& job, const Schedule& schedule) { DotsKernel(job, schedule).emit(); },
+    true};
+
+}  // namespace weft::kernels

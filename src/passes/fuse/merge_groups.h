@@ -1,0 +1,30 @@
+#pragma once
+
+#include "passes/fuse/fuse.h"
+
+namespace weft::passes {
+
+// A step of a decoder has so little work in each kernel that the number of dispatches decides its time. Repeating some
+// work in every workgroup is then cheaper than a kernel that does it once. So a group absorbs
+// - another product of few rows with packed weights, if both end in one epilogue, as gate and up do;
+// - the norm before such a product, as its prologue;
+// - for attention with a lone query, the work on that query, and the new entries of its caches as outputs;
+// - the search for its root's extremes, as an output.
+Groups merge_groups(Groups groups, const Nodes& roots, const Target& target, const FuseOptions& options);
+
+// The depth that a product of few rows takes at a time: four words of 4-bit weights.
+constexpr int64_t kDotRun = 32;
+bool has_few_rows(const Node& matmul, const Dim& rows);
+
+// Whether a group is attention that is better split by keys than by queries.
+bool has_lone_query(const Group& group);
+
+// Kernels count on all of WebGPU's default workgroup memory, so extremes can ride along only on devices with more.
+inline bool has_spare_memory(const Limits& limits) {
+  return limits.max_workgroup_memory > Limits().max_workgroup_memory;
+}
+
+// The tensor whose extremes a node gives.
+const Node* source_of_extremes(const Node* extremes);
+
+}  // namespace weft::passes

@@ -1,0 +1,45 @@
+#include "passes/fuse/unpacking.h"
+
+#include "ir/index.h"
+#include "passes/layout/segments.h"
+
+namespace weft::passes {
+
+namespace {
+
+bool removes_zero_point(const Node& node) {
+  return node.dtype == DType::i32 && is_call_of(&node, Fn::sub) && is_cast(node.inputs[0]) &&
+         bit_width(node.inputs[0]->inputs[0]->dtype) <= 8 && spreads(*node.inputs[1]);
+}
+
+}  // namespace
+
+NodeSet find_unpacking(const Nodes& inputs_first, const Limits& limits) {
+  constexpr int kMostSteps = 64;
+  struct Formula {
+    int steps = 1;
+    int64_t weight_bytes = 0;
+  };
+  std::unordered_map<const Node*, Formula> formulas;
+  NodeSet found;
+  for (const Node* node : inputs_first) {
+    if (removes_zero_point(*node)) found.insert(node);
+    const bool is_leaf = node->op == Op::weight || node->op == Op::constant || node->op == Op::iota;
+    if (!is_leaf && node->op != Op::elementwise && (!is_view(*node) || node->op == Op::chunk)) continue;
+    const auto bytes = static_cast<int64_t>(byte_size(node->dtype, node->size().hint()));
+    Formula formula{.weight_bytes = node->op == Op::weight ? bytes : 0};
+    for (const Node* input : node->inputs) {
+      const auto source = formulas.find(input);
+      formula.steps += source != formulas.end() ? source->second.steps : kMostSteps;
+      formula.weight_bytes += source != formulas.end() ? source->second.weight_bytes : 0;
+    }
+    if (formula.steps > kMostSteps) continue;
+    formulas.emplace(node, formula);
+    const bool is_large = bytes > static_cast<int64_t>(segment_bytes(limits));
+    if (node->op == Op::elementwise && is_large && formula.weight_bytes > 0 && formula.weight_bytes < bytes)
+      found.insert(node);
+  }
+  return found;
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/target.h"
+#include "passes/graph_tools.h"
+
+namespace weft::passes {
+
+// The steps that kernels always do as they read: removing the zero point from bytes, and short elementwise formulas of
+// weights whose results would not fit a binding, such as dequantisation.
+NodeSet find_unpacking(const Nodes& inputs_first, const Limits& limits);
+
+}  // namespace weft::passes

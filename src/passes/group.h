@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+
+#include "passes/graph_tools.h"
+
+namespace weft::passes {
+
+// The nodes of one kernel. It stores `root` and any `outputs`, and computes every node on the way there that no other
+// group stores.
+struct Group {
+  enum class Kind : uint8_t {
+    map,        // Each element is computed on its own.
+    rows,       // Softmax and norms: the root follows from the prologue's reductions, on the same rows.
+    product,    // The root is the epilogue of `anchor`, a matmul or a convolution.
+    attention,  // Likewise, and the anchor's left operand is a softmax that is never stored.
+    primitive,  // The root is an op with a kernel of its own.
+  };
+  // What each workgroup computes together, before the rest of its work.
+  struct Prologue {
+    Nodes reductions;               // Of its rows, inputs first.
+    const Node* operand = nullptr;  // What a product's left operand shows: a norm's result, or values to quantise.
+  };
+  // What the kernel writes besides a dense root.
+  struct Output {
+    enum class Kind : uint8_t {
+      cache,     // The new entries of a growing state, which may be the root.
+      extremes,  // Each workgroup's least and greatest element of the root.
+    };
+    Kind kind;
+    const Node* node;
+    bool operator==(const Output&) const = default;
+  };
+  // The anchor's left operand is softmax(scores), and the scores are an elementwise function of query_key.
+  struct Attention {
+    const Node *query_key = nullptr, *scores = nullptr;
+    bool masked_rows_are_zero = false;  // Else NaN, as 0 / 0.
+  };
+
+  Kind kind = Kind::map;
+  const Node* root = nullptr;
+  const Node* anchor = nullptr;         // Of rows: the first reduction.
+  const Node* second_anchor = nullptr;  // Another product of the same left operand, as gate and up are.
+  Nodes path;                           // The rearrangements that take an element of the anchor to the root.
+  bool root_is_row = false;             // Whether the root has one element for each row, not a row's worth.
+  Prologue prologue;
+  std::vector<Output> outputs;
+  Attention attention;
+
+  bool has_output(Output::Kind wanted, const Node* node) const {
+    return std::ranges::count(outputs, Output{wanted, node}) != 0;
+  }
+  bool root_is_cache() const { return has_output(Output::Kind::cache, root); }
+};
+
+using Groups = std::vector<Group>;
+
+}  // namespace weft::passes

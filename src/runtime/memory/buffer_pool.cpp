@@ -1,0 +1,46 @@
+#include "runtime/memory/buffer_pool.h"
+
+#include <algorithm>
+
+namespace weft::runtime {
+namespace {
+
+constexpr size_t kMaxIdleBuffers = 1024;
+
+}  // namespace
+
+struct BufferPool::Return {
+  void operator()(Buffer* released) const {
+    std::unique_ptr<Buffer> owned(released);
+    if (const auto pool = home.lock()) pool->give_back(std::move(owned));
+  }
+
+  std::weak_ptr<BufferPool> home;
+};
+
+std::shared_ptr<Buffer> BufferPool::take(uint64_t size) {
+  std::unique_ptr<Buffer> buffer;
+  const auto found = std::find_if(idle_.begin(), idle_.end(), [&](const auto& idle) { return idle->size() == size; });
+  if (found != idle_.end()) {
+    buffer = std::move(*found);
+    idle_.erase(found);
+    idle_bytes_ -= size;
+  } else {
+    buffer = std::make_unique<Buffer>(device_, size, BufferUsage::storage);
+    ++created_;
+  }
+  return {buffer.release(), Return{weak_from_this()}};
+}
+
+void BufferPool::withdraw(const std::shared_ptr<Buffer>& buffer) {
+  if (auto* deleter = std::get_deleter<Return>(buffer)) deleter->home.reset();
+}
+
+void BufferPool::give_back(std::unique_ptr<Buffer> buffer) {
+  idle_bytes_ += buffer->size();
+  idle_.push_back(std::move(buffer));
+  for (; idle_bytes_ > kMaxIdleBytes || idle_.size() > kMaxIdleBuffers; idle_.pop_front())
+    idle_bytes_ -= idle_.front()->size();
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,151 @@
+#include "runtime/memory/resources.h"
+
+#include <algorithm>
+
+#include "base/math.h"
+#include "plan/memory.h"
+
+namespace weft::runtime {
+
+void Resources::note_peak() {
+  stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.weight_bytes + stats_.activation_bytes + staging_bytes_);
+}
+
+void Resources::set_activation_bytes(uint64_t bytes) {
+  stats_.activation_bytes = bytes;
+  note_peak();
+}
+
+std::shared_ptr<Buffer> Resources::allocate_shared(uint64_t size) {
+  ++stats_.buffers;
+  is_settled_ = false;
+  return std::make_shared<Buffer>(device_, size, BufferUsage::storage);
+}
+
+std::shared_ptr<Buffer> Resources::allocate(uint64_t size, BufferUsage usage, Purpose purpose) {
+  if (size > target().limits.max_buffer_size) {
+    unsupported("a buffer of {} is needed, and the device allows {}; use smaller inputs", format_bytes(size),
+                format_bytes(target().limits.max_buffer_size));
+  }
+  uint64_t& held = purpose == Purpose::weights ? stats_.weight_bytes : staging_bytes_;
+  held += size;
+  note_peak();
+  ++stats_.buffers;
+  is_settled_ = false;
+  return {new Buffer(device_, size, usage), [&held](Buffer* buffer) {
+            held -= buffer->size();
+            delete buffer;
+          }};
+}
+
+Buffers Resources::allocate_segments(uint64_t size, Purpose purpose) {
+  const uint64_t segment_bytes = ir::segment_bytes(target().limits);
+  Buffers buffers;
+  for (uint64_t start = 0; start < size; start += segment_bytes) {
+    buffers.push_back(
+        allocate(round_up(std::min(segment_bytes, size - start), kSizeUnit), BufferUsage::storage, purpose));
+  }
+  return buffers;
+}
+
+std::shared_ptr<Buffer> Resources::allocate_result(uint64_t size) {
+  if (size > target().limits.max_buffer_size)
+    unsupported("a result of {} exceeds the device's largest buffer; use smaller inputs", format_bytes(size));
+  return allocate_cache(
+      std::min(plan::with_room_to_grow(std::max<uint64_t>(size, 1)), target().limits.max_buffer_size));
+}
+
+std::shared_ptr<Buffer> Resources::allocate_cache(uint64_t size) {
+  const uint64_t created_before = results_->created();
+  std::shared_ptr<Buffer> buffer = results_->take(size);
+  stats_.buffers += results_->created() - created_before;
+  return buffer;
+}
+
+const Buffer& Resources::readback(uint64_t size) {
+  if (!readback_ || readback_->size() < size) {
+    readback_.reset();
+    readback_ = allocate(std::max(size, std::min(plan::with_room_to_grow(size), target().limits.max_buffer_size)),
+                         BufferUsage::readback, Purpose::staging);
+  }
+  return *readback_;
+}
+
+std::shared_ptr<Pipeline> Resources::pipeline(const kernels::Kernel& kernel) {
+  std::weak_ptr<Pipeline>& cached = pipelines_[*kernel.wgsl];
+  if (auto pipeline = cached.lock()) return pipeline;
+  std::vector<Access> layout;
+  for (const kernels::Binding& binding : kernel.bindings)
+    layout.push_back(binding.is_written ? Access::read_write : Access::read);
+  layout.push_back(Access::uniform);
+  auto pipeline = std::make_shared<Pipeline>(*device_, device_->compile(*kernel.wgsl, layout));
+  cached = pipeline;
+  ++stats_.pipelines;
+  is_settled_ = false;
+  return pipeline;
+}
+
+std::shared_ptr<Buffers> Resources::find_constant(const ir::HostTensor& data) const {
+  for (auto [same, end] = constants_.equal_range(mix_all(0, data.bytes())); same != end; ++same) {
+    if (auto buffers = same->second.buffers.lock(); buffers && same->second.data.same_content(data)) return buffers;
+  }
+  return nullptr;
+}
+
+uint64_t Resources::missing_bytes(const ir::HostTensor& data) const {
+  return find_constant(data) ? 0 : round_up<uint64_t>(data.words().size(), kSizeUnit);
+}
+
+std::shared_ptr<Buffers> Resources::constant(const ir::HostTensor& data) {
+  if (auto known = find_constant(data)) return known;
+  auto buffers = std::make_shared<Buffers>(allocate_segments(data.words().size(), Purpose::weights));
+  write_tensor(*device_, ranges_of(*buffers), data);
+  constants_.emplace(mix_all(0, data.bytes()), Constant{data, buffers});
+  return buffers;
+}
+
+BindGroup Resources::bind(const Pipeline& pipeline, std::vector<BufferRange> tensors, const Buffer& uniforms,
+                          const plan::Launch& launch) {
+  tensors.push_back({uniforms.id(), launch.uniform_offset, launch.uniform_size});
+  ++stats_.bind_groups;
+  return {*device_, device_->bind(pipeline.id(), tensors)};
+}
+
+Task<> Resources::settle() {
+  if (is_settled_) co_return;
+  is_settled_ = true;
+  std::erase_if(pipelines_, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(constants_, [](const auto& entry) { return entry.second.buffers.expired(); });
+  co_await device_->settle();
+}
+
+void Resources::forget_shared() {
+  pipelines_.clear();
+  constants_.clear();
+  drop_spare_buffers();
+}
+
+void Resources::drop_spare_buffers() {
+  readback_.reset();
+  results_ = std::make_shared<BufferPool>(device_);
+}
+
+std::vector<BufferRange> ranges_of(const Buffers& buffers) {
+  std::vector<BufferRange> ranges;
+  for (const auto& buffer : buffers) ranges.push_back({buffer->id(), 0, buffer->size()});
+  return ranges;
+}
+
+void write_tensor(Device& device, const std::vector<BufferRange>& segments, const ir::HostTensor& data) {
+  for_each_segment(segments, data.words().size(), [&](const BufferRange& range, uint64_t start) {
+    const auto bytes = data.bytes().subspan(static_cast<size_t>(start));
+    const auto whole = static_cast<size_t>(std::min<uint64_t>(range.size, bytes.size() / 4 * 4));
+    if (whole > 0) device.write(range.buffer, range.offset, bytes.first(whole));
+    if (whole == range.size) return;
+    std::array<std::byte, 4> last_word{};
+    std::ranges::copy(bytes.subspan(whole), last_word.begin());
+    device.write(range.buffer, range.offset + whole, last_word);
+  });
+}
+
+}  // namespace weft::runtime

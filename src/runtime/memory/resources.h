@@ -1,0 +1,117 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "kernels/program.h"
+#include "plan/launches.h"
+#include "runtime/memory/buffer_pool.h"
+#include "runtime/session.h"
+
+namespace weft::runtime {
+
+// Owns a pipeline or a bind group.
+template <void (Device::*Release)(uint32_t)>
+class Handle {
+ public:
+  Handle(Device& device, uint32_t id) : device_(&device), id_(id) {}
+  Handle(Handle&& other) noexcept : device_(std::exchange(other.device_, nullptr)), id_(other.id_) {}
+  Handle& operator=(Handle&&) = delete;
+  ~Handle() {
+    if (device_ != nullptr) (device_->*Release)(id_);
+  }
+  uint32_t id() const { return id_; }
+
+ private:
+  Device* device_;
+  uint32_t id_;
+};
+
+using Pipeline = Handle<&Device::release_pipeline>;
+using BindGroup = Handle<&Device::release_bind_group>;
+
+// A tensor's segments.
+using Buffers = std::vector<std::shared_ptr<Buffer>>;
+
+// Kernels read and write up to four 64-bit elements at a time.
+constexpr uint64_t kSizeUnit = 32;
+
+enum class Purpose : uint8_t { weights, staging };
+
+// Makes a session's GPU objects, shares the equal ones, and keeps count. It must outlive them.
+class Resources {
+ public:
+  explicit Resources(std::shared_ptr<Device> device)
+      : device_(std::move(device)), results_(std::make_shared<BufferPool>(device_)) {}
+
+  Device& device() const { return *device_; }
+  const std::shared_ptr<Device>& shared_device() const { return device_; }
+  const ir::Target& target() const { return device_->info().target; }
+  uint64_t staging_bytes() const { return staging_bytes_; }
+  uint64_t readback_bytes() const { return readback_ ? readback_->size() : 0; }
+  Stats& stats() { return stats_; }
+
+  std::shared_ptr<Buffer> allocate(uint64_t size, BufferUsage usage, Purpose purpose);
+  // A buffer that other sessions may use and keep. The session's share of such buffers is counted apart.
+  std::shared_ptr<Buffer> allocate_shared(uint64_t size);
+  void set_activation_bytes(uint64_t bytes);
+  Buffers allocate_segments(uint64_t size, Purpose purpose);
+  // A buffer that the caller may keep after the session is gone.
+  std::shared_ptr<Buffer> allocate_result(uint64_t size);
+  // The same for a KV cache, which kernels bind, and which has room to grow already.
+  std::shared_ptr<Buffer> allocate_cache(uint64_t size);
+  const Buffer& readback(uint64_t size);
+
+  std::shared_ptr<Pipeline> pipeline(const kernels::Kernel& kernel);
+  std::shared_ptr<Buffers> constant(const ir::HostTensor& data);
+  // The bytes that `constant` would allocate.
+  uint64_t missing_bytes(const ir::HostTensor& data) const;
+  // `tensors` are the kernel's bindings.
+  BindGroup bind(const Pipeline& pipeline, std::vector<BufferRange> tensors, const Buffer& uniforms,
+                 const plan::Launch& launch);
+
+  // Waits for pipelines and for the verdict on allocations, if any were started.
+  Task<> settle();
+  // Frees the buffers that are kept only for later runs' results.
+  void drop_spare_buffers();
+  // After a device error, which does not say what failed.
+  void forget_shared();
+
+ private:
+  struct Constant {
+    ir::HostTensor data;
+    std::weak_ptr<Buffers> buffers;
+  };
+
+  std::shared_ptr<Buffers> find_constant(const ir::HostTensor& data) const;
+  void note_peak();
+
+  std::shared_ptr<Device> device_;
+  std::shared_ptr<BufferPool> results_;
+  Stats stats_;
+  uint64_t staging_bytes_ = 0;
+  bool is_settled_ = true;
+  std::unordered_map<std::string, std::weak_ptr<Pipeline>> pipelines_;
+  std::unordered_multimap<uint64_t, Constant> constants_;
+  std::shared_ptr<Buffer> readback_;
+};
+
+std::vector<BufferRange> ranges_of(const Buffers& buffers);
+
+// Calls visit(range, offset in the tensor) for the parts of the segments that hold a tensor's first `size` bytes.
+template <class Visit>
+void for_each_segment(const std::vector<BufferRange>& segments, uint64_t size, Visit visit) {
+  uint64_t done = 0;
+  for (BufferRange range : segments) {
+    range.size = std::min(range.size, size - done);
+    if (range.size > 0) visit(range, done);
+    done += range.size;
+  }
+}
+
+void write_tensor(Device& device, const std::vector<BufferRange>& segments, const ir::HostTensor& data);
+
+inline void check_abort(const AbortFlag& abort) {
+  if (abort && *abort) fail(ErrorKind::aborted, "aborted");
+}
+
+}  // namespace weft::runtime

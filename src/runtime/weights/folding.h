@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/pipeline.h"
+#include "runtime/weights/weights.h"
+
+namespace weft::runtime {
+
+// Submits a program's kernels once. `segments` says where each of its tensors is, and the caller holds their
+// pipelines, settled.
+void submit_once(const kernels::Program& program, std::span<const int64_t> symbols,
+                 const std::vector<std::vector<BufferRange>>& segments, Resources& resources);
+
+// Runs a program that has no inputs, in scratch memory of its own, and keeps its results as weights. The weights that
+// it reads must be loaded.
+Task<std::vector<Buffers>> compute_weights(const compiler::Compiled& compiled, const Weights& weights,
+                                           Resources& resources);
+
+}  // namespace weft::runtime

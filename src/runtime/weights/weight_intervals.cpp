@@ -1,0 +1,25 @@
+#include "runtime/weights/weight_intervals.h"
+
+#include "runtime/weights/weight_files.h"
+
+namespace weft::runtime {
+
+Task<ops::WeightIntervals> read_weight_intervals(const onnx::Model& model, onnx::Files* files) {
+  // The GPU checks what is larger, since compiling would have to wait for its download.
+  constexpr uint64_t kMaxBytesEach = 1U << 20U;
+  ops::WeightIntervals intervals;
+  WeightFiles located;
+  for (uint32_t slot = 0; slot < model.weights.size(); ++slot) {
+    const onnx::Weight& weight = model.weights[slot];
+    if ((weight.dtype != ir::DType::i32 && weight.dtype != ir::DType::i64) || size_of(weight) > kMaxBytesEach) continue;
+    intervals[slot] = {0, 0};
+    if (files == nullptr) continue;
+    const onnx::FileRange range = co_await located.locate(weight, *files);
+    const ir::HostTensor data = ir::HostTensor::uninitialized(weight.dtype, weight.shape);
+    co_await files->read(range, data.bytes().data());
+    intervals[slot] = ir::interval_of(data);
+  }
+  co_return intervals;
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,221 @@
+#include "runtime/weights/weights.h"
+
+#include "base/math.h"
+#include "runtime/weights/folding.h"
+
+namespace weft::runtime {
+
+// The kernel that assembles a pack. Its sizes are symbolic, so that all packs of one kind share a pipeline.
+struct Weights::Packer {
+  Packer(const passes::WeightPack& pack, Resources& resources) : pack(pack) {
+    std::vector<ir::Value> members;
+    for (const passes::WeightPack::Member& member : pack.members) {
+      ir::Shape shape;
+      for (size_t axis = 0; axis < member.shape.size(); ++axis) {
+        const bool is_shared = !members.empty() && static_cast<int>(axis) != pack.joined_axis;
+        const int64_t size = member.shape[axis];
+        shape.push_back(is_shared ? members[0].shape()[axis] : size == 1 ? ir::Dim(1) : symbols.add("size", size, 2));
+      }
+      members.push_back(ir::input(graph, member.slot, pack.dtype, shape));
+    }
+    program = compiler::generate({pack.assemble(members).node()}, resources.target()).program;
+    expect(program.kernels.size() == 1, "one kernel to pack weights");
+    pipeline = resources.pipeline(program.kernels[0]);
+  }
+
+  passes::WeightPack pack;
+  ir::Symbols symbols;
+  ir::Graph graph;
+  kernels::Program program;
+  std::shared_ptr<Pipeline> pipeline;
+};
+
+Weights::Weights(const onnx::Model& model, std::shared_ptr<onnx::Files> files, Resources& resources,
+                 const SessionOptions& options)
+    : model_(model),
+      files_(std::move(files)),
+      resources_(resources),
+      options_(options),
+      layouts_(static_cast<uint32_t>(model.weights.size())) {
+  for (const onnx::Weight& weight : model.weights) total_bytes_ += size_of(weight);
+  if (total_bytes_ == 0) files_.reset();
+}
+
+std::vector<const kernels::Storage*> Weights::missing(const kernels::Program& program) const {
+  std::vector<const kernels::Storage*> tensors;
+  for (const kernels::Storage& tensor : program.tensors) {
+    if (tensor.node != nullptr && tensor.node->op == ir::Op::weight && !loaded_.contains(tensor.node->slot()))
+      tensors.push_back(&tensor);
+  }
+  return tensors;
+}
+
+uint64_t Weights::missing_bytes(const kernels::Program& program) const {
+  uint64_t bytes = 0;
+  for (const kernels::Storage* tensor : missing(program)) {
+    if (!is_waiting(tensor->node->slot()))
+      bytes += round_up(ir::byte_size(tensor->dtype, tensor->size().constant()), kSizeUnit);
+  }
+  return bytes;
+}
+
+bool Weights::is_waiting(uint32_t slot) const {
+  const passes::WeightPack* pack = layouts_.pack(slot);
+  return waiting_.contains(pack != nullptr ? pack->members[0].slot : slot);
+}
+
+uint64_t Weights::staging_bytes(const kernels::Program& program) const {
+  constexpr uint64_t kPackerUniformBytes = 1024;
+  uint64_t most = 0;
+  for (const kernels::Storage* tensor : missing(program)) {
+    const passes::WeightPack* pack = layouts_.pack(tensor->node->slot());
+    if (pack == nullptr) continue;
+    uint64_t bytes = kPackerUniformBytes;
+    for (const auto& member : pack->members) bytes += round_up(size_of(model_.weights[member.slot]), kSizeUnit);
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
+void Weights::prepare_packing(const kernels::Program& program) {
+  for (const kernels::Storage* tensor : missing(program)) {
+    const uint32_t slot = tensor->node->slot();
+    const passes::WeightPack* pack = layouts_.pack(slot);
+    if (pack != nullptr && !packers_.contains(slot)) packers_[slot] = std::make_shared<Packer>(*pack, resources_);
+  }
+}
+
+Task<> Weights::load(const kernels::Program& program, AbortFlag abort) {
+  ir::Nodes formulas;
+  std::vector<uint32_t> slots;
+  for (const kernels::Storage* tensor : missing(program)) {
+    const ir::Node* formula = layouts_.folded().formula(tensor->node->slot());
+    if (formula == nullptr) continue;
+    formulas.push_back(formula);
+    slots.push_back(tensor->node->slot());
+  }
+  co_await load_stored(program, abort);
+  if (formulas.empty()) co_return;
+  const compiler::Compiled compiled = compiler::generate(formulas, resources_.target());
+  co_await load_stored(compiled.program, abort);
+  std::vector<Buffers> results = co_await compute_weights(compiled, *this, resources_);
+  for (size_t i = 0; i < slots.size(); ++i) loaded_.emplace(slots[i], std::move(results[i]));
+}
+
+Task<> Weights::load_rest(AbortFlag abort) {
+  std::vector<bool> is_loaded(model_.weights.size());
+  for (const auto& entry : loaded_) {
+    if (entry.first < is_loaded.size()) is_loaded[entry.first] = true;
+    if (const passes::WeightPack* pack = layouts_.pack(entry.first)) {
+      for (const passes::WeightPack::Member& member : pack->members) is_loaded[member.slot] = true;
+    }
+  }
+  uint64_t needed = resources_.stats().weight_bytes;
+  for (uint32_t slot = 0; slot < is_loaded.size(); ++slot)
+    needed += is_loaded[slot] ? 0 : round_up(size_of(model_.weights[slot]), kSizeUnit);
+  if (options_.memory_budget != 0 && needed > options_.memory_budget) {
+    unsupported("the model's weights alone take {} bytes ({}), over the memory budget of {}; raise it well above that",
+                needed, format_bytes(needed), format_bytes(options_.memory_budget));
+  }
+
+  for (uint32_t slot = 0; slot < is_loaded.size(); ++slot) {
+    if (is_loaded[slot]) continue;
+    Buffers buffers = co_await upload(slot, Purpose::weights, abort);
+    waiting_.emplace(slot, std::move(buffers));
+  }
+  co_await resources_.settle();
+  files_.reset();
+}
+
+Task<> Weights::load_stored(const kernels::Program& program, AbortFlag abort) {
+  return waiting_.empty() ? load_from_files(program, std::move(abort)) : lay_out_waiting(program, std::move(abort));
+}
+
+Task<> Weights::lay_out_waiting(const kernels::Program& program, AbortFlag abort) {
+  // A pack's members are really freed only once the GPU has read them.
+  constexpr uint64_t kBytesInFlight = 64U << 20U;
+  uint64_t in_flight = 0;
+  prepare_packing(program);
+  const Packers packers = std::exchange(packers_, {});
+  for (const kernels::Storage* tensor : missing(program)) {
+    const uint32_t slot = tensor->node->slot();
+    if (!is_waiting(slot)) continue;
+    const auto packer = packers.find(slot);
+    if (packer == packers.end()) {
+      loaded_.insert(waiting_.extract(slot));
+      continue;
+    }
+    co_await resources_.device().settle_pipeline(packer->second->pipeline->id());
+    Buffers packed = pack(*packer->second, waiting_);
+    // The members cannot be read again, so they stay until the device has accepted their pack.
+    co_await resources_.settle();
+    loaded_.emplace(slot, std::move(packed));
+    for (const passes::WeightPack::Member& member : packer->second->pack.members) waiting_.erase(member.slot);
+    in_flight += ir::byte_size(tensor->dtype, tensor->size().constant());
+    if (in_flight >= kBytesInFlight) {
+      in_flight = 0;
+      co_await resources_.device().finish();
+    }
+    check_abort(abort);
+  }
+}
+
+Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort) {
+  if (missing(program).empty()) co_return;
+  uploaded_bytes_ = loaded_bytes_;
+
+  prepare_packing(program);
+  const Packers packers = std::exchange(packers_, {});
+
+  // Nothing counts as loaded until the device has accepted all of it.
+  BySlot fresh;
+  const std::vector<const kernels::Storage*> wanted = missing(program);
+  for (const kernels::Storage* tensor : wanted) {
+    const uint32_t slot = tensor->node->slot();
+    if (packers.contains(slot) || layouts_.folded().formula(slot) != nullptr) continue;
+    Buffers buffers = co_await upload(slot, Purpose::weights, abort);
+    fresh.emplace(slot, std::move(buffers));
+  }
+  for (const kernels::Storage* tensor : wanted) {
+    const auto packer = packers.find(tensor->node->slot());
+    if (packer == packers.end()) continue;
+    co_await resources_.device().settle_pipeline(packer->second->pipeline->id());
+    BySlot members;
+    for (const passes::WeightPack::Member& member : packer->second->pack.members) {
+      Buffers buffers = co_await upload(member.slot, Purpose::staging, abort);
+      members.emplace(member.slot, std::move(buffers));
+    }
+    fresh.emplace(packer->first, pack(*packer->second, members));
+  }
+  co_await resources_.settle();
+  loaded_.merge(fresh);
+  loaded_bytes_ = uploaded_bytes_;
+  if (loaded_bytes_ == total_bytes_) files_.reset();
+}
+
+Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
+  const onnx::FileRange range = co_await located_.locate(model_.weights[slot], *files_);
+  Buffers buffers = resources_.allocate_segments(range.length, purpose);
+  uint64_t done = 0;
+  for (const auto& buffer : buffers) {
+    const onnx::FileRange part{range.file, range.offset + done, std::min(buffer->size(), range.length - done)};
+    co_await resources_.device().upload(buffer->id(), 0, *files_, part);
+    done += part.length;
+    uploaded_bytes_ += part.length;
+    if (options_.on_progress) options_.on_progress(uploaded_bytes_, total_bytes_);
+    check_abort(abort);
+  }
+  co_return buffers;
+}
+
+Buffers Weights::pack(const Packer& packer, const BySlot& members) {
+  Buffers packed = resources_.allocate_segments(
+      ir::byte_size(packer.pack.dtype, ir::element_count(packer.pack.shape())), Purpose::weights);
+  std::vector<std::vector<BufferRange>> segments;
+  for (const kernels::Storage& tensor : packer.program.tensors)
+    segments.push_back(ranges_of(tensor.node->op == ir::Op::input ? members.at(tensor.node->slot()) : packed));
+  submit_once(packer.program, packer.symbols.hints(), segments, resources_);
+  return packed;
+}
+
+}  // namespace weft::runtime

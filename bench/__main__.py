@@ -10,12 +10,12 @@ from pathlib import Path
 from . import check, installation, prepare, report
 from .document import Results
 from .process import RunFailed
-from .runners import RUNNERS, Json, Runner
+from .runners import RUNNERS, Json, Runner, baseline_of
 from .sabotage import sabotage
 from .workload import GROUPS, SUITE, Workload, expand
 
 # The runners whose loading times are compared, and which therefore always load alone.
-COMPARED = ("ort", "weft-node")
+COMPARED = ("ort-chromium", "weft-chromium", "ort", "weft-node")
 Measure = Callable[[], Json]
 
 
@@ -25,14 +25,14 @@ def make_parser() -> argparse.ArgumentParser:
     add("workloads", nargs="*", default=["suite"], help=f"{', '.join(GROUPS)}, a family, or FAMILY-f16|f32-bBATCH")
     add(
         "--runners",
-        default="ort,weft-node,weft-native",
+        default="ort-chromium,weft-chromium,ort,weft-node",
         help=f"all, or any of {','.join(RUNNERS)} (default: %(default)s)",
     )
     add("--profile", action="store_true", help="add the time of each of Weft's kernels")
     add(
         "--sabotage", action="store_true", help="skip each heavy kernel in turn (in Node), and expect the check to fail"
     )
-    add("--cold", action="store_true", help=f"give {' and '.join(COMPARED)} an empty shader cache for each workload")
+    add("--cold", action="store_true", help=f"give {', '.join(COMPARED)} an empty shader cache for each workload")
     add("--preload", action="store_true", help="load the other runners during the exports; takes much GPU memory")
     add("--chart", type=Path, help="write the chart of docs/performance.md here, and print its tables")
     add("--pack", type=Path, help="take the programs from this folder, made by bench/pack")
@@ -50,10 +50,10 @@ def evaluate(
     try:
         result |= (preloaded.result() if preloaded else runner.load(workload))()
         result["status"] = "ok" if check.passes(workload, result["error"]) else "WRONG"
-        if options.profile and runner.is_weft:
+        if options.profile and runner.name in ("weft-node", "weft-native"):
             profile = runner.profile(workload)
             result = profile | result | {"kernels": profile["kernels"]}
-        if options.sabotage and runner.is_weft and not runner.is_native and result["status"] == "ok":
+        if options.sabotage and runner.name == "weft-node" and result["status"] == "ok":
             result["sabotage"] = sabotage(runner, workload)
             if not result["sabotage"] or not all(trial["noticed"] for trial in result["sabotage"]):
                 result["status"] = "BLIND"
@@ -64,9 +64,14 @@ def evaluate(
 
 def add_speedups(results: list[Json]) -> None:
     """Only a checked result earns a speedup."""
-    baselines = {result["workload"]: result.get("run_ms") for result in results if result["runner"] == "ort"}
+    times = {(result["workload"], result["runner"]): result.get("run_ms") for result in results}
     for result in results:
-        if result["runner"] != "ort" and result["status"] == "ok" and (baseline := baselines.get(result["workload"])):
+        peer = baseline_of(result["runner"])
+        if (
+            result["runner"] != peer
+            and result["status"] == "ok"
+            and (baseline := times.get((result["workload"], peer)))
+        ):
             result["speedup"] = baseline / result["run_ms"]
 
 

@@ -6,15 +6,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .runners import Json
+from .runners import Json, baseline_of
 from .workload import DYNAMIC, SUITE, TITLES, UNTUNED
 
-SPEED_COLUMNS = ("ORT", "ORT, graph capture", "Weft in Node", "Speed-up", "Browser-like", "Speed-up", "Native")
-BARS = {
-    "weft-node": ("Weft in Node", "#2563eb"),
-    "weft-browser-like": ("Weft, browser-like", "#7dd3fc"),
-    "ort-capture": ("ORT with graph capture", "#9ca3af"),
-}
+SPEED_COLUMNS = ("Chromium: ORT", "Weft", "Speed-up", "Node: ORT", "Weft", "Speed-up")
+BARS = {"weft-chromium": ("Weft in Chromium", "#2563eb"), "weft-node": ("Weft in Node", "#7dd3fc")}
 
 
 def figure(value: float | None, unit: str = "") -> str:
@@ -46,7 +42,7 @@ class Results:
         return value
 
     def speedup(self, name: str, runner: str) -> float | None:
-        baseline, time = self.get(name, "ort"), self.get(name, runner)
+        baseline, time = self.get(name, baseline_of(runner)), self.get(name, runner)
         return baseline / time if baseline and time else None
 
     def mean_speedup(self, names: list[str], runner: str) -> str:
@@ -56,18 +52,15 @@ class Results:
 
     def speed(self, group: Sequence[str]) -> str:
         def row(name: str) -> list[str]:
-            cells = [TITLES[name], figure(self.get(name, "ort")), figure(self.get(name, "ort-capture"))]
-            for runner in ("weft-node", "weft-browser-like"):
-                cells += [figure(self.get(name, runner)), figure(self.speedup(name, runner), "x")]
-            return [*cells, figure(self.get(name, "weft-native"))]
+            cells = [TITLES[name]]
+            for runner in BARS:
+                times = (self.get(name, baseline_of(runner)), self.get(name, runner))
+                cells += [*map(figure, times), figure(self.speedup(name, runner), "x")]
+            return cells
 
         names = self.measured(group)
-        capture, node, browser, native = (
-            self.mean_speedup(names, runner)
-            for runner in ("ort-capture", "weft-node", "weft-browser-like", "weft-native")
-        )
-        means = ["**Speed-up, geometric mean**", "", capture, "", node, "", browser, native]
-        return table(SPEED_COLUMNS, [*map(row, names), means])
+        means = [cell for runner in BARS for cell in ("", "", self.mean_speedup(names, runner))]
+        return table(SPEED_COLUMNS, [*map(row, names), ["**Geometric mean**", *means]])
 
     def changing_shapes(self) -> str:
         def row(name: str) -> list[str]:
@@ -90,11 +83,14 @@ class Results:
                 str(host or "-"),
             ]
 
+        def pairs(name: str, runner: str) -> list[str]:
+            return list(map(" / ".join, zip(cells(name, baseline_of(runner)), cells(name, runner), strict=True)))
+
         rows = (
-            [TITLES[name], *map(" / ".join, zip(cells(name, "ort"), cells(name, "weft-node"), strict=True))]
+            [TITLES[name], *pairs(name, "weft-chromium")[:2], *pairs(name, "weft-node")[1:]]
             for name in self.measured(SUITE + UNTUNED)
         )
-        return table(("Error", "Loading, s", "GPU MiB", "Host MiB"), rows)
+        return table(("Chromium: error", "Loading, s", "Node: loading, s", "GPU MiB", "Host MiB"), rows)
 
     def tables(self) -> str:
         return "\n\n".join([self.speed(SUITE), self.speed(UNTUNED), self.changing_shapes(), self.costs()])

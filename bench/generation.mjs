@@ -1,12 +1,10 @@
 // Drives a decoder as transformers.js does, through a package with ONNX Runtime's JavaScript API: the cache stays on the
 // GPU, and the logits come back at each step. Takes a JSON request; prints a JSON result.
-import { writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-
-const request = JSON.parse(process.argv[2]);
-const { InferenceSession, Tensor } = createRequire(import.meta.url)(request.package);
+const host = await import(globalThis.document ? './page-host.mjs' : './node-host.mjs');
+const { request } = host;
+const { Tensor } = host.runtime;
 const caches = Array.from({ length: request.layers }, (_, i) => [`${i}.key`, `${i}.value`]).flat();
-const session = await InferenceSession.create(request.model, {
+const session = await host.createSession({
   executionProviders: ['webgpu'],
   logSeverityLevel: 3,
   preferredOutputLocation: Object.fromEntries(caches.map((name) => [`present.${name}`, request.cache])),
@@ -49,28 +47,21 @@ async function generate(prompt) {
   return { times, logits };
 }
 
-/** Other processes load at the same time, and only one is timed at once. */
-async function waitForTurn() {
-  console.log('ready');
-  for await (const _ of process.stdin);
-}
-
 const results = [];
 for (const prompt of request.prompts) {
   await generate(prompt);
-  if (request.waits) await waitForTurn();
+  if (request.waits) await host.waitForTurn();
   const rounds = [];
   while (rounds.length < request.rounds) rounds.push(await generate(prompt));
   const file = `${request.logits}.${prompt}`;
-  writeFileSync(file, Buffer.concat(rounds.at(-1).logits.map(({ buffer }) => Buffer.from(buffer))));
+  await host.write(file, new Uint8Array(await new Blob(rounds.at(-1).logits).arrayBuffer()));
   results.push({
     prompt,
     prefill_ms: median(rounds.map(({ times }) => times[0])),
     decode_ms: median(rounds.flatMap(({ times }) => times.slice(1))),
-    host_mib: Math.round(process.resourceUsage().maxRSS / 1024),
+    host_mib: host.hostMebibytes(),
     stats: session.stats?.(),
     logits: file,
   });
 }
-// ONNX Runtime's WebGPU provider can crash while it shuts down.
-process.stdout.write(`${JSON.stringify(results)}\n`, () => process.exit(0));
+await host.finish(results);

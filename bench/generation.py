@@ -19,7 +19,7 @@ Json = dict[str, Any]
 STEPS = 32
 LEAST_COSINE = 0.999
 STYLES = ("built", "traced", "all_logits")
-RUNNERS = ("ort", "weft-node", "weft-browser-like", "weft-cpu-cache")
+RUNNERS = ("ort-chromium", "weft-chromium", "ort", "weft-node", "weft-cpu-cache")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -27,7 +27,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     everything = [f"{shape}-{style}" for shape in ("qwen2_1.5b", "qwen2_0.5b") for style in STYLES]
     add("workloads", nargs="*", default=everything, help=f"SHAPE-STYLE, of {', '.join(SHAPES)} and {', '.join(STYLES)}")
-    add("--runners", default="ort,weft-node,weft-browser-like", help=f"any of {','.join(RUNNERS)}")
+    add("--runners", default="ort-chromium,weft-chromium,ort,weft-node", help=f"any of {','.join(RUNNERS)}")
     add("--prompts", default="512,3968", help="their lengths; all_logits takes only the first (default: %(default)s)")
     add("--rounds", type=int, default=3, help=f"timed generations of {STEPS} tokens (default: %(default)s)")
     add("--llama-bench", type=Path, help="also time this program of llama.cpp's; needs the Python package gguf")
@@ -72,7 +72,7 @@ def measure(runner: str, shape: str, folder: Path, found: installation.Installat
     sizes = SHAPES[shape]
     request = request | {"layers": sizes.layers, "key_heads": sizes.key_heads, "head_size": sizes.head_size}
     request |= {
-        "package": found.ort if runner == "ort" else found.weft_package,
+        "folder": folder,
         "model": folder / "model.onnx",
         "logits": folder / runner,
         "cache": "cpu" if runner == "weft-cpu-cache" else "gpu-buffer",
@@ -80,9 +80,7 @@ def measure(runner: str, shape: str, folder: Path, found: installation.Installat
         "tokens": tokens_for(shape, max(request["prompts"]) + STEPS),
     }
     environment = os.environ | found.node_environment | {"ORT_DISABLE_TELEMETRY": "1", "WEFT_HAND_OVER": "never"}
-    if runner == "weft-browser-like":
-        environment["WEFT_BROWSER_LIKE"] = "1"
-    command = [found.node, str(Path(__file__).with_suffix(".mjs")), json.dumps(request, default=str)]
+    command = found.command(runner, "generation.mjs", request)
     finished = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False)
     if finished.returncode != 0:
         return [{"status": "FAILED", "failure": finished.stderr[-1500:]}]
@@ -110,7 +108,7 @@ def main() -> int:
     known = [f"{shape}-{style}" for shape in SHAPES for style in STYLES]
     if unknown := {*options.workloads, *runners} - {*known, *RUNNERS}:
         make_parser().error(f"'{min(unknown)}' is no workload or runner")
-    parts = sorted({"ort" if runner == "ort" else "weft-node" for runner in runners})
+    parts = sorted({"weft-node" if runner == "weft-cpu-cache" else runner for runner in runners})
     found = installation.unpack(options.pack, work) if options.pack else installation.build_checkout(parts, False)
     shapes = sorted({workload.rsplit("-", 1)[0] for workload in options.workloads}) if options.llama_bench else []
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:

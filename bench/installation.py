@@ -1,11 +1,13 @@
 """Finds the programs under test: in this checkout, or in the archives that `pack` made, which mirror its layout."""
 
+import json
 import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 
@@ -16,6 +18,19 @@ class Installation:
     node: str = "node"
     node_environment: dict[str, str] = field(default_factory=dict)
     native_environment: dict[str, str] = field(default_factory=dict)
+    chromium: str = "chromium"
+
+    def command(self, runner: str, script: str, request: dict[str, Any]) -> list[str]:
+        """Runs one of the timing scripts on the runner's package, in Node or in Chromium."""
+        here = Path(__file__).resolve().parent
+        packages = {
+            "ort": self.ort,
+            "ort-chromium": self.root / "node_modules/weft-ort-web/dist/ort.webgpu.min.mjs",
+            "weft-chromium": self.root / "js/dist/web.mjs",
+        }
+        request = request | {"package": packages.get(runner, self.weft_package), "chromium": self.chromium}
+        launcher = [str(here / "chromium.mjs")] if runner.endswith("chromium") else []
+        return [self.node, *launcher, str(here / script), json.dumps(request, default=str)]
 
     @property
     def ort(self) -> Path:
@@ -63,4 +78,6 @@ def unpack(pack: Path, work: Path) -> Installation:
 
     os.environ.setdefault("XDG_RUNTIME_DIR", str(work))
     node = shutil.which("node", path=root / "bin") or "node"
-    return Installation(root, node, libraries("lib/vulkan"), libraries("lib/vulkan", "lib/weft"))
+    return Installation(
+        root, node, libraries("lib/vulkan"), libraries("lib/vulkan", "lib/weft"), str(root / "chromium/run")
+    )

@@ -28,7 +28,9 @@ MB_IN_MIB = 1.048576
 
 def with_setting(runner: Runner, setting: str, usual: Json) -> Runner:
     if setting in (ORT, BROWSER):
-        return dataclasses.replace(runner, name="ort" if setting == ORT else "weft-browser-like")
+        return dataclasses.replace(
+            runner, name="ort" if setting == ORT else runner.name, is_browser_like=setting != ORT
+        )
     if setting == QUARTER:
         if "stats" not in usual:
             raise RunFailed("the usual run failed")

@@ -15,8 +15,13 @@ from .installation import Installation
 from .workload import OUTPUT, Workload
 
 Json = dict[str, Any]
-RUNNERS = ("ort", "ort-capture", "weft-node", "weft-browser-like", "weft-native")
+RUNNERS = ("ort-chromium", "weft-chromium", "ort", "ort-capture", "weft-node", "weft-native")
 HERE = Path(__file__).parent
+
+
+def baseline_of(runner: str) -> str:
+    """ONNX Runtime on the same host."""
+    return "ort-chromium" if runner.endswith("chromium") else "ort"
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Runner:
     timeout: float
     cold: bool = False
     options: Json | None = None  # Weft's own session options, in Node.
+    is_browser_like: bool = False  # In Node, with bounds checks and without subgroup matrices.
 
     @property
     def is_weft(self) -> bool:
@@ -79,21 +85,20 @@ class Runner:
         found = self.installation
         folder = tempfile.TemporaryDirectory()
         request = task | {
-            "package": found.weft_package if self.is_weft else found.ort,
             "model": workload.model,
             "inputs": [describe_input(path) for path in workload.inputs],
             "output": OUTPUT,
             "weft": self.options,
             "folder": folder.name,
         }
-        program = [found.node, HERE / "session.mjs"]
+        program = found.command(self.name, "session.mjs", request)
         environment = self._environment()
         if self.name == "ort-capture":
-            program = [sys.executable, HERE / "capture.py"]
+            program = [sys.executable, str(HERE / "capture.py"), program[-1]]
             environment |= {"PYTHONPATH": str(found.ort_webgpu)}
         if self.cold:
             environment |= dict.fromkeys(("__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR"), folder.name)
-        paused = process.Paused([*program, json.dumps(request, default=str)], environment, self.timeout)
+        paused = process.Paused(program, environment, self.timeout)
         paused.wait()
 
         def finish() -> Json:
@@ -102,7 +107,9 @@ class Runner:
                 result: Json = json.loads(finished.stdout.splitlines()[-1])
                 outputs = (np.fromfile(y["file"], y["type"]).reshape(y["dims"]) for y in result.pop("outputs"))
                 errors = [check.error(workload, output) for output in outputs]
-            return result | {"errors": errors, "host_mib": finished.host_mib, "gpu_mib": finished.gpu_mib}
+            # A browser's memory is spread over processes that are not watched.
+            memory = {"host_mib": finished.host_mib, "gpu_mib": finished.gpu_mib}
+            return result | {"errors": errors} | ({} if self.name.endswith("chromium") else memory)
 
         return finish
 
@@ -117,7 +124,7 @@ class Runner:
 
     def _environment(self) -> dict[str, str]:
         environment = self.installation.native_environment if self.is_native else self.installation.node_environment
-        return environment | ({"WEFT_BROWSER_LIKE": "1"} if self.name == "weft-browser-like" else {})
+        return environment | ({"WEFT_BROWSER_LIKE": "1"} if self.is_browser_like else {})
 
 
 def describe_input(path: Path) -> Json:

@@ -1,31 +1,27 @@
 // Runs one model through a package with ONNX Runtime's JavaScript API. Takes a JSON request; prints a JSON result.
-import { openSync, readSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
 import { saboteur } from './saboteur.mjs';
 
-const request = JSON.parse(process.argv[2]);
-const runtime = createRequire(import.meta.url)(request.package);
+const host = await import(globalThis.document ? './page-host.mjs' : './node-host.mjs');
+const { request, runtime } = host;
 const options = { executionProviders: ['webgpu'], logSeverityLevel: 3, ...(request.weft && { weft: request.weft }) };
-const arrayTypes = { float32: Float32Array, float16: Uint16Array, int64: BigInt64Array };
+const arrayTypes = { float32: Float32Array, float16: globalThis.Float16Array ?? Uint16Array, int64: BigInt64Array };
 
-function readFeeds() {
-  const entries = request.inputs.map(({ name, type, dims, file, offset }) => {
-    const data = new arrayTypes[type](dims.reduce((a, b) => a * b, 1));
-    readSync(openSync(file), data, 0, data.byteLength, offset);
-    return [name, new runtime.Tensor(type, data, dims)];
+async function readFeeds() {
+  const entries = request.inputs.map(async ({ name, type, dims, file, offset }) => {
+    const { buffer } = new Uint8Array((await host.read(file)).subarray(offset));
+    return [name, new runtime.Tensor(type, new arrayTypes[type](buffer), dims)];
   });
-  return Object.fromEntries(entries);
+  return Object.fromEntries(await Promise.all(entries));
 }
 
 function reverse(feeds) {
   for (const { data } of Object.values(feeds)) data.reverse();
 }
 
-function save(label, outputs) {
+async function save(label, outputs) {
   const { type, dims, data } = outputs[request.output];
-  const file = join(request.folder, `${label}.bin`);
-  writeFileSync(file, data);
+  const file = `${request.folder}/${label}.bin`;
+  await host.write(file, new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
   return { type, dims, file };
 }
 
@@ -48,12 +44,6 @@ async function repeat(action, count, seconds, between) {
   return { times: times.sort((a, b) => a - b), value: last.value };
 }
 
-/** Other processes load at the same time, and only one is timed at once. */
-async function waitForTurn() {
-  console.log('ready');
-  for await (const _ of process.stdin);
-}
-
 /** The start of each input, with its free axes up to four steps shorter. */
 function shortened(feeds, turn) {
   const entries = Object.entries(feeds).map(([name, { type, dims, data }]) => {
@@ -68,21 +58,21 @@ function shortened(feeds, turn) {
 }
 
 async function time() {
-  const feeds = readFeeds();
-  const { ms: loadMs, value: session } = await timed(() => runtime.InferenceSession.create(request.model, options));
+  const feeds = await readFeeds();
+  const { ms: loadMs, value: session } = await timed(() => host.createSession(options));
   const run = () => session.run(feeds);
   const first = await timed(run);
-  const outputs = [save('first', first.value)];
+  const outputs = [await save('first', first.value)];
   // Other data goes through the buffers, so that a replay which skips work cannot pass on leftovers.
   reverse(feeds);
   await run();
   reverse(feeds);
   const reshape = request.freeAxes && ((turn) => session.run(shortened(feeds, turn)));
   if (reshape) await repeat(run, 4, 0, reshape);
-  await waitForTurn();
+  await host.waitForTurn();
   await repeat(run, 1, request.seconds / 4, reshape);
   const { times, value } = await repeat(run, 3, request.seconds, reshape);
-  outputs.push(save('last', value));
+  outputs.push(await save('last', value));
   const runMs = times[times.length >> 1];
   return {
     load_ms: loadMs,
@@ -95,8 +85,8 @@ async function time() {
 }
 
 async function sabotage() {
-  const feeds = readFeeds();
-  const session = await runtime.InferenceSession.create(request.model, options);
+  const feeds = await readFeeds();
+  const session = await host.createSession(options);
   const skipDispatch = saboteur(await runtime.env.webgpu.device);
   const outputs = [];
   for (const kernel of request.skippedKernels) {
@@ -105,11 +95,9 @@ async function sabotage() {
     await session.run(feeds);
     reverse(feeds);
     skipDispatch(kernel);
-    outputs.push(save(`skipped-${kernel}`, await session.run(feeds)));
+    outputs.push(await save(`skipped-${kernel}`, await session.run(feeds)));
   }
   return { outputs };
 }
 
-console.log(JSON.stringify(await (request.skippedKernels ? sabotage : time)()));
-// ONNX Runtime's WebGPU provider can crash while it shuts down.
-process.stdout.write('', () => process.exit(0));
+await host.finish(await (request.skippedKernels ? sabotage : time)());

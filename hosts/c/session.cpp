@@ -56,7 +56,10 @@ Task<> run(WeftCall& call, WeftSession& session, WeftFeeds& feeds) {
       unsupported("the output {} is a sequence, and only tensors can be returned; leave it out of the fetches",
                   quote(name));
     runtime::Tensor& tensor = results[i].items[0];
-    if (tensor.gpu && options.keep_on_gpu.contains(name)) tensor.host = tensor.new_entries = std::nullopt;
+    if (tensor.gpu && options.keep_on_gpu.contains(name)) {
+      tensor.host.reset();
+      tensor.new_entries.reset();
+    }
     output.reset(new WeftTensor{std::move(tensor), session.turn});
   }
 }

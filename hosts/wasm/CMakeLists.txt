@@ -39,7 +39,7 @@ set_target_properties(weft_wasm PROPERTIES OUTPUT_NAME weft SUFFIX .wasm)
 add_executable(weft_cli_wasm cli_host.cpp)
 target_link_libraries(weft_cli_wasm PRIVATE weft_js_host weft_cli weft_c)
 target_link_options(weft_cli_wasm PRIVATE ${common_link_options} -O1 -sENVIRONMENT=node -sNODERAWFS -sEXPORT_ES6
-                    -sEXPORTED_FUNCTIONS=_main,_weft_device_free
+                    -sEXPORTED_FUNCTIONS=_weft_device_free
                     -sEXPORTED_RUNTIME_METHODS=ENV,FS -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0
                     -Wno-version-check)
 set_target_properties(weft_cli_wasm PROPERTIES OUTPUT_NAME weft-cli SUFFIX .mjs)

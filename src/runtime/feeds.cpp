@@ -105,7 +105,7 @@ std::optional<StageValues> InputTable::guess(const std::vector<onnx::State>& sta
       elements *= static_cast<double>(
           tensor.shape.emplace_back(guess_size(dim, tensor.shape.size(), info.shape->size(), empty)));
     if (elements <= kMaxGuessedElements) tensor.host = ir::HostTensor(tensor.dtype, tensor.shape);
-    values.emplace_back(StageValue{std::move(tensor), provenances_[i]});
+    values.emplace_back(StageValue{tensor, provenances_[i]});
   }
   return values;
 }

@@ -21,19 +21,39 @@ const NAVIGATORS = {
   denoOnMac: { userAgent: 'Deno/2.8.0', platform: 'MacIntel' },
 };
 
-test('each implementation of WebGPU gets its own workarounds, and Dawn none', async () => {
+test('each implementation of WebGPU gets its own workarounds, and Node none', async () => {
   const { implementationOf } = await importSource('gpu/implementation.ts');
   const those = (has) => Object.keys(NAVIGATORS).filter((name) => has(implementationOf(NAVIGATORS[name])));
   const serial = those(({ zeroesSerially }) => zeroesSerially);
   assert.deepEqual(serial, ['safari', 'chromeOnIos', 'firefoxOnWindows', 'firefoxOnMac', 'denoOnMac']);
   const slow = those(({ pollsSlowly }) => pollsSlowly);
   assert.deepEqual(slow, ['firefoxOnWindows', 'firefoxOnMac']);
+  assert.deepEqual(
+    those(({ pollsOnTimer }) => pollsOnTimer),
+    ['chrome', 'headless'],
+  );
   const capped = those(({ mostStorageBuffers }) => mostStorageBuffers === 29);
   assert.deepEqual(capped, ['firefoxOnMac', 'denoOnMac']);
 });
 
+test('Chromium is asked only around the expected end of a wait', async () => {
+  const { nudging } = await importSource('gpu/waiting.ts');
+  const ask = async (expected, answersNeeded) => {
+    let asked = 0;
+    let resolve;
+    const promise = new Promise((end) => {
+      resolve = end;
+    });
+    const device = { pushErrorScope() {}, popErrorScope: async () => ++asked === answersNeeded && resolve() };
+    await nudging(device, answersNeeded ? promise : new Promise(setImmediate), expected);
+    return asked;
+  };
+  assert.ok((await ask(0, 1)) >= 1);
+  assert.equal(await ask(2000, 0), 0);
+});
+
 test('prompting goes on until the work ends, and no longer', async () => {
-  const { prompting } = await importSource('gpu/implementation.ts');
+  const { prompting } = await importSource('gpu/waiting.ts');
   let [submissions, scopes, finish] = [0, 0];
   const device = {
     pushErrorScope: () => scopes++,

@@ -1,7 +1,7 @@
 import type { Pointer } from './exports.js';
 import { wide } from './heap.js';
 
-// The sizes of the structs of src/runtime/device.h, in 32-bit words.
+// The sizes of the structs of src/runtime/device/device.h, in 32-bit words.
 /** Pipeline, bind group, workgroups in x, workgroups in y. */
 export const DISPATCH_WORDS = 4;
 const RANGE_WORDS = 6;

@@ -5,10 +5,10 @@ import { EncodedAhead } from './encoded-ahead.js';
 import type { Faults } from './faults.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE, UNIFORM } from './flags.js';
 import type { SpareDevices } from './helper-devices.js';
-import { promptly } from './implementation.js';
 import { type Pipeline, PipelineCompiler } from './pipelines.js';
 import { Stager } from './stager.js';
 import { Uploader } from './uploader.js';
+import { promptly } from './waiting.js';
 
 /** In the order of the core's BufferUsage. */
 const USAGES = [STORAGE | COPY_SRC | COPY_DST, UNIFORM | COPY_DST, MAP_READ | COPY_DST];
@@ -17,6 +17,8 @@ const MAP_ALIGNMENT = 8;
 /** The core's Device (src/runtime/device.h) on a GPUDevice. */
 export class Gpu {
   readonly queue: GPUQueue;
+  /** A rough mark of the latest submission, which tells a prompt from a token. */
+  private latestWorkgroups = 0;
   readonly uploader: Uploader;
   readonly stager: Stager;
   lost: WeftError | undefined;
@@ -131,6 +133,7 @@ export class Gpu {
   }
 
   submit(dispatches: Uint32Array, copies: readonly Copy[], faults: Faults): void {
+    if (dispatches.length > 0) this.latestWorkgroups = dispatches.length * (dispatches[2] as number);
     this.guarded(faults, () => {
       const ready = this.ahead.take(dispatches);
       if (ready && copies.length === 0) return this.queue.submit([ready]);
@@ -150,7 +153,7 @@ export class Gpu {
     const buffer = this.buffer(first.buffer);
     const start = first.offset - (first.offset % MAP_ALIGNMENT);
     const length = last.offset + last.size - start;
-    await promptly(this.device, buffer.mapAsync(MAP_READ, start, length));
+    await promptly(this.device, buffer.mapAsync(MAP_READ, start, length), length + this.latestWorkgroups);
     try {
       const mapped = buffer.getMappedRange(start, length);
       for (const [index, { offset, size }] of ranges.entries()) {

@@ -1,7 +1,7 @@
 import { DISPATCH_WORDS } from '../core/records.js';
 import { COPY_DST, COPY_SRC, MAP_READ, QUERY_RESOLVE } from './flags.js';
 import type { Gpu } from './gpu.js';
-import { promptly } from './implementation.js';
+import { promptly } from './waiting.js';
 
 // A query set holds at most 4,096 timestamps.
 const MAX_BATCH = 2048;

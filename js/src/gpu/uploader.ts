@@ -1,5 +1,5 @@
-import { promptly } from './implementation.js';
 import { copyThrough, createStaging } from './stager.js';
+import { promptly } from './waiting.js';
 
 const PIECE_BYTES = 4 << 20;
 const STAGING_BUFFERS = 4;

@@ -27,6 +27,16 @@ const profile = mkdtempSync(join(tmpdir(), 'weft-chromium-'));
 const outcome = {};
 outcome.promise = new Promise((resolve, reject) => Object.assign(outcome, { resolve, reject }));
 
+/** Like a hub, it serves ranges. */
+function serve(file, range = '', reply) {
+  const { size } = statSync(file);
+  const [asked, start = 0, end = size - 1] = /^bytes=(\d+)-(\d+)$/.exec(range) ?? [];
+  if (asked) reply.setHeader('Content-Range', `bytes ${start}-${end}/${size}`);
+  reply.setHeader('Content-Type', TYPES[extname(file)] ?? 'application/octet-stream').setHeader('ETag', `"${size}"`);
+  reply.writeHead(asked ? 206 : 200, { 'Content-Length': end - start + 1 });
+  return pipeline(createReadStream(file, { start: Number(start), end: Number(end), highWaterMark: 4 << 20 }), reply);
+}
+
 async function answer(asked, reply) {
   // Isolation makes the page's clock precise.
   reply
@@ -45,11 +55,7 @@ async function answer(asked, reply) {
   } else if (asked.method === 'POST' && dirname(file) === request.folder)
     await pipeline(asked, createWriteStream(file));
   else if (SERVED.some((folder) => file.startsWith(`${folder}/`))) {
-    reply.writeHead(200, {
-      'Content-Length': statSync(file).size,
-      'Content-Type': TYPES[extname(file)] ?? 'application/octet-stream',
-    });
-    await pipeline(createReadStream(file, { highWaterMark: 4 << 20 }), reply);
+    await serve(file, asked.headers.range, reply);
   } else reply.statusCode = 404;
   reply.end();
 }

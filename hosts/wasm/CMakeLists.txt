@@ -4,12 +4,25 @@ set(common_link_options --no-entry -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -s
 # Keeps the C++ library's locales out of the download.
 target_compile_definitions(weft_core PUBLIC FMT_USE_LOCALE=0)
 # So does compiling this file alone: its JSON library needs them, and the npm package never calls it.
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/assessor/saved_profile.cpp TARGET_DIRECTORY weft_core
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/assessor/saved_profile.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The only loops over a caller's data. Every engine that has WebGPU has these vectors too.
 set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtime/host/host_kernels.cpp TARGET_DIRECTORY weft_core
                             PROPERTIES COMPILE_OPTIONS "-O2;-msimd128")
+
+# Little of a load's time is spent in these, so they are compiled for the least size.
+get_target_property(hot_sources weft_core SOURCES)
+set(cold_sources ${hot_sources})
+set(cold_folders "/src/(assessor|inspect|ops)/")
+list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
+list(FILTER hot_sources EXCLUDE REGEX ${cold_folders})
+add_library(weft_cold OBJECT ${cold_sources})
+target_compile_options(weft_cold PRIVATE -Oz)
+target_compile_definitions(weft_cold PRIVATE FMT_USE_LOCALE=0)
+target_include_directories(weft_cold PRIVATE ../../src)
+target_link_libraries(weft_cold PRIVATE weft_fmt weft_json)
+set_target_properties(weft_cold PROPERTIES UNITY_BUILD_UNIQUE_ID kOperators)
+set_target_properties(weft_core PROPERTIES SOURCES "${hot_sources};$<TARGET_OBJECTS:weft_cold>")
 
 add_library(weft_js_host OBJECT abi.cpp js_device.cpp js_files.cpp js_ranges.cpp)
 target_include_directories(weft_js_host PUBLIC .. ../../include)
@@ -18,6 +31,7 @@ target_link_libraries(weft_js_host PUBLIC weft_core)
 file(GLOB c_sources CONFIGURE_DEPENDS ../c/*.cpp)
 add_library(weft_c STATIC ${c_sources})
 target_include_directories(weft_c PRIVATE .. ../../include)
+target_compile_options(weft_c PRIVATE -Oz)
 target_link_libraries(weft_c PUBLIC weft_core)
 
 # The functions of weft/weft_c.h that js/src/core/exports.ts lists.
@@ -30,7 +44,7 @@ list(JOIN c_exports , c_exports)
 # The npm package instantiates this itself, without Emscripten's JavaScript.
 add_executable(weft_wasm calls.cpp feeds.cpp js_block.cpp js_caller.cpp json.cpp)
 target_link_libraries(weft_wasm PRIVATE weft_js_host weft_c)
-target_link_options(weft_wasm PRIVATE ${common_link_options} -sSTANDALONE_WASM -sFILESYSTEM=0 -Os -Wno-version-check
+target_link_options(weft_wasm PRIVATE ${common_link_options} -sSTANDALONE_WASM -sFILESYSTEM=0 -Oz -Wno-version-check
                     -sEXPORTED_FUNCTIONS=${c_exports})
 set_target_properties(weft_wasm PROPERTIES OUTPUT_NAME weft SUFFIX .wasm)
 

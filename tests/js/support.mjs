@@ -17,7 +17,12 @@ export const NO_DRIVER = { VK_DRIVER_FILES: join(root, 'absent.json') };
 
 /** A module of js/src that the package does not export. */
 export async function importSource(path) {
-  const { outputFiles } = await build({ entryPoints: [join(root, 'js/src', path)], format: 'esm', write: false });
+  const { outputFiles } = await build({
+    entryPoints: [join(root, 'js/src', path)],
+    bundle: true,
+    format: 'esm',
+    write: false,
+  });
   return import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
 }
 

@@ -13,6 +13,7 @@ Task<ExitCode> bench_command(Host& host, const Options& options);
 Task<ExitCode> assess_command(Host& host, const Options& options);
 Task<ExitCode> inspect_command(Host& host, const Options& options);
 Task<ExitCode> compare_command(Host& host, const Options& options);
+Task<ExitCode> fetch_command(Host& host, const Options& options);
 Task<ExitCode> devices_command(Host& host, const Options& options);
 Task<ExitCode> ops_command(Host& host, const Options& options);
 

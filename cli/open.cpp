@@ -42,10 +42,6 @@ class RemoteFiles : public onnx::Files {
   std::set<std::string> downloaded_ = {""};
 };
 
-bool is_remote(std::string_view location) {
-  return location.starts_with("hf:") || location.starts_with("http://") || location.starts_with("https://");
-}
-
 }  // namespace
 
 Task<std::shared_ptr<runtime::Device>> open_device(Host& host, const Options& options) {
@@ -56,7 +52,7 @@ Task<std::shared_ptr<runtime::Device>> open_device(Host& host, const Options& op
 }
 
 Task<std::shared_ptr<onnx::Files>> open_model(Host& host, std::string location) {
-  if (!is_remote(location)) co_return host.open_files(location);
+  if (!assessor::is_remote(location)) co_return host.open_files(location);
   const std::vector<std::string> check = {"--check", location};
   // Files of two revisions leave the cache, and the second attempt gets the newer one.
   for (int attempt = 0; attempt < 2; ++attempt) {

@@ -125,6 +125,10 @@ void declare_commands(CLI::App& app, Options& options, RawOptions& raw) {
 
   add_model(app.add_subcommand("compare", "Find the first tensor that the GPU gets wrong, by comparing with the CPU"));
 
+  app.add_subcommand("fetch", "Download a model and its external data into the cache, and print its path")
+      ->add_option("MODEL", options.model, "An http(s) URL or hf:owner/name/path")
+      ->required();
+
   add_json(app.add_subcommand("devices", "List the adapters, with their features and limits"));
   add_json(app.add_subcommand("ops", "List the supported operators"));
 }

@@ -1,14 +1,20 @@
 # A project that adds Weft as a subfolder gets Weft's pinned libraries from tools/setup, unless it has its own.
 option(WEFT_RUN_SETUP "Install missing libraries in Weft's cache folder" ON)
+
+# Installs a part of tools/setup, and sets `environment` to the folder that holds all parts.
+macro(weft_set_up part)
+  execute_process(
+    COMMAND bash -c "tools/setup ${part} && . tools/env.sh && printf %s \"$WEFT_ENV\""
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    OUTPUT_VARIABLE environment COMMAND_ERROR_IS_FATAL ANY)
+endmacro()
+
 if(WEFT_RUN_SETUP AND CMAKE_HOST_UNIX AND NOT CMAKE_CROSSCOMPILING)
   find_library(WGPU_LIBRARY wgpu_native)
   find_path(weft_fmt_INCLUDE_DIR fmt/base.h)
   find_path(weft_json_INCLUDE_DIR nlohmann/json.hpp)
   if(NOT WGPU_LIBRARY OR NOT weft_fmt_INCLUDE_DIR OR NOT weft_json_INCLUDE_DIR)
-    execute_process(
-      COMMAND bash -c "tools/setup native && . tools/env.sh && printf %s \"$WEFT_ENV\""
-      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-      OUTPUT_VARIABLE environment COMMAND_ERROR_IS_FATAL ANY)
+    weft_set_up(native)
     set(WEFT_SETUP_PREFIXES "${environment}/headers;${environment}/native" CACHE INTERNAL "")
   endif()
   list(APPEND CMAKE_PREFIX_PATH ${WEFT_SETUP_PREFIXES})

@@ -38,7 +38,7 @@ await Promise.all([
 writeFileSync(
   here('dist/index.mjs'),
   `import weft from './index.cjs';
-export const { InferenceSession, Tensor, env, devices, assess, listSupportedBackends } = weft;
+export const { InferenceSession, Tensor, env, devices, assess, generateOnGpu, listSupportedBackends } = weft;
 export default weft.default;
 `,
 );

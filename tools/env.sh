@@ -31,6 +31,9 @@ export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-$WEFT_CACHE}
 export EM_BINARYEN_ROOT=$WEFT_ENV/binaryen
 export ORT_DISABLE_TELEMETRY=1
 
+# A CMake list. base_dir makes paths relative, so that checkouts and build folders share compiled objects.
+weft_ccache() { echo "$WEFT_ENV/ccache/bin/ccache;cache_dir=$WEFT_CACHE/ccache;base_dir=$WEFT_ROOT;depend_mode=true"; }
+
 # Makes lavapipe the only driver, so that tests see the same device on every machine.
 weft_pin_lavapipe() {
   if [[ -e $WEFT_LAVAPIPE ]]; then export VK_DRIVER_FILES=$WEFT_LAVAPIPE; fi

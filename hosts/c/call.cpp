@@ -99,7 +99,8 @@ WeftTensor* weft_call_take_output(WeftCall* call, size_t index) {
   if (index >= call->outputs.size() || !call->outputs[index]) return nullptr;
   // The caller may write to a tensor on the host, so a cache gives up its twin on the GPU.
   WeftTensor& output = *call->outputs[index];
-  const auto held = weft::c::wait_for(output.turn);
-  if (output.tensor.host) output.tensor = weft::runtime::Tensor(*output.tensor.host);
+  const weft::c::Turn turn = output.turn;
+  const auto held = weft::c::wait_for(turn);
+  if (output.tensor.host) output = {*output.tensor.host, nullptr};
   return call->outputs[index].release();
 }

@@ -11,7 +11,9 @@ std::vector<ValueInfo> value_infos(const WeftValueInfo* (*list)(const WeftSessio
   for (const WeftValueInfo& value : std::span(first, count)) {
     ValueInfo& info = infos.emplace_back(ValueInfo{.name = value.name});
     if (value.type != 0) info.type = static_cast<DataType>(value.type);
-    if (value.rank >= 0) info.shape.emplace(value.shape, value.shape + value.rank);
+    if (value.rank < 0) continue;
+    info.shape.emplace(value.shape, value.shape + value.rank);
+    info.dimensions.assign(value.dimensions, value.dimensions + value.rank);
   }
   return infos;
 }
@@ -40,7 +42,9 @@ struct Session::State {
   }
 
   Device device;
-  cpp::Call call;
+  // Its generations share it, so that `abort` reaches them.
+  std::shared_ptr<cpp::Call> shared_call = std::make_shared<cpp::Call>();
+  cpp::Call& call = *shared_call;
   cpp::Owned<WeftSession> handle{weft_session_new(), weft_session_free};
 };
 
@@ -87,6 +91,40 @@ Tensors Session::run(const Tensors& inputs, const std::vector<std::string>& outp
   }
   return tensors;
 }
+
+struct Generation::State {
+  std::shared_ptr<cpp::Call> call;
+  cpp::Owned<WeftGeneration> handle;
+};
+
+Generation Session::generate(const std::vector<std::vector<int64_t>>& prompts, const GenerateOptions& options) {
+  const WeftGeneration* earlier = options.from != nullptr ? options.from->state_->handle.get() : nullptr;
+  cpp::Owned<WeftGeneration> handle(weft_generation_new(state_->handle.get(), earlier), weft_generation_free);
+  const auto set = [&](WeftGenerationOption option, auto value) {
+    weft_generation_set(handle.get(), option, static_cast<double>(value));
+  };
+  for (const std::vector<int64_t>& prompt : prompts) weft_generation_add_prompt(handle.get(), prompt.data(), prompt.size());
+  for (const int64_t token : options.stop_tokens) set(WEFT_STOP_TOKEN, token);
+  set(WEFT_MAX_NEW_TOKENS, options.max_new_tokens);
+  set(WEFT_TOP_K, options.top_k);
+  set(WEFT_TOP_P, options.top_p);
+  set(WEFT_REPETITION_PENALTY, options.repetition_penalty);
+  if (options.temperature) set(WEFT_TEMPERATURE, *options.temperature);
+  if (options.seed) set(WEFT_SEED, *options.seed);
+  return Generation(std::make_shared<Generation::State>(Generation::State{state_->shared_call, std::move(handle)}));
+}
+
+std::vector<int64_t> Generation::next() {
+  cpp::Call& call = *state_->call;
+  call.check(weft_generation_next(call.get(), state_->handle.get()));
+  WeftTensor* output = weft_call_take_output(call.get(), 0);
+  if (output == nullptr) return {};
+  const Tensor tokens = cpp::Access::wrap(output);
+  const std::span<const int64_t> ids = tokens.values<const int64_t>();
+  return {ids.begin(), ids.end()};
+}
+
+size_t Generation::reused_tokens() const { return weft_generation_reused_tokens(state_->handle.get()); }
 
 void Session::abort() { weft_call_abort(state_->call.get()); }
 

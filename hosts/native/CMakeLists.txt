@@ -9,8 +9,9 @@ add_library(weft_native STATIC abort_guard.cpp adapters.cpp device_errors.cpp ke
 target_include_directories(weft_native PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/hosts>)
 target_include_directories(weft_native SYSTEM PRIVATE ${WGPU_INCLUDE_DIR})
 target_link_libraries(weft_native PUBLIC weft_core PRIVATE ${WGPU_LIBRARY} Threads::Threads)
-if(WEFT_SOFTWARE_DRIVER)
-  target_compile_definitions(weft_native PRIVATE WEFT_SOFTWARE_DRIVER="${WEFT_SOFTWARE_DRIVER}")
+# A wheel must not depend on the set-up.
+if(WEFT_SOFTWARE_DRIVER AND NOT SKBUILD)
+  set_source_files_properties(adapters.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_SOFTWARE_DRIVER="${WEFT_SOFTWARE_DRIVER}")
 endif()
 
 # The C interface, and the C++ API on top of it.

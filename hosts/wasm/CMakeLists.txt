@@ -36,7 +36,8 @@ target_link_libraries(weft_c PUBLIC weft_core)
 
 # The functions of weft/weft_c.h that js/src/core/exports.ts lists.
 set(c_exports assess assess_for_profile call_abort call_fetch call_fix_dimension call_free call_hint call_keep_on_gpu
-              call_set device_free feeds_free feeds_new model_free session_free session_load session_new session_run
+              call_set device_free feeds_free feeds_new generation_add_prompt generation_free generation_new
+              generation_next generation_reused_tokens generation_set model_free session_free session_load session_new session_run
               tensor_download tensor_free)
 list(TRANSFORM c_exports PREPEND _weft_)
 list(JOIN c_exports , c_exports)

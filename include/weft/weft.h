@@ -173,6 +173,38 @@ struct ValueInfo {
   std::string name;
   std::optional<DataType> type;
   std::optional<Shape> shape;  // -1 for a free dimension.
+  std::vector<std::string> dimensions = {};  // Their names, or "".
+};
+
+class Generation;
+
+struct GenerateOptions {
+  int64_t max_new_tokens = 256;
+  // A prompt ends after giving one of these.
+  std::vector<int64_t> stop_tokens = {};
+  // 0 takes the likeliest token. That is the default unless top_k or top_p is given, and then it is 1.
+  std::optional<double> temperature = {};
+  int64_t top_k = 0;
+  double top_p = 1;
+  double repetition_penalty = 1;
+  std::optional<uint32_t> seed = {};
+  // A lone prompt goes on from this one's cache, as far as their tokens agree.
+  const Generation* from = nullptr;
+};
+
+// A decoder's continuation of some prompts. It holds their caches, and can give tokens while its session lives.
+class Generation {
+ public:
+  // The next token of each prompt, or -1 for one that has ended. Empty once all have.
+  std::vector<int64_t> next();
+  // How many of the prompt's tokens the first step took from the earlier generation.
+  size_t reused_tokens() const;
+
+ private:
+  friend class Session;
+  struct State;
+  explicit Generation(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  std::shared_ptr<State> state_;
 };
 
 // A model compiled for a device, with its weights on the GPU.
@@ -190,7 +222,9 @@ class Session {
 
   // Gives the outputs named, or all of them. An optional output that has no value is left out.
   Tensors run(const Tensors& inputs, const std::vector<std::string>& outputs = {}, Location location = Location::host);
-  // Makes the run in progress, or else the next one, throw soon. Any thread may call this.
+  // Each prompt is a list of token ids. The work is done as the result is asked for tokens.
+  Generation generate(const std::vector<std::vector<int64_t>>& prompts, const GenerateOptions& options = {});
+  // Makes the run or step in progress, or else the next one, throw soon. Any thread may call this.
   void abort();
 
  private:

@@ -149,6 +149,31 @@ const WeftValueInfo* weft_session_outputs(const WeftSession* session, size_t* co
 WeftStats weft_session_stats(const WeftSession* session);
 WeftStatus weft_session_run(WeftCall* call, WeftSession* session, WeftFeeds* feeds);
 
+// A decoder's continuation of some prompts, sampled on the GPU. It holds their caches, and not the session.
+typedef struct WeftGeneration WeftGeneration;
+
+// docs/language-models.md has their meanings and defaults.
+typedef enum WeftGenerationOption {
+  WEFT_MAX_NEW_TOKENS,
+  WEFT_TEMPERATURE,
+  WEFT_TOP_K,
+  WEFT_TOP_P,
+  WEFT_REPETITION_PENALTY,
+  WEFT_SEED,
+  WEFT_STOP_TOKEN,  // Each one is added to the others.
+} WeftGenerationOption;
+
+// A lone prompt goes on from the cache of `earlier`, which may be null, as far as their tokens agree.
+WeftGeneration* weft_generation_new(const WeftSession* session, const WeftGeneration* earlier);
+// These two count only before the first step.
+void weft_generation_add_prompt(WeftGeneration* generation, const int64_t* ids, size_t count);
+void weft_generation_set(WeftGeneration* generation, WeftGenerationOption option, double value);
+// Output 0 is each prompt's next token as int64, or -1 after its stop token. Once all have ended there is no output.
+WeftStatus weft_generation_next(WeftCall* call, WeftGeneration* generation);
+// How many of the prompt's tokens the first step took from `earlier`.
+size_t weft_generation_reused_tokens(const WeftGeneration* generation);
+void weft_generation_free(WeftGeneration* generation);
+
 // Says whether, in how much memory and how fast the models would run, without their weights. `feeds`, which may be
 // null, holds host tensors for inputs whose values decide shapes.
 WeftStatus weft_assess(WeftCall* call, const WeftDevice* device, const WeftModel* const* models, size_t count,

@@ -72,6 +72,8 @@ export interface Assessment extends AssessedFigures {
   context?: number;
   dims: Record<string, number>;
   assumedDims: string[];
+  /** If there are any, it cannot tell whether the model runs until they are given sizes. */
+  neededDims: string[];
   hints: { node: string; op: string; meaning: string; value: number; given: boolean }[];
   notes: string[];
   fetched: { bytes: number; requests: number; roundTrips: number };

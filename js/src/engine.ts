@@ -1,4 +1,6 @@
 import type { RunRequest } from './fetches.js';
+import type { GenerationRequest } from './generation/request.js';
+import type { TokenSource } from './generation/token-source.js';
 import type { EngineName, Feeds, KernelProfile, Outputs, Stats, ValueMetadata } from './types.js';
 
 /** What runs a session. It takes the feeds at the call, and performs calls that overlap one after another. */
@@ -8,6 +10,8 @@ export interface Engine {
   readonly outputs: readonly ValueMetadata[];
   run(feeds: Feeds, request: RunRequest): Promise<Outputs>;
   profile(feeds: Feeds): Promise<KernelProfile[]>;
+  /** Only Weft generates. */
+  generate?(request: GenerationRequest, earlier?: TokenSource): TokenSource;
   /** For ONNX Runtime's own profiler. */
   endProfiling?(): void;
   stats(): Stats;

@@ -3,6 +3,7 @@ import { assess as ownAssess } from './assess.js';
 import { devices as listDevices } from './devices.js';
 import type * as Dtypes from './dtypes.js';
 import { env as ownEnv } from './env.js';
+import { generateOnGpu as ownGenerateOnGpu } from './generation/transformers.js';
 import { InferenceSession as OwnSession } from './inference-session.js';
 import { type DataLocation as OwnLocation, Tensor as OwnTensor, type TensorData } from './tensor.js';
 import type * as Types from './types.js';
@@ -13,6 +14,7 @@ const own = {
   env: ownEnv,
   devices: listDevices,
   assess: ownAssess,
+  generateOnGpu: ownGenerateOnGpu,
   listSupportedBackends: () => ['cpu', 'webgpu'].map((name) => ({ name, bundled: true })),
 };
 
@@ -22,7 +24,7 @@ const realm = globalThis as unknown as Record<symbol, typeof own | undefined>;
 const key = Symbol.for(`weft-onnx@${ownEnv.versions.weft}`);
 realm[key] ??= own;
 
-export const { InferenceSession, Tensor, env, devices, assess, listSupportedBackends } = realm[key];
+export const { InferenceSession, Tensor, env, devices, assess, generateOnGpu, listSupportedBackends } = realm[key];
 export type InferenceSession = OwnSession;
 export type Tensor<T extends Dtypes.DataType = Dtypes.DataType> = OwnTensor<T>;
 export default realm[key] as typeof own;
@@ -31,6 +33,8 @@ export type * from './assess-types.js';
 export type { DataType } from './dtypes.js';
 export type { Env } from './env.js';
 export type { ErrorKind, WeftError } from './errors.js';
+export type { GenerateOptions, Generation } from './generation/generation.js';
+export type { TokenIds } from './generation/request.js';
 export type * from './types.js';
 
 // The names by which an app in TypeScript knows ONNX Runtime's types.

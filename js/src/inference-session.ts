@@ -1,7 +1,9 @@
 import type { Engine } from './engine.js';
 import { env } from './env.js';
-import { badInput, quote } from './errors.js';
+import { badInput, quote, WeftError } from './errors.js';
 import { parseRunArguments } from './fetches.js';
+import { type GenerateOptions, Generation } from './generation/generation.js';
+import type { TokenIds } from './generation/request.js';
 import { openEngine } from './hand-over/open.js';
 import { reportKernels } from './profiling.js';
 import type {
@@ -91,6 +93,16 @@ export class InferenceSession {
     // The run reports whatever would make the profile fail.
     const reported = isProfiled && this.#engine.profile(accepted).then(reportKernels, () => {});
     return await abortable(reported ? Promise.all([work, reported]).then(() => work) : work, request.signal);
+  }
+
+  /** Continues a decoder's prompt. Of a batch, each step has a token for every prompt, or null after its last. */
+  generate(prompt: TokenIds, options?: GenerateOptions): Generation;
+  generate(prompts: readonly TokenIds[], options?: GenerateOptions): Generation<(number | null)[]>;
+  generate(prompts: unknown, options: GenerateOptions = {}): Generation<unknown> {
+    this.#checkAlive();
+    const start = this.engine === 'weft' && this.#engine.generate?.bind(this.#engine);
+    if (!start) throw new WeftError('unsupported', 'ONNX Runtime has taken the session over; call it with run');
+    return new Generation(prompts, options, start);
   }
 
   /** Runs the model once, timing each kernel. */

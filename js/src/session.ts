@@ -4,6 +4,8 @@ import type { Engine } from './engine.js';
 import { TakenFeeds } from './feeds.js';
 import { fill, outputsKeptOnGpu, type RunRequest } from './fetches.js';
 import { isDurable, type Versions } from './files/model-files.js';
+import type { GenerationRequest } from './generation/request.js';
+import { type GenerationHost, TokenSource } from './generation/token-source.js';
 import { type LoadedModel, loadModel, ownDevice, unloadModel } from './loaded-model.js';
 import { Queue } from './queue.js';
 import type { Feeds, FileLike, KernelProfile, Outputs, SessionOptions, Stats, ValueMetadata } from './types.js';
@@ -38,6 +40,11 @@ export class WeftSession implements Engine {
   readonly #keptOnGpu: ReadonlySet<string>;
   readonly #mirrors = new RecentMirrors();
   readonly #queue = new Queue();
+  readonly #generationHost: GenerationHost = {
+    queue: this.#queue,
+    sources: new Set(),
+    currentModel: () => this.#recover().then(() => this.#model),
+  };
   #released: Promise<void> | undefined;
 
   private constructor(loaded: LoadedModel, model: FileLike, options: SessionOptions) {
@@ -84,6 +91,10 @@ export class WeftSession implements Engine {
     });
   }
 
+  generate(request: GenerationRequest, earlier?: TokenSource): TokenSource {
+    return new TokenSource(this.#generationHost, request, earlier);
+  }
+
   stats(): Stats {
     const { wasm, heap } = this.#model.caller.device.core;
     return JSON.parse(heap.readText(wasm.weft_js_session_stats(this.#model.session)));
@@ -97,6 +108,7 @@ export class WeftSession implements Engine {
   #unload(): void {
     forgotten.unregister(this);
     this.#mirrors.replace([]);
+    for (const source of this.#generationHost.sources) source.freeNow();
     unloadModel(this.#model);
   }
 

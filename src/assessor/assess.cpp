@@ -68,18 +68,8 @@ class Assessor {
 
   Task<> make_plans() {
     Outcome outcome = co_await plan(subject_, scenario_);
+    if (!outcome.plan && !scenario_.guesses().empty()) co_await try_other_sizes(outcome);
     scenario_.describe(report_);
-    if (!outcome.plan && !report_.assumed_dims.empty()) {
-      // A size of 1 may be what is wrong.
-      const Scenario typical(graph(), subject_.options, Scenario::Guess::typical);
-      Outcome other = co_await plan(subject_, typical);
-      if (other.plan || other.blockers.size() < outcome.blockers.size()) {
-        outcome = std::move(other);
-        scenario_ = typical;
-        report_.dims.clear();
-        scenario_.describe(report_);
-      }
-    }
     const std::string& missing = subject_.model->missing_file();
     if (!missing.empty() && !outcome.plan && outcome.may_blame_shapes) {
       invalid("{} keeps small tensors that decide its shapes in {}, which could not be read; provide that file",
@@ -127,6 +117,20 @@ class Assessor {
 
  private:
   const onnx::Graph& graph() const { return subject_.model->model().graph; }
+
+  // A size that nobody gave may be what is wrong.
+  Task<> try_other_sizes(Outcome& outcome) {
+    const Scenario typical(graph(), subject_.options, Scenario::Guess::typical);
+    const runtime::SolvedSizes solved = solve_guesses(subject_, typical);
+    const Scenario sized = typical.with_sizes(solved.sizes);
+    Outcome other = co_await plan(subject_, sized);
+    if (other.may_blame_shapes) report_.needed_dims = solved.in_doubt;
+    const bool is_better = other.plan || other.blockers.size() < outcome.blockers.size() ||
+                           (outcome.may_blame_shapes && !other.may_blame_shapes);
+    if (!is_better && report_.needed_dims.empty()) co_return;
+    outcome = std::move(other);
+    scenario_ = sized;
+  }
 
   Task<> time(std::shared_ptr<runtime::PipelineKeeper> device, double milliseconds) {
     const bool needs_two = generation_ && !scenario_.generates();

@@ -5,6 +5,7 @@
 
 #include "assessor/blockers.h"
 #include "passes/layout/caches.h"
+#include "runtime/feeds.h"
 #include "runtime/memory/buffer_pool.h"
 
 namespace weft::assessor {
@@ -96,6 +97,19 @@ Task<Outcome> plan(const Subject& subject, Scenario scenario) {
     outcome.blockers.push_back({.message = other_failure.value_or(*failure).message});
   }
   co_return outcome;
+}
+
+runtime::SolvedSizes solve_guesses(const Subject& subject, const Scenario& scenario) {
+  const onnx::Model& model = subject.model->model();
+  const runtime::InputTable inputs(model.graph.inputs);
+  const std::shared_ptr<StandInDevice> device = subject.stand_in();
+  return runtime::solve_sizes(model, scenario.guesses(), [&](const runtime::Sizes& sizes) {
+    const Scenario sized = scenario.with_sizes(sizes);
+    runtime::Feeds feeds;
+    for (const onnx::ValueInfo& input : model.graph.inputs)
+      feeds[input.name] = sized.feed(input, sized.tokens(), sized.first_past(), true);
+    return inputs.accept(std::move(feeds), *device);
+  });
 }
 
 Task<Trial> try_within_budget(const Subject& subject, Scenario scenario) {

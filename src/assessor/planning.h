@@ -15,6 +15,9 @@ struct Outcome {
 
 Task<Outcome> plan(const Subject& subject, Scenario scenario);
 
+// Corrects the scenario's guesses by what the graph demands of them.
+runtime::SolvedSizes solve_guesses(const Subject& subject, const Scenario& scenario);
+
 struct Trial {
   bool fits = false;
   uint64_t total_bytes = 0;  // 0 if the run was refused before its end.

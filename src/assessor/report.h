@@ -64,6 +64,8 @@ struct Report {
 
   std::map<std::string, int64_t> dims;
   std::vector<std::string> assumed_dims;
+  // If there are any, the blockers may be due to their sizes alone, which could not be worked out.
+  std::vector<std::string> needed_dims;
   std::vector<Hint> hints;
   std::vector<std::string> notes;
 

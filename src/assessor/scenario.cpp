@@ -11,11 +11,7 @@ namespace {
 using Length = Decoder::Length;
 
 constexpr int64_t kUsualTokens = 32, kUsualAnswer = 128, kUsualImageSize = 224, kColours = 3;
-
-std::string dim_name(const onnx::ValueInfo& input, size_t axis) {
-  const std::string& name = (*input.shape)[axis].name;
-  return name.empty() ? format("{}[{}]", input.name, axis) : name;
-}
+constexpr int64_t kUsualSamples = 16'000, kUsualHeadSize = 64;
 
 template <class Visit>
 void for_each_free_axis(const onnx::Graph& graph, Visit visit) {
@@ -76,6 +72,13 @@ void Scenario::choose_size(const onnx::ValueInfo& input, size_t axis, Guess gues
   } else if (is_image) {
     given = axis == 1 ? 0 : options_->image_size;
     typical = axis == 1 ? kColours : kUsualImageSize;
+  } else if (decoder_ && caches().contains(input.name)) {
+    given = 0;
+    typical = kUsualHeadSize;
+  } else {
+    token_dims_.insert(name);
+    if (rank <= 2 && input.dtype && is_float(*input.dtype) && input.name.find("mask") == std::string::npos)
+      typical = kUsualSamples;
   }
   const bool is_typical = guess == Guess::typical || (is_image && options_->image_size > 0);
   if (given == 0) assumed_.insert(name);
@@ -111,6 +114,23 @@ Scenario Scenario::with_context(int64_t context) const {
   Scenario other = *this;
   other.context_ = context;
   other.tokens_ = std::min(tokens_, context);
+  return other;
+}
+
+runtime::Sizes Scenario::guesses() const {
+  runtime::Sizes guessed;
+  for (const auto& [name, size] : sizes_) {
+    const bool is_one_of_several = token_dims_.size() > 1 && token_dims_.contains(name);
+    if ((assumed_.contains(name) || is_one_of_several) && !batch_dims_.contains(name)) guessed[name] = size;
+  }
+  return guessed;
+}
+
+Scenario Scenario::with_sizes(const runtime::Sizes& sizes) const {
+  Scenario other = *this;
+  for (const auto& [name, size] : sizes) {
+    if (std::exchange(other.sizes_[name], size) != size) other.assumed_.erase(name);
+  }
   return other;
 }
 

@@ -2,13 +2,15 @@
 
 #include "assessor/assess.h"
 #include "assessor/decoder.h"
+#include "runtime/size_solver.h"
 
 namespace weft::assessor {
 
 // How a model is to be called: once, or as a decoder over a prompt and then token by token.
 class Scenario {
  public:
-  // For sizes that nobody gave: 1, as the other commands take, or those of a short text or a small colour image.
+  // For sizes that nobody gave: 1, as the other commands take, or those of a short text, a second of sound or a
+  // small colour image.
   enum class Guess : uint8_t { ones, typical };
 
   Scenario(const onnx::Graph& graph, const Options& options, Guess guess);
@@ -19,6 +21,9 @@ class Scenario {
   // Nothing if the model has no free batch.
   std::optional<Scenario> with_batch(int64_t batch) const;
   Scenario with_context(int64_t context) const;
+  // The sizes that may be wrong for the model: those that nobody gave, or that one option gave to several axes.
+  runtime::Sizes guesses() const;
+  Scenario with_sizes(const runtime::Sizes& sizes) const;
 
   const std::map<std::string, int64_t>& fixed_dims() const { return fixed_; }
   const Caches& caches() const { return decoder_->caches; }
@@ -45,7 +50,7 @@ class Scenario {
   bool generates_ = false;
   std::map<std::string, int64_t> fixed_;
   std::map<std::string, int64_t> sizes_;  // Of every free axis, a decoder's lengths aside.
-  std::set<std::string> assumed_, batch_dims_;
+  std::set<std::string> assumed_, batch_dims_, token_dims_;
   int64_t tokens_ = 0, past_ = 0, context_ = 0;
 };
 

@@ -41,11 +41,14 @@ std::string format_time(double milliseconds) {
   return milliseconds < 1000 ? three_figures(milliseconds) + " ms" : three_figures(milliseconds / 1000) + " s";
 }
 
-std::string verdict(const Report& report) { return "The model " + predicate_of(report); }
+std::string verdict(const Report& report) {
+  if (report.needed_dims.empty()) return "The model " + predicate_of(report);
+  return format("Cannot tell whether the model will run; give the size of {}.", join(report.needed_dims, " and ", quote));
+}
 
 std::string verdict(const std::vector<Report>& reports) {
   const Report& best = reports.front();
-  if (reports.size() == 1) return verdict(best);
+  if (reports.size() == 1 || !best.needed_dims.empty()) return verdict(best);
   if (best.runs()) return format("Download {}: it {}", quote(best.model), predicate_of(best));
   return format("Download none: even the smallest {}", predicate_of(best));
 }
@@ -60,7 +63,7 @@ void rank(std::vector<Report>& reports) {
   }
   const auto key = [&](const Report& report) {
     const double time = report.runs() ? std::max(time_of(report), *fastest * kNearlyAsFast) : 0;
-    return std::tuple(!report.runs(), time, report.download_bytes);
+    return std::tuple(!report.runs(), report.needed_dims.empty(), time, report.download_bytes);
   };
   std::ranges::stable_sort(reports, {}, key);
 }

@@ -33,15 +33,6 @@ bool has_words(const std::string& text, std::string_view words) {
          (first.size() == words.size() || has_words(text, words.substr(first.size() + 1)));
 }
 
-void collect_symbols(const Expr& size, std::map<uint32_t, Expr>& symbols) {
-  for (const Term& term : size.terms()) {
-    for (const AtomRef& factor : term.factors) {
-      if (factor->kind == Atom::Kind::symbol) symbols.emplace(factor->symbol, Expr(factor));
-      collect_symbols(factor->dividend, symbols);
-    }
-  }
-}
-
 }  // namespace
 
 int64_t Schedule::operator[](std::string_view name) const {
@@ -71,10 +62,8 @@ std::string describe(const Schedule& schedule) {
 }
 
 int64_t guard_size_class(const Dim& size) {
-  std::map<uint32_t, Expr> symbols;
-  collect_symbols(size, symbols);
   Dim scale = 1;
-  for (const auto& [position, symbol] : symbols) scale = scale * symbol;
+  for (const auto& [position, symbol] : symbols_of(size)) scale = scale * symbol;
   for (const int64_t bound : {64, 1024}) {
     if (is_at_most(scale, bound)) break;
   }

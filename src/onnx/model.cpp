@@ -114,6 +114,11 @@ Task<Model> read_file(Files& files, FileRange file) {
 
 }  // namespace
 
+std::string dim_name(const ValueInfo& value, size_t axis) {
+  const std::string& name = (*value.shape)[axis].name;
+  return name.empty() ? format("{}[{}]", value.name, axis) : name;
+}
+
 Task<Model> read_model(Files& files) {
   const FileRange file = co_await files.open("");
   try {

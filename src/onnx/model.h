@@ -49,6 +49,9 @@ struct ValueInfo {
   std::optional<std::vector<Dimension>> shape;
 };
 
+// What a free dimension is called: by its own name, or else "input[axis]".
+std::string dim_name(const ValueInfo& value, size_t axis);
+
 struct Graph;
 
 // The monostate stands for kinds of attribute that no lowering needs (a type), and for empty lists.

@@ -23,6 +23,7 @@
   X(linear_attention) \
   X(losses) \
   X(matrices) \
+  X(next_token) \
   X(ngrams) \
   X(norms) \
   X(packed_weights) \

@@ -146,6 +146,12 @@ Normalized rms_normalize(Value x, const Axes& axes, double epsilon) {
   return {x * inverse_deviation, zeros(x.graph(), x.dtype(), variance.shape()), variance, inverse_deviation};
 }
 
+Value scramble(Value x) {
+  x = (x ^ (x >> 16)) * 0x7feb352d;
+  x = (x ^ (x >> 15)) * 0x846ca68b;
+  return x ^ (x >> 16);
+}
+
 Value matrix_product(Value a, Value b) {
   if (b.rank() == 1) return squeeze(matrix_product(a, unsqueeze(b, 1)), -1);
   return a.rank() == 1 ? squeeze(matmul(unsqueeze(a, 0), b), -2) : matmul(a, b);

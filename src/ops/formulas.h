@@ -56,6 +56,9 @@ Normalized standardize(Value x, const Axes& axes, double epsilon);
 // Divides by the root mean square, taking the mean to be zero.
 Normalized rms_normalize(Value x, const Axes& axes, double epsilon);
 
+// A bijection on uint32 in which every input bit affects every output bit.
+Value scramble(Value x);
+
 // NumPy's matmul, which also takes vectors.
 Value matrix_product(Value a, Value b);
 

@@ -23,6 +23,8 @@ struct Lowering {
 };
 
 constexpr std::string_view kMicrosoft = "com.microsoft";
+// For the graphs that Weft writes itself.
+constexpr std::string_view kOwnDomain = "weft";
 
 struct Operator {
   std::string_view type;

@@ -29,8 +29,9 @@ const Node* varying_input(const Node& node) {
   return found;
 }
 
-int outermost_axis(const Node& node) {
-  return static_cast<int>(std::ranges::find_if(node.shape, [](const Dim& dim) { return dim != 1; }) -
+int outermost_axis(const Node& node, int skipped) {
+  const auto is_long = [](const Dim& dim) { return dim != 1; };
+  return static_cast<int>(std::find_if(node.shape.begin() + std::min(skipped, node.rank()), node.shape.end(), is_long) -
                           node.shape.begin());
 }
 
@@ -55,15 +56,28 @@ Index any_index(const Shape& shape) {
   return index;
 }
 
-const Node* packed_columns(const Node& operand) {
+const Node* picked_matrices(const Node& operand) {
   const Node* node = &operand;
+  while (is_view(*node)) node = node->inputs[0];
+  const bool picks = node->op == Op::gather && node->inputs[0]->rank() == 3 && node->rank() >= 3 &&
+                     repeats_along(*node->inputs[1], node->rank() - 1) &&
+                     repeats_along(*node->inputs[1], node->rank() - 2);
+  return picks ? node : nullptr;
+}
+
+const Node* packed_columns(const Node& operand) {
+  const Node *node = &operand, *picked = picked_matrices(operand);
+  int stack_axes = 0;
   for (int axis = node->rank() - 1; axis >= 0; node = node->inputs[0]) {
-    const bool is_outermost = axis == outermost_axis(*node);
+    const bool is_outermost = axis == outermost_axis(*node, stack_axes);
     if (node->op == Op::weight) return is_outermost && is_integer(node->dtype) ? node : nullptr;
-    if (node->op == Op::view) {
+    if (node == picked) {
+      axis += 3 - node->rank();
+      stack_axes = 1;
+    } else if (node->op == Op::view) {
       axis = node->view().axes[axis];
     } else if (is_view(*node) && is_outermost) {
-      axis = outermost_axis(*node->inputs[0]);
+      axis = outermost_axis(*node->inputs[0], stack_axes);
     } else if (node->op != Op::elementwise) {
       break;
     }

@@ -18,6 +18,9 @@ Trace trace(const Node* operand, Index index, const std::function<bool(const Nod
 // A variable for each axis.
 Index any_index(const Shape& shape);
 
+// The gather behind a matmul's right operand, if it picks whole matrices from a stack, as a mixture of experts does.
+const Node* picked_matrices(const Node& operand);
+
 // The packed integers that a matmul's right operand is unpacked from, if each column's lie together in a weight.
 const Node* packed_columns(const Node& operand);
 

@@ -34,6 +34,8 @@ class Backlog {
   // Reports are left for later only if the run's results stay on the GPU, and then only until the next run ends.
   Task<> end_run(bool leaves_results_on_gpu);
   void abandon_run(bool is_device_at_fault);
+  // Tells it that someone else has waited for all but the latest few runs.
+  void note_wait() { runs_ = written_bytes_ = 0; }
   // Waits for the GPU.
   Task<> drain();
 

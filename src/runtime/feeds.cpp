@@ -54,11 +54,8 @@ InputTable::InputTable(const std::vector<onnx::ValueInfo>& inputs) : inputs_(inp
     std::shared_ptr<ops::Provenance> provenance;
     if (info.shape && info.kind == ir::BundleKind::tensor) {
       provenance = std::make_shared<ops::Provenance>();
-      for (const onnx::Dimension& dim : *info.shape) {
-        provenance->dims.push_back(dim.size >= 0       ? ""
-                                   : !dim.name.empty() ? dim.name
-                                                       : format("{}.{}", info.name, provenance->dims.size()));
-      }
+      for (const onnx::Dimension& dim : *info.shape)
+        provenance->dims.push_back(dim.size >= 0 ? "" : dim_name(info, provenance->dims.size()));
     }
     provenances_.push_back(std::move(provenance));
   }

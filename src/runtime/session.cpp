@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/lowering/table.h"
-#include "runtime/feeds.h"
+#include "runtime/generation/text_model.h"
 #include "runtime/host/host_path.h"
 #include "runtime/state/cache.h"
 #include "runtime/weights/identical_weights.h"
@@ -32,11 +32,8 @@ struct Session::State {
         options(std::move(given)),
         entry(ops::entry_stage(model.graph)),
         inputs(model.graph.inputs),
-        resources(std::move(device)),
-        weights(model, std::move(files), resources, options),
-        variants(model, resources, weights, options),
-        host_path(model, entry),
-        backlog(resources.device()) {}
+        runner(model, std::move(device), std::move(files), options),
+        host_path(model, entry) {}
 
   size_t output_index(const std::string& name) const {
     const std::vector<onnx::ValueInfo>& outputs = model.graph.outputs;
@@ -48,7 +45,7 @@ struct Session::State {
   }
 
   std::optional<StageValues> run_on_host(const StageValues& arguments, const std::vector<Destination>& destinations) {
-    if (!options.allows_host || std::ranges::count(destinations, Destination::gpu) > 0 || !backlog.reports().empty())
+    if (!options.allows_host || std::ranges::count(destinations, Destination::gpu) > 0 || !runner.backlog.reports().empty())
       return std::nullopt;
     const std::optional<HostPath::Results> results = host_path.run(arguments_of(arguments));
     if (!results) return std::nullopt;
@@ -60,27 +57,12 @@ struct Session::State {
 
   Task<StageValues> execute(Feeds feeds, std::vector<Destination> destinations, AbortFlag abort,
                             const Observer* observer, OuterAllocator allocate_outer = nullptr) {
-    StageValues arguments = inputs.accept(std::move(feeds), resources.device());
-    resources.stats().dispatches = 0;
+    StageValues arguments = inputs.accept(std::move(feeds), runner.resources.device());
+    runner.resources.stats().dispatches = 0;
     if (std::optional<StageValues> results = observer == nullptr ? run_on_host(arguments, destinations) : std::nullopt)
       co_return std::move(*results);
-    const Arenas::Lease lease = variants.lease_arenas();
-    Executor executor(variants, resources, backlog, abort, observer, allocate_outer);
-    const auto count = [&](Destination destination) { return std::ranges::count(destinations, destination); };
-    const bool stays_on_gpu = count(Destination::gpu) > 0 &&
-                              count(Destination::gpu) + count(Destination::nowhere) == std::ssize(destinations);
-    backlog.begin_run(arguments);
-    try {
-      StageValues results = co_await executor.run_graph(entry, std::move(arguments), destinations);
-      co_await backlog.end_run(stays_on_gpu);
-      variants.end_run();
-      check_abort(abort);
-      co_return results;
-    } catch (const Error& error) {
-      backlog.abandon_run(error.kind() == ErrorKind::device);
-      if (error.kind() == ErrorKind::device) variants.clear();
-      throw;
-    }
+    Runner::Call call{&entry, std::move(arguments), std::move(destinations), std::move(abort), observer, allocate_outer};
+    co_return co_await runner.run(std::move(call));
   }
 
   // A result that the GPU never wrote is a constant or an input, whose memory the caller must not get to change.
@@ -89,9 +71,9 @@ struct Session::State {
     if (tensor.cache) return tensor;
     if (destination == Destination::gpu) {
       if (tensor.gpu) return {tensor.dtype, tensor.shape, tensor.gpu};
-      const Buffers buffer = {resources.allocate_result(tensor.byte_size())};
+      const Buffers buffer = {runner.resources.allocate_result(tensor.byte_size())};
       std::vector<Copy> no_copies;
-      transfer(resources.device(), tensor, ranges_of(buffer), no_copies);
+      transfer(runner.resources.device(), tensor, ranges_of(buffer), no_copies);
       return {tensor.dtype, tensor.shape, buffer[0]};
     }
     if (tensor.outer) return tensor;
@@ -103,11 +85,10 @@ struct Session::State {
   std::vector<onnx::State> states = onnx::find_states(model.graph);
   ops::Stage entry;
   InputTable inputs;
-  Resources resources;
-  Weights weights;
-  VariantCache variants;
+  // Before the runner, whose plans refer to the graphs that this holds.
+  std::unique_ptr<TextModel> text_model;
+  Runner runner;
   HostPath host_path;
-  Backlog backlog;
 };
 
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -125,21 +106,28 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
 
   ops::WeightIntervals intervals = co_await read_weight_intervals(model, device->holds_data() ? files.get() : nullptr);
   auto state = std::make_unique<State>(std::move(model), std::move(device), std::move(files), std::move(options));
-  state->variants.set_weight_intervals(std::move(intervals));
+  state->runner.variants.set_weight_intervals(std::move(intervals));
   if (const std::optional<StageValues> guessed =
           state->options.warm_up ? state->inputs.guess(state->states) : std::nullopt) {
     const ops::Arguments arguments = arguments_of(*guessed);
-    co_await state->variants.warm_up(state->entry, arguments, state->options.abort);
+    co_await state->runner.variants.warm_up(state->entry, arguments, state->options.abort);
     check_abort(state->options.abort);
   }
-  if (state->options.warm_up) co_await state->weights.load_rest(state->options.abort);
+  if (state->options.warm_up) co_await state->runner.weights.load_rest(state->options.abort);
   co_return std::unique_ptr<Session>(new Session(std::move(state)));
 }
 
 const std::vector<onnx::ValueInfo>& Session::inputs() const { return state_->model.graph.inputs; }
 const std::vector<onnx::ValueInfo>& Session::outputs() const { return state_->model.graph.outputs; }
 const onnx::Model& Session::model() const { return state_->model; }
-Stats Session::stats() const { return state_->resources.stats(); }
+Stats Session::stats() const { return state_->runner.resources.stats(); }
+
+TextModel& Session::text_model() {
+  State& state = *state_;
+  if (!state.text_model)
+    state.text_model = std::make_unique<TextModel>(state.model, state.inputs, state.runner, state.options);
+  return *state.text_model;
+}
 
 Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
   std::vector<size_t> fetched;
@@ -159,7 +147,7 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
   for (const size_t i : fetched)
     data.push_back(results[i].map([&](const StageValue& item) { return state_->hand_over(item, destinations[i]); }));
   for (Datum& datum : data) {
-    for (Tensor& tensor : datum.items) tensor.reports = state_->backlog.reports();
+    for (Tensor& tensor : datum.items) tensor.reports = state_->runner.backlog.reports();
   }
   co_return data;
 }
@@ -167,7 +155,7 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
 Task<> Session::observe(Feeds feeds, const Observer& observer) {
   std::vector<Destination> destinations(outputs().size(), Destination::nowhere);
   co_await state_->execute(std::move(feeds), std::move(destinations), nullptr, &observer);
-  co_await state_->resources.device().finish();
+  co_await state_->runner.resources.device().finish();
 }
 
 }  // namespace weft::runtime

@@ -15,6 +15,7 @@ namespace weft::runtime {
 using AbortFlag = std::shared_ptr<const std::atomic<bool>>;
 
 struct Observer;
+class TextModel;
 
 struct SessionOptions {
   // Fixes free dimensions by name. Names that the model lacks are ignored.
@@ -81,6 +82,8 @@ class Session {
   Task<> observe(Feeds feeds, const Observer& observer);
   const onnx::Model& model() const;
   Stats stats() const;
+  // The model as generation sees it. Fails unless it is a decoder of text.
+  TextModel& text_model();
 
  private:
   struct State;

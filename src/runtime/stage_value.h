@@ -11,6 +11,7 @@ struct StageValue {
   std::shared_ptr<const ops::Provenance> provenance;
   // For a sequence's handle (handles.h), whose tensor says how many of these it holds.
   std::shared_ptr<std::vector<StageValue>> sequence{};
+  std::optional<ir::Interval> bounds{};
 };
 
 using StageValues = std::vector<ir::Bundle<StageValue>>;

@@ -1,5 +1,5 @@
 // Continues a prompt greedily, or along given tokens, with the cache on the GPU. Takes a JSON request, writes each
-// step's last logits to a file, and prints a JSON result.
+// step's last logits to a file, and prints a JSON result. That also has the tokens that `generate` gives.
 import { appendFileSync } from 'node:fs';
 import { InferenceSession, Tensor } from 'weft-onnx';
 
@@ -25,4 +25,7 @@ for (let start = 0; tokens.length < prompt.length + steps; ) {
   start = tokens.length;
   tokens.push(forced?.[start - prompt.length] ?? logits.reduce((best, x, i) => (x > logits[best] ? i : best), 0));
 }
-console.log(JSON.stringify({ tokens: tokens.slice(prompt.length), ...session.stats() }));
+const stats = session.stats();
+const generated = [];
+for await (const token of session.generate(prompt, { maxNewTokens: forced ? 0 : steps })) generated.push(token);
+console.log(JSON.stringify({ tokens: tokens.slice(prompt.length), generated, ...stats }));

@@ -91,7 +91,7 @@ def test_greedy_tokens_are_orts(tmp_path, source, style, kind):
     case = exported(source, style)
     expected = np.load(case / f"{kind}.npz")
     result = generate(case / f"{kind}.onnx", expected, tmp_path / "logits")
-    assert result["tokens"] == expected["tokens"].tolist()
+    assert result["tokens"] == result["generated"] == expected["tokens"].tolist()
     assert result["variants"] <= 3
     logits = np.fromfile(tmp_path / "logits", np.float32).reshape(STEPS, -1)
     np.testing.assert_allclose(logits, expected["logits"], rtol=1e-3, atol=2e-3)

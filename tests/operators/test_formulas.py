@@ -53,14 +53,14 @@ def delta_net(*tokens, packed=False, decay=(4,), more=(), **attributes):
     return microsoft("GatedDeltaNet", *inputs, outputs="y state", qk_l2_norm=1, **attributes)
 
 
-def experts(bits, blocks=(), zeros=(), **attributes):
+def experts(bits, blocks=(), zeros=(), tokens=3, **attributes):
     layers = [
         Fixed(value)
         for rows in (64, 32)
         for value in (integers(4, rows, 4 * bits), scales(4, rows, *blocks) / 2**bits * 16, reals(4, rows))
     ]
     swiglu = {"activation_type": "swiglu", "swiglu_fusion": 1, "activation_alpha": 1.7, "swiglu_limit": 1.0}
-    inputs = [reals(3, 32), reals(3, 4), *layers, None, None, None, *zeros]
+    inputs = [reals(tokens, 32), reals(tokens, 4), *layers, None, None, None, *zeros]
     return microsoft("QMoE", *inputs, k=2, expert_weight_bits=bits, **swiglu, **attributes)
 
 
@@ -425,6 +425,10 @@ QUANTIZATION = {
     },
     "QMoE by row": experts(8, normalize_routing_weights=1),
     "QMoE with router weights": experts(4, zeros=[None, None, None, reals(3, 4, low=0)], fc2_expert_weight_bits=4),
+    "QMoE of a prompt": experts(4, (2,), tokens=77, block_size=16, normalize_routing_weights=1),
+    "MoE of a prompt with a favourite and an idle expert": microsoft(
+        "MoE", reals(90, 8), reals(90, 5) + np.float32([0, 9, -9, 0, 0]), reals(5, 6, 8), None, reals(5, 8, 6), k=2
+    ),
     "QMoE by block": experts(
         4, (2,), [Fixed(integers(4, rows, 1)) for rows in (64, 32)], block_size=16, normalize_routing_weights=1
     ),

@@ -38,40 +38,6 @@ Proto qualified_type(const std::string& type, uint32_t domain_field, uint32_t na
 
 }  // namespace
 
-void Proto::varint(uint64_t value) {
-  for (; value >= 0x80U; value >>= 7U) data_ += static_cast<char>(value | 0x80U);
-  data_ += static_cast<char>(value);
-}
-
-Proto& Proto::integer(uint32_t field, int64_t value) {
-  varint(field << 3U);
-  varint(static_cast<uint64_t>(value));
-  return *this;
-}
-
-Proto& Proto::real(uint32_t field, float value) {
-  varint(field << 3U | 5U);
-  data_.append(reinterpret_cast<const char*>(&value), sizeof value);
-  return *this;
-}
-
-Proto& Proto::text(uint32_t field, std::string_view value) {
-  varint(field << 3U | 2U);
-  varint(value.size());
-  data_ += value;
-  return *this;
-}
-
-Proto& Proto::append(const Proto& fields) {
-  data_ += fields.data_;
-  return *this;
-}
-
-std::vector<std::byte> Proto::bytes() const {
-  const auto bytes = std::as_bytes(std::span(data_));
-  return {bytes.begin(), bytes.end()};
-}
-
 Proto tensor_header(const std::string& name, ir::DType type, const ir::Extents& shape) {
   Proto proto;
   for (const int64_t extent : shape) proto.integer(TensorProto::dims, extent);

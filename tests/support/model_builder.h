@@ -8,6 +8,7 @@
 
 #include "ir/host_tensor.h"
 #include "onnx/model.h"
+#include "onnx/proto.h"
 
 // Writes serialized ONNX models for tests:
 //
@@ -18,20 +19,7 @@
 //                               .bytes());
 namespace weft::test {
 
-// A protobuf message, for what the builder does not spell.
-class Proto {
- public:
-  Proto& integer(uint32_t field, int64_t value);
-  Proto& real(uint32_t field, float value);
-  Proto& text(uint32_t field, std::string_view value);
-  Proto& message(uint32_t field, const Proto& value) { return text(field, value.data_); }
-  Proto& append(const Proto& fields);
-  std::vector<std::byte> bytes() const;
-
- private:
-  void varint(uint64_t value);
-  std::string data_;
-};
+using onnx::Proto;  // For what the builder does not spell.
 
 // A TensorProto with its name, type and shape, and no elements.
 Proto tensor_header(const std::string& name, ir::DType type, const ir::Extents& shape);

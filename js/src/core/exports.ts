@@ -25,6 +25,17 @@ export function setOptions(wasm: Exports, call: Pointer, options: Options): void
   }
 }
 
+/** WeftGenerationOption, likewise. */
+export const GENERATION_OPTIONS = [
+  'maxNewTokens',
+  'temperature',
+  'topK',
+  'topP',
+  'repetitionPenalty',
+  'seed',
+  'stopTokens',
+] as const;
+
 /** What the package uses of include/weft/weft_c.h. */
 interface CInterface {
   weft_device_free(device: Pointer): void;
@@ -44,6 +55,12 @@ interface CInterface {
   weft_session_load(call: Pointer, session: Pointer, device: Pointer, model: Pointer): void;
   weft_session_run(call: Pointer, session: Pointer, feeds: Pointer): void;
   weft_session_free(session: Pointer): void;
+  weft_generation_new(session: Pointer, earlier: Pointer): Pointer;
+  weft_generation_add_prompt(generation: Pointer, ids: Pointer, count: number): void;
+  weft_generation_set(generation: Pointer, option: number, value: number): void;
+  weft_generation_next(call: Pointer, generation: Pointer): void;
+  weft_generation_reused_tokens(generation: Pointer): number;
+  weft_generation_free(generation: Pointer): void;
   weft_assess(call: Pointer, device: Pointer, models: Pointer, count: number, feeds: Pointer): void;
   weft_assess_for_profile(call: Pointer, profile: Pointer, models: Pointer, count: number, feeds: Pointer): void;
 }

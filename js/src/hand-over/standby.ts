@@ -1,6 +1,8 @@
 import type { Engine } from '../engine.js';
 import type { TakenFeeds } from '../feeds.js';
 import type { RunRequest } from '../fetches.js';
+import type { GenerationRequest } from '../generation/request.js';
+import type { TokenSource } from '../generation/token-source.js';
 import type { WeftSession } from '../session.js';
 import type { EngineName, Feeds, FileLike, KernelProfile, Outputs, SessionOptions, Stats } from '../types.js';
 import { HeldFiles } from './held-files.js';
@@ -55,6 +57,12 @@ export class Standby implements Engine {
 
   profile(feeds: Feeds): Promise<KernelProfile[]> {
     return this.current.profile(feeds);
+  }
+
+  /** The session then stays on Weft, which holds the generation's cache. */
+  generate(request: GenerationRequest, earlier?: TokenSource): TokenSource {
+    this.source = this.watch = undefined;
+    return this.weft.generate(request, earlier);
   }
 
   endProfiling(): void {

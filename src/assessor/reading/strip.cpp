@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "onnx/parts.h"
+#include "onnx/proto.h"
 #include "onnx/tensors.h"
 
 namespace weft::assessor {
@@ -12,6 +13,7 @@ namespace {
 using onnx::Field;
 using onnx::Message;
 using onnx::Part;
+using onnx::Proto;
 using onnx::StringStringEntryProto;
 using onnx::TensorProto;
 
@@ -26,29 +28,6 @@ bool is_dropped(Part part, uint32_t field) {
                                                     {Part::node, 6},    {Part::node, 9},
                                                     {Part::tensor, 12}, {Part::tensor, 16}};
   return std::ranges::count(kDropped, std::pair(part, field)) > 0;
-}
-
-void put_varint(Bytes& out, uint64_t value) {
-  for (; value >= 0x80; value >>= 7U) out.push_back(static_cast<std::byte>(value | 0x80U));
-  out.push_back(static_cast<std::byte>(value));
-}
-
-void put_tag(Bytes& out, uint32_t number, onnx::WireType type) {
-  put_varint(out, uint64_t{number} << 3U | static_cast<uint64_t>(type));
-}
-
-void put(Bytes& out, uint32_t number, std::span<const std::byte> payload,
-         onnx::WireType type = onnx::WireType::delimited) {
-  put_tag(out, number, type);
-  if (type == onnx::WireType::delimited) put_varint(out, payload.size());
-  out.insert(out.end(), payload.begin(), payload.end());
-}
-
-void put_entry(Bytes& out, uint32_t number, std::string_view key, std::string_view value) {
-  Bytes entry;
-  put(entry, StringStringEntryProto::key, std::as_bytes(std::span(key)));
-  put(entry, StringStringEntryProto::value, std::as_bytes(std::span(value)));
-  put(out, number, entry);
 }
 
 uint64_t recorded_download(const Message& model) {
@@ -66,13 +45,13 @@ class Stripper {
   Stripper(const std::string& file_name, const std::map<Place, Bytes>& embedded)
       : file_name_(file_name), embedded_(embedded) {}
 
-  Bytes rewrite(const Message& message, Part part, size_t depth) {
+  Proto rewrite(const Message& message, Part part, size_t depth) {
     if (depth > 4 * onnx::kMaxNesting + 4) unsupported("subgraphs are nested more than {} deep", onnx::kMaxNesting);
     const Bytes* content = part == Part::tensor ? note_external(message) : nullptr;
     // The file's own data_location may follow the data, and would override the one that refer_to writes.
     const bool is_inline =
         part == Part::tensor && (content != nullptr || message.integer(TensorProto::data_location) != 1);
-    Bytes out;
+    Proto out;
     for (const Field& field : message) {
       const Part inner = onnx::part_in(part, field);
       const bool locates = field.number == TensorProto::external_data || field.number == TensorProto::data_location;
@@ -80,12 +59,12 @@ class Stripper {
       if (inner == Part::payload && field.payload.length > onnx::kMaxConstantBytes) {
         refer_to(field.payload, out);
       } else if (inner == Part::payload || inner == Part::other) {
-        put(out, field.number, field.payload.bytes(), field.type);
+        out.raw(field.number, field.payload.bytes(), field.type);
       } else {
-        put(out, field.number, rewrite(field.payload, inner, depth + 1));
+        out.message(field.number, rewrite(field.payload, inner, depth + 1));
       }
     }
-    if (content != nullptr) put(out, TensorProto::raw_data, *content);
+    if (content != nullptr) out.raw(TensorProto::raw_data, *content);
     return out;
   }
 
@@ -104,12 +83,11 @@ class Stripper {
     return found != embedded_.end() && found->second.size() == size ? &found->second : nullptr;
   }
 
-  void refer_to(const Message& payload, Bytes& out) const {
-    put_entry(out, TensorProto::external_data, "location", file_name_);
-    put_entry(out, TensorProto::external_data, "offset", std::to_string(payload.offset));
-    put_entry(out, TensorProto::external_data, "length", std::to_string(payload.length));
-    put_tag(out, TensorProto::data_location, onnx::WireType::varint);
-    put_varint(out, 1);
+  void refer_to(const Message& payload, Proto& out) const {
+    out.message(TensorProto::external_data, onnx::entry_proto("location", file_name_))
+        .message(TensorProto::external_data, onnx::entry_proto("offset", std::to_string(payload.offset)))
+        .message(TensorProto::external_data, onnx::entry_proto("length", std::to_string(payload.length)))
+        .integer(TensorProto::data_location, 1);
   }
 
   const std::string& file_name_;
@@ -120,7 +98,8 @@ class Stripper {
 
 Stripped strip(const Message& model, const std::string& file_name, const std::map<Place, Bytes>& embedded) {
   Stripper stripper(file_name, embedded);
-  Stripped result{stripper.rewrite(model, Part::model, 0), std::move(stripper.external), recorded_download(model)};
+  Proto copy = stripper.rewrite(model, Part::model, 0);
+  Stripped result{{}, std::move(stripper.external), recorded_download(model)};
   if (result.download_bytes == 0) {
     std::map<std::string, uint64_t> file_sizes;
     for (const auto& [place, weight] : result.external) {
@@ -130,7 +109,7 @@ Stripped strip(const Message& model, const std::string& file_name, const std::ma
     result.download_bytes = model.length;
     for (const auto& [location, size] : file_sizes) result.download_bytes += size;
   }
-  put_entry(result.bytes, kModelMetadata, kDownloadKey, std::to_string(result.download_bytes));
+  result.bytes = copy.message(kModelMetadata, onnx::entry_proto(kDownloadKey, std::to_string(result.download_bytes))).bytes();
   return result;
 }
 

@@ -189,6 +189,17 @@ Expr product(std::span<const Expr> factors) {
   return result;
 }
 
+std::map<uint32_t, Expr> symbols_of(const Expr& a) {
+  std::map<uint32_t, Expr> found;
+  for (const Term& term : a.terms()) {
+    for (const AtomRef& factor : term.factors) {
+      if (factor->kind == Atom::Kind::symbol) found.emplace(factor->symbol, Expr(factor));
+      found.merge(symbols_of(factor->dividend));
+    }
+  }
+  return found;
+}
+
 Expr substitute(const Expr& a, std::span<const Expr> values) {
   Expr sum = a.constant();
   for (const Term& term : a.terms()) {

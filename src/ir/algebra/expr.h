@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -89,6 +90,8 @@ inline bool surely_less(const Expr& a, const Expr& b) { return surely_nonnegativ
 // Folds (x / d) * d + x % d back into x, which undoes the index arithmetic of a reshape and its inverse.
 Expr recombine(Expr a);
 
+// The symbols within, by their positions.
+std::map<uint32_t, Expr> symbols_of(const Expr& a);
 // Replaces symbol i by values[i].
 Expr substitute(const Expr& a, std::span<const Expr> values);
 std::string to_string(const Expr& a);

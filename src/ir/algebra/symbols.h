@@ -45,6 +45,7 @@ class Symbols {
   Dim define(const Expr& value);
 
   const std::vector<int64_t>& hints() const { return hints_; }
+  const std::vector<std::string>& names() const { return names_; }
   const std::vector<Guard>& guards() const { return guards_; }
   const std::vector<Definition>& definitions() const { return definitions_; }
 

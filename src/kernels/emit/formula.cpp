@@ -128,7 +128,7 @@ Values Formula::compute(const Node& node, const Lanes& lanes) {
     case Op::concat:
       return choose(node, lanes);
     case Op::gather:
-      return gather(node, lanes);
+      return values(node.inputs[0], gathered_lanes(node, lanes));
     case Op::reduce:
       return reduce_serially(node, lanes);
     default:
@@ -255,12 +255,12 @@ std::optional<Expr> Formula::as_index(const Node* node, const Index& index) cons
   return is_view(*node) && !is_stored(node) ? as_index(node->inputs[0], index_before(*node, index)) : std::nullopt;
 }
 
-Values Formula::gather(const Node& node, const Lanes& lanes) {
-  const Node* data = node.inputs[0];
+Lanes Formula::gathered_lanes(const Node& gather, const Lanes& lanes) {
+  const Node* data = gather.inputs[0];
   Lanes sources(lanes.size());
   const bool moves_words = std::exchange(moves_words_, false);
   for (int axis = 0; axis < data->rank(); ++axis) {
-    const Node* coordinate = node.inputs[axis + 1];
+    const Node* coordinate = gather.inputs[axis + 1];
     const Dim& extent = data->shape[axis];
     const Node* source = coordinate->op == Op::view ? coordinate->inputs[0] : coordinate;
     const bool spans_axis = source->op == Op::iota && source->shape[0] == extent;
@@ -274,7 +274,7 @@ Values Formula::gather(const Node& node, const Lanes& lanes) {
     }
   }
   moves_words_ = moves_words;
-  return values(data, sources);
+  return sources;
 }
 
 Values Formula::reduce_serially(const Node& node, const Lanes& lanes) {

@@ -23,6 +23,8 @@ class Formula {
   // The four words that hold eight lanes as f16, if the lanes are only moved, and together, from memory or zeros.
   // Where they are not, the body is left with useless lines.
   std::optional<Values> half_words(const Node* node, const Lanes& lanes);
+  // Where a gather finds these lanes in its data.
+  Lanes gathered_lanes(const Node& gather, const Lanes& lanes);
   // Stores the group's root where the anchor's elements at `lanes` lead.
   void store_root(Lanes lanes, const Values& conditions);
 
@@ -48,7 +50,6 @@ class Formula {
   Values size_elements(const Node& node, const Lanes& lanes);
   Values choose(const Node& node, const Lanes& lanes);
   std::vector<Choice> choices(const Node& node, const Index& index);
-  Values gather(const Node& node, const Lanes& lanes);
   std::optional<Expr> as_index(const Node* node, const Index& index) const;
   Values reduce_serially(const Node& node, const Lanes& lanes);
 

@@ -114,7 +114,7 @@ void provide_sums(Formula& formula, Body& body, const Node* product, const Value
 
 bool is_half(const Node* x, const Target& target) {
   if (target.f16_products && x->dtype == DType::f32) return true;
-  while (x->dtype != DType::f16 && (is_view(*x) || passes::is_float_cast(x))) x = x->inputs[0];
+  while (x->dtype != DType::f16 && (is_view(*x) || x->op == Op::gather || passes::is_float_cast(x))) x = x->inputs[0];
   return x->dtype == DType::f16;
 }
 

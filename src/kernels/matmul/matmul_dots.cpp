@@ -149,11 +149,13 @@ class DotsKernel {
     return values;
   }
 
-  Run right_run(const Node* product, const Expr& run, const Expr& column) const {
+  Run right_run(const Node* product, const Expr& run, const Expr& column) {
     Lanes lanes = along_row(row_, run * kDotRun, kDotRun);
     for (Index& index : lanes) index.end()[-2] = std::exchange(index.back(), column);
     const Program& program = job_.program;
     Cursor right = behind_views({product->inputs[1], std::move(lanes)}, program);
+    if (right.node->op == Op::gather && !program.is_in_memory(right.node))
+      right = behind_views({right.node->inputs[0], formula_.gathered_lanes(*right.node, right.lanes)}, program);
     while (passes::is_float_cast(right.node) && !passes::is_rounding_cast(right.node) &&
            !program.is_in_memory(right.node))
       right = behind_views(right.input(0), program);

@@ -2,12 +2,13 @@
 #include "ops/arrange.h"
 #include "ops/families.h"
 #include "ops/formulas.h"
+#include "ops/language/expert_blocks.h"
 #include "ops/quantization/quantized.h"
 
 namespace weft::ops {
 namespace {
 
-// Mixtures of experts. Each token reads the weights of only the experts that it chose.
+// Mixtures of experts, as stacks of matmuls whose right operands are picked from the experts' weights.
 
 struct Routing {
   Value experts;  // [tokens, k]
@@ -18,27 +19,38 @@ Routing route(Node& n) {
   if (n.flag_attr("use_sparse_mixer")) unsupported("use_sparse_mixer is not implemented; export with softmax routing");
   const Value logits = widened(input_of_rank(n, 1, 2));
   const Value experts = slice(argsort_descending(logits, 1), 1, 0, positive_attr(n, "k", 1));
+  const bool normalizes = n.flag_attr("normalize_routing_weights");
+  if (normalizes && !n.has_input(14)) return {experts, softmax(take_along(logits, 1, experts), {1})};
   // QMoE may weigh the experts by another tensor than the one that chooses them.
   const Value weights = n.has_input(14) ? widened(n.input(14)) : softmax(logits, {1});
   check_shape("router_weights", weights, logits.shape());
   const Value shares = take_along(weights, 1, experts);
-  return {experts, n.flag_attr("normalize_routing_weights") ? shares / reduce_sum(shares, {1}) : shares};
+  return {experts, normalizes ? shares / reduce_sum(shares, {1}) : shares};
 }
 
-// One linear layer of the chosen experts: [tokens, k, outputs, inputs], and a bias unless there is none.
+// One linear layer of every expert.
 struct Layer {
-  Value weights, bias;
+  Value weights;  // [experts, outputs, inputs]
+  Value bias;     // [experts, outputs], if there is one.
+
+  Layer outputs(const Dim& first, const Dim& count, int64_t step) const {
+    return {slice(weights, 1, first, count, step), bias ? slice(bias, 1, first, count, step) : bias};
+  }
 };
 
-Value chosen(Node& n, size_t index, Value experts) {
-  return n.has_input(index) ? take(input_of_rank_at_least(n, index, 2), 0, experts) : Value();
+Layer checked_layer(Value weights, Value bias, const Dim& experts) {
+  if (weights.rank() != 3 || !is_equal(weights.dim(0), experts))
+    invalid("each layer needs weights of [{} experts, outputs, inputs]", experts.hint());
+  if (bias) check_shape("the bias", bias, sub_shape(weights.shape(), 0, 2));
+  return {weights, bias};
 }
 
-Layer float_layer(Node& n, size_t layer, Value experts) {
-  return {chosen(n, 2 + 2 * layer, experts), chosen(n, 3 + 2 * layer, experts)};
+Layer float_layer(Node& n, size_t layer) {
+  if (!n.has_input(2 + 2 * layer)) return {};
+  return checked_layer(n.input(2 + 2 * layer), optional_input(n, 3 + 2 * layer), n.input(1).dim(1));
 }
 
-Layer quantized_layer(Node& n, size_t layer, Value experts) {
+Layer quantized_layer(Node& n, size_t layer) {
   if (n.string_attr("quant_type", "int") != "int" || n.int_attr("weights_prepacked", 0) == 1)
     unsupported("float4, float8 and prepacked weights are not implemented; export plain integer weights");
   n.ignore_attr("accuracy_level");  // A lower bound.
@@ -46,61 +58,64 @@ Layer quantized_layer(Node& n, size_t layer, Value experts) {
       positive_attr(n, format("fc{}_expert_weight_bits", layer + 1), positive_attr(n, "expert_weight_bits", 4));
   const size_t first = 2 + 3 * layer;
   if (!n.has_input(first)) return {};
-  const Value bytes = chosen(n, first, experts);
-  Value scales = take(input_of_rank_at_least(n, first + 1, 2), 0, experts), zeros = chosen(n, 11 + layer, experts);
-  if (scales.rank() == 3) {  // One block spans each row, and the zero points are packed across rows.
-    if (zeros) zeros = unsqueeze(cast(slice(unpack(zeros, bits), -1, 0, scales.dim(2)), DType::f32), 3);
-    scales = unsqueeze(scales, 3);
+  const Value bytes = input_of_rank(n, first, 3);
+  Value scales = input_of_rank_at_least(n, first + 1, 2), zeros = optional_input(n, 11 + layer);
+  if (scales.rank() == 2) {  // One block spans each row, and the zero points are packed across rows.
+    if (zeros) zeros = unsqueeze(cast(slice(unpack(zeros, bits), -1, 0, scales.dim(1)), DType::f32), 2);
+    scales = unsqueeze(scales, 2);
   }
-  const int64_t block_size = n.int_attr("block_size", 0) > 0 && scales.dim(3) != 1
+  const int64_t block_size = n.int_attr("block_size", 0) > 0 && scales.dim(2) != 1
                                  ? positive_attr(n, "block_size")
                                  : std::max<int64_t>(fixed(bytes.dim(-1)) * 8 / bits, 1);
-  return {dequantize_blocks(bytes, scales, zeros, bits, block_size), chosen(n, first + 2, experts)};
+  const Value weights = cast(dequantize_blocks(bytes, scales, zeros, bits, block_size), n.input(0).dtype());
+  return checked_layer(weights, optional_input(n, first + 2), n.input(1).dim(1));
 }
 
-// Takes and gives [tokens, k, features]. As a sum it reads each weight in place; matmul would store a copy per token.
-Value project(const Layer& layer, Value x) {
-  if (!layer.weights || layer.weights.rank() != 4) invalid("each layer needs weights of [experts, outputs, inputs]");
-  const Value y = squeeze(reduce_sum(unsqueeze(x, 2) * widened(layer.weights), {3}), 3);
-  return layer.bias ? y + broadcast(widened(layer.bias), y.shape()) : y;
+// Takes and gives [blocks..., rows, features].
+Value project(const Layer& layer, Value x, const ExpertBlocks& blocks) {
+  if (!layer.weights) invalid("the weights of a layer are missing");
+  const Value y = matmul(widened(x), transpose(take(widened(layer.weights), 0, blocks.owners())));
+  return layer.bias ? y + unsqueeze(take(widened(layer.bias), 0, blocks.owners()), -2) : y;
 }
 
-// `linear` is the third layer's result, if there is one.
-Value activate(Node& n, Value x, Value linear) {
+// `linear` is the third layer, if there is one.
+Value hidden_values(Node& n, Layer gate, Layer linear, const std::function<Value(const Layer&)>& through) {
   const std::string type =
       choice_attr(n, "activation_type", {"relu", "gelu", "silu", "swiglu", "geglu", "relu2", "identity"});
   const float alpha = n.float_attr("activation_alpha", 1), beta = n.float_attr("activation_beta", 0);
   const float limit = n.float_attr("swiglu_limit", 3e38F);
   const bool is_interleaved = n.int_attr("swiglu_fusion", 0) != 2;
   const bool limits_result = n.flag_attr("swiglu_limit_after_activation");
-  if (!type.ends_with("glu")) {
-    const Value y = type == "relu"    ? max(x, 0)
-                    : type == "relu2" ? max(x, 0) * max(x, 0)
-                    : type == "gelu"  ? tanh_gelu(x)
-                    : type == "silu"  ? silu(x)
-                                      : x;
-    return linear ? y * linear : y;
+  // As two products, the halves of a fused layer meet in an epilogue.
+  if (type.ends_with("glu") && gate.weights && !linear.weights) {
+    const Dim half = gate.weights.dim(1) / 2;
+    if (!is_equal(gate.weights.dim(1), 2 * half)) invalid("a fused gate needs an even number of outputs");
+    linear = gate.outputs(is_interleaved ? 1 : half, half, is_interleaved ? 2 : 1);
+    gate = gate.outputs(0, half, is_interleaved ? 2 : 1);
   }
-  if (!linear) {
-    const Dim half = x.dim(2) / 2;
-    const Value pairs = is_interleaved ? split_axis(x, 2, {half, 2}) : transpose(split_axis(x, 2, {2, half}));
-    x = pick(pairs, 3, 0);
-    linear = pick(pairs, 3, 1);
+  const Value x = through(gate), factor = linear.weights ? through(linear) : Value();
+  if (type == "swiglu") {
+    const auto swish = [&](Value y) { return y * sigmoid(alpha * y); };
+    return (limits_result ? min(swish(x), limit) : swish(min(x, limit))) * (clamp(factor, -limit, limit) + beta);
   }
-  if (type == "geglu") return tanh_gelu(x) * linear;
-  const auto swish = [&](Value gate) { return gate * sigmoid(alpha * gate); };
-  return (limits_result ? min(swish(x), limit) : swish(min(x, limit))) * (clamp(linear, -limit, limit) + beta);
+  const Value y = type == "relu"                      ? max(x, 0)
+                  : type == "relu2"                   ? max(x, 0) * max(x, 0)
+                  : type == "gelu" || type == "geglu" ? tanh_gelu(x)
+                  : type == "silu"                    ? silu(x)
+                                                      : x;
+  return factor ? y * factor : y;
 }
 
-template <Layer (*kLayer)(Node&, size_t, Value)>
+template <Layer (*kLayer)(Node&, size_t)>
 Value mixture(Node& n) {
   const Value input = input_of_rank_at_least(n, 0, 2);
   const auto [experts, shares] = route(n);
-  const Value x = reshape(widened(input), {experts.dim(0), 1, input.dim(-1)});
-  const Layer third = kLayer(n, 2, experts);
-  const Value hidden = activate(n, project(kLayer(n, 0, experts), x), third.weights ? project(third, x) : Value());
-  const Value y = reduce_sum(project(kLayer(n, 1, experts), hidden) * unsqueeze(shares, 2), {1});
-  return reshape(cast(y, input.dtype()), input.shape());
+  const ExpertBlocks blocks(experts, n.input(1).dim(1));
+  const Value x = blocks.spread(reshape(input, {experts.dim(0), input.dim(-1)}));
+  const Layer first = kLayer(n, 0), second = kLayer(n, 1), third = kLayer(n, 2);
+  const Value hidden = hidden_values(n, first, third, [&](const Layer& layer) { return project(layer, x, blocks); });
+  const Value y = blocks.collect(cast(project(second, cast(hidden, input.dtype()), blocks), input.dtype()));
+  return reshape(cast(reduce_sum(widened(y) * unsqueeze(shares, 2), {1}), input.dtype()), input.shape());
 }
 
 Value grouped_matmul(Node& n) {
@@ -108,8 +123,9 @@ Value grouped_matmul(Node& n) {
   const Value weights = n.flag_attr("transB") ? input_of_rank(n, 1, 3) : transpose(input_of_rank(n, 1, 3));
   n.check_range(n.input(2), 0, weights.dim(0) - 1);
   check_shape("the input", x, {groups.dim(0), weights.dim(2)});
-  if (n.has_input(3)) check_shape("the bias", n.input(3), {weights.dim(0), weights.dim(1)});
-  return cast(project({take(weights, 0, groups), chosen(n, 3, groups)}, unsqueeze(widened(x), 1)), x.dtype());
+  const ExpertBlocks blocks(groups, weights.dim(0));
+  const Layer layer = checked_layer(weights, optional_input(n, 3), weights.dim(0));
+  return blocks.collect(cast(project(layer, blocks.spread(x), blocks), x.dtype()));
 }
 
 constexpr Operator kOperators[] = {

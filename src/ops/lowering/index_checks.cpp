@@ -40,11 +40,11 @@ Value report_word(const IndexCheck& check) {
   return reduce_max(select(is_bad, word, 0), {0});
 }
 
-std::vector<const HostTensor*> host_inputs(const Arguments& arguments) {
-  std::vector<const HostTensor*> inputs;
+std::vector<const Argument*> by_slot(const Arguments& arguments) {
+  std::vector<const Argument*> inputs;
   inputs.reserve(arguments.size());
   for (const Bundle<Argument>& bundle : arguments) {
-    for (const Argument& argument : bundle.items) inputs.push_back(argument.host);
+    for (const Argument& argument : bundle.items) inputs.push_back(&argument);
   }
   return inputs;
 }
@@ -70,8 +70,8 @@ void IndexChecks::add(IndexCheck check) {
 
 Intervals::Leaves IndexChecks::leaves(const Inputs& inputs, const WeightIntervals& weights) const {
   return [this, &inputs, &weights](const ir::Node& leaf) -> std::optional<Interval> {
-    if (leaf.op == Op::input && is_integer(leaf.dtype) && inputs[leaf.slot()] != nullptr)
-      return interval_of(*inputs[leaf.slot()]);
+    if (const Argument* input = leaf.op == Op::input && is_integer(leaf.dtype) ? inputs[leaf.slot()] : nullptr)
+      return input->host != nullptr ? interval_of(*input->host) : input->bounds;
     if (leaf.op == Op::weight && weights.contains(leaf.slot())) return weights.at(leaf.slot());
     return std::ranges::count(random_, &leaf) != 0 ? std::optional(interval_of(leaf.dtype)) : std::nullopt;
   };
@@ -96,9 +96,9 @@ IndexChecks::Verdict IndexChecks::evaluate(const IndexCheck& check, const Inputs
     waiting.pop_back();
     if (!seen.insert(&node).second) continue;
     if (node.has(OpTraits::costly) || node.op == Op::weight ||
-        (node.op == Op::input && inputs[node.slot()] == nullptr) || std::ranges::count(random_, &node) != 0)
+        (node.op == Op::input && inputs[node.slot()]->host == nullptr) || std::ranges::count(random_, &node) != 0)
       return {false};
-    if (node.op == Op::input) operands[node.slot()] = *inputs[node.slot()];
+    if (node.op == Op::input) operands[node.slot()] = *inputs[node.slot()]->host;
     if (node.op != Op::input && node.op != Op::constant && node.op != Op::reshape)
       work += node.size().evaluate(symbols);
     // Summing an element is far quicker than computing one.
@@ -128,7 +128,7 @@ void IndexChecks::place(const Arguments& arguments, std::span<const int64_t> sym
     roots.push_back(check.values.node());
     checks.push_back(std::move(check));
   }
-  const Inputs inputs = host_inputs(arguments);
+  const Inputs inputs = by_slot(arguments);
   intervals_ = Intervals(roots, symbols, leaves(inputs, weights));
 
   List for_gpu;
@@ -150,7 +150,7 @@ void IndexChecks::place(const Arguments& arguments, std::span<const int64_t> sym
 
 IndexChecks::Verdict IndexChecks::on_host(const Arguments& arguments, std::span<const int64_t> symbols) const {
   if (on_host_.empty()) return {};
-  const Inputs inputs = host_inputs(arguments);
+  const Inputs inputs = by_slot(arguments);
   intervals_.update(symbols, leaves(inputs, {}));
   for (const IndexCheck& check : on_host_) {
     if (is_proven(check, symbols)) continue;

@@ -48,7 +48,7 @@ class IndexChecks {
   const std::shared_ptr<const List>& on_gpu() const { return on_gpu_; }
 
  private:
-  using Inputs = std::vector<const ir::HostTensor*>;
+  using Inputs = std::vector<const Argument*>;
 
   ir::Intervals::Leaves leaves(const Inputs& inputs, const WeightIntervals& weights) const;
   bool is_proven(const IndexCheck& check, std::span<const int64_t> symbols) const;

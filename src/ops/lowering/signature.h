@@ -6,7 +6,7 @@
 
 #include "ir/algebra/symbols.h"
 #include "ir/bundle.h"
-#include "ir/graph.h"
+#include "ir/intervals.h"
 
 namespace weft::ops {
 
@@ -23,6 +23,7 @@ struct Argument {
   const ir::Extents* shape;
   const ir::HostTensor* host;  // Null if the data is only on the GPU.
   const Provenance* provenance;
+  std::optional<ir::Interval> bounds{};  // Of its elements, if they are known without the data.
 };
 
 using Arguments = std::vector<ir::Bundle<Argument>>;

@@ -49,7 +49,9 @@ void find_missing(const onnx::Graph& graph, Missing& missing) {
 
 std::vector<OperatorName> supported_operators() {
   std::vector<OperatorName> names;
-  for (const auto& [name, versions] : table()) names.push_back({name.first, name.second, versions.begin()->first});
+  for (const auto& [name, versions] : table()) {
+    if (name.first != kOwnDomain) names.push_back({name.first, name.second, versions.begin()->first});
+  }
   return names;
 }
 

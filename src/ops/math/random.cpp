@@ -11,13 +11,6 @@
 namespace weft::ops {
 namespace {
 
-// A bijection on uint32 in which every input bit affects every output bit.
-Value scramble(Value x) {
-  x = (x ^ (x >> 16)) * 0x7feb352d;
-  x = (x ^ (x >> 15)) * 0x846ca68b;
-  return x ^ (x >> 16);
-}
-
 struct Seed {
   uint64_t fixed;
   Value draw;  // Differs from run to run.

@@ -22,7 +22,9 @@ bool is_packed_product(const Group& group) {
   if (group.kind != Group::Kind::product || group.anchor->op != Op::matmul || group.prologue.operand != nullptr)
     return false;
   const Node& product = *group.anchor;
-  return packed_columns(*product.inputs[1]) != nullptr && has_few_rows(product, product.size() / product.shape.back());
+  const Node& weights = *product.inputs[1];
+  const Dim rows = picked_matrices(weights) != nullptr ? product.dim(-2) : product.size() / product.shape.back();
+  return packed_columns(weights) != nullptr && has_few_rows(product, rows);
 }
 
 class Merger {

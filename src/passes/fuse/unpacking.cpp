@@ -2,6 +2,7 @@
 
 #include "ir/index.h"
 #include "passes/layout/segments.h"
+#include "passes/trace.h"
 
 namespace weft::passes {
 
@@ -24,6 +25,7 @@ NodeSet find_unpacking(const Nodes& inputs_first, const Limits& limits) {
   NodeSet found;
   for (const Node* node : inputs_first) {
     if (removes_zero_point(*node)) found.insert(node);
+    if (const Node* picked = node->op == Op::matmul ? picked_matrices(*node->inputs[1]) : nullptr) found.insert(picked);
     const bool is_leaf = node->op == Op::weight || node->op == Op::constant || node->op == Op::iota;
     if (!is_leaf && node->op != Op::elementwise && (!is_view(*node) || node->op == Op::chunk)) continue;
     const auto bytes = static_cast<int64_t>(byte_size(node->dtype, node->size().hint()));

@@ -5,8 +5,8 @@
 
 namespace weft::passes {
 
-// The steps that kernels always do as they read: removing the zero point from bytes, and short elementwise formulas of
-// weights whose results would not fit a binding, such as dequantisation.
+// The steps that kernels always do as they read: removing the zero point from bytes, picking a matmul's matrices from
+// a stack, and short elementwise formulas of weights whose results would not fit a binding, such as dequantisation.
 NodeSet find_unpacking(const Nodes& inputs_first, const Limits& limits);
 
 }  // namespace weft::passes

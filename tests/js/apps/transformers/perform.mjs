@@ -25,8 +25,27 @@ const tasks = {
     const greedy = await decoder.generate(request);
     seed(library);
     const sampled = await decoder.generate({ ...request, do_sample: true, top_k: 4 });
+
+    // On ONNX Runtime, the rest takes the usual loop too.
+    const { generateOnGpu } = await import('onnxruntime-web');
+    generateOnGpu?.(decoder);
+    const forward = decoder.forward.bind(decoder);
+    let usualSteps = 0;
+    decoder.forward = (inputs) => ++usualSteps && forward(inputs);
+    const streamed = [];
+    const streamer = { put: (ids) => streamed.push(String(ids)), end: () => streamed.push('end') };
+    const history = [...Array.from(greedy.data, Number), 5];
+    const later = { input_ids: row(history), attention_mask: row(history.map(() => 1)), max_new_tokens: 4 };
+    const turns = [
+      await decoder.generate({ ...request, streamer, repetition_penalty: 1.5 }),
+      await decoder.generate({ ...request, eos_token_id: history[prompt.length + 2] }),
+      await decoder.generate(later),
+    ];
+    if (generateOnGpu && usualSteps > 0) throw new Error('a call took the usual loop');
+    turns.push(await decoder.generate({ ...later, no_repeat_ngram_size: 1 }));
     await decoder.dispose();
-    return { greedy: Array.from(greedy.data, Number), sampled: Array.from(sampled.data, Number) };
+    const ids = (tensor) => Array.from(tensor.data, Number);
+    return { greedy: ids(greedy), sampled: ids(sampled), streamed, turns: turns.map(ids) };
   },
 
   async transcribe({ pipeline }, { model, options, samples }) {

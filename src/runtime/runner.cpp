@@ -1,0 +1,28 @@
+#include "runtime/runner.h"
+
+#include <algorithm>
+
+namespace weft::runtime {
+
+Task<StageValues> Runner::run(Call call) {
+  resources.stats().dispatches = 0;
+  const Arenas::Lease lease = variants.lease_arenas();
+  Executor executor(variants, resources, backlog, call.abort, call.observer, call.allocate_outer);
+  const auto wants = [&](Destination destination) { return std::ranges::count(call.destinations, destination) > 0; };
+  const bool stays_on_gpu = wants(Destination::gpu) && !wants(Destination::host);
+  backlog.begin_run(call.arguments);
+  try {
+    StageValues results = co_await executor.run_graph(*call.entry, std::move(call.arguments), call.destinations);
+    if (call.sequel) co_await call.sequel(executor, results);
+    co_await backlog.end_run(stays_on_gpu);
+    variants.end_run();
+    check_abort(call.abort);
+    co_return results;
+  } catch (const Error& error) {
+    backlog.abandon_run(error.kind() == ErrorKind::device);
+    if (error.kind() == ErrorKind::device) variants.clear();
+    throw;
+  }
+}
+
+}  // namespace weft::runtime

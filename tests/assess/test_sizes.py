@@ -1,0 +1,47 @@
+"""Dimensions that a model declares free, though its graph allows only some sizes."""
+
+import pytest
+from cli.files import text_model
+
+from .support import assess
+
+
+def weight(name, *shape):
+    return f"{name}_shape = Constant<value_ints = {list(shape)}>()  {name} = ConstantOfShape({name}_shape)"
+
+
+SPEECH = f"""g(float[batch, features, frames] x) => (y) {{
+  {weight("w", 4, 80, 3)}  {weight("places", 4, 1500)}
+  c = Conv<pads = [1, 1], strides = [2]>(x, w)  y = Add(c, places) }}"""
+PATCHES = f"""g(float[batch, channels, height, width] x) => (y) {{
+  {weight("w", 4, 1, 16, 16)}  {weight("places", 4, 576)}  flat = Constant<value_ints = [0, 0, -1]>()
+  c = Conv<strides = [16, 16]>(x, w)  r = Reshape(c, flat)  y = Add(r, places) }}"""
+WAVE = f"""g(float[batch, samples] x) => (y) {{
+  {weight("w", 4, 1, 400)}  one = Constant<value_ints = [1]>()  u = Unsqueeze(x, one)  y = Conv(u, w) }}"""
+DECODER = f"""g(int64[batch, tokens] input_ids, float[batch, 1, past, head] past_key) => (present_key) {{
+  {weight("words", 10, 96)}  one = Constant<value_ints = [1]>()
+  e = Gather(words, input_ids)  u = Unsqueeze(e, one)  present_key = Concat<axis = 2>(past_key, u) }}"""
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "sizes"),
+    [
+        (SPEECH, [], {"features": 80, "frames": 3000}),
+        (SPEECH, ["--tokens", "3000"], {"features": 80, "frames": 3000}),
+        (PATCHES, [], {"channels": 1, "height": 384, "width": 384}),
+        (WAVE, [], {"samples": 16000}),
+        (DECODER, [], {"head": 96}),
+        (DECODER, ["--tokens", "7"], {"head": 96}),
+    ],
+)
+def test_they_are_worked_out(native, tmp_path, text, options, sizes):
+    report = assess(native, text_model(tmp_path / "m.onnx", text), "--plan-only", *options)
+    assert report["runs"] and report["dims"] == {"batch": 1, **sizes}
+
+
+def test_a_size_that_cannot_be_worked_out_is_asked_for(native, tmp_path):
+    model = text_model(tmp_path / "m.onnx", f"g(float[n] x) => (y) {{ {weight('w', 2_000_003)}  y = MatMul(x, w) }}")
+    report = assess(native, model, "--plan-only", code=2)
+    assert report["needed_dims"] == ["n"] and report["verdict"].startswith("Cannot tell")
+    assert assess(native, model, "--plan-only", "--dim", "n=2000003")["runs"]
+    assert assess(native, model, "--plan-only", "--dim", "n=5", code=1)["needed_dims"] == []

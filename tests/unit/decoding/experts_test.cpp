@@ -1,0 +1,57 @@
+#include <gtest/gtest.h>
+
+#include "onnx/memory_files.h"
+#include "support/compiled_formula.h"
+#include "support/evaluate_model.h"
+#include "support/gpu.h"
+#include "unit/decoding/decoder.h"
+
+namespace weft::test {
+namespace {
+
+using namespace ir;
+using namespace runtime;
+
+constexpr int64_t kExperts = 6, kWidth = 64, kInner = 96;
+
+ModelBuilder mixture(DType type) {
+  const auto scales = [&](const Extents& shape, uint32_t seed) {
+    HostTensor values = random_tensor(type, shape, seed);
+    for (int64_t i = 0; i < values.size(); ++i) values.set_real(i, values.real(i) * 0.03);
+    return values;
+  };
+  return ModelBuilder()
+      .input("x", type, {"tokens", kWidth})
+      .input("router", type, {"tokens", kExperts})
+      .initializer("up", random_bytes({kExperts, 2 * kInner, kWidth / 2}, 1))
+      .initializer("up_scales", scales({kExperts, 2 * kInner, kWidth / 32}, 2))
+      .initializer("down", random_bytes({kExperts, kWidth, kInner / 2}, 3))
+      .initializer("down_scales", scales({kExperts, kWidth, kInner / 32}, 4))
+      .node("com.microsoft.QMoE", {"x", "router", "up", "up_scales", "", "down", "down_scales"}, {"y"},
+            {{"k", 2},
+             {"activation_type", "swiglu"},
+             {"swiglu_fusion", 1},
+             {"block_size", 32},
+             {"normalize_routing_weights", 1}})
+      .output("y");
+}
+
+TEST(Experts, ATokenTakesFiveDispatchesAndPromptsShareAPlan) {
+  for (const DType type : {DType::f32, DType::f16}) {
+    const std::vector<std::byte> model = mixture(type).bytes();
+    const auto session =
+        Session::create(with_target(gpu(), {}), std::make_shared<onnx::MemoryFiles>(model), {.warm_up = false}).wait();
+    for (const int64_t tokens : {1, 70, 131}) {
+      const HostTensor x = random_tensor(type, {tokens, kWidth}, 5), router = random_tensor(type, {tokens, kExperts}, 6);
+      const HostTensor y = *session->run({{"x", Tensor(x)}, {"router", Tensor(router)}}, {}).wait()[0].tensor().host;
+      EXPECT_EQ(difference(y, evaluate_model(model, {x, router})[0], type), "") << tokens << " of " << name(type);
+      if (tokens == 1) {
+        EXPECT_EQ(session->stats().dispatches, 5U);
+      }
+    }
+    EXPECT_LE(session->stats().variants, 3U);
+  }
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -15,6 +15,8 @@ if(MSVC)
 else()
   add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 endif()
+# GCC takes each file of a batch for a header, and warns about its coroutines' local types.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 if(EMSCRIPTEN)
   add_compile_options(-fwasm-exceptions)
   add_link_options(-fwasm-exceptions)
@@ -54,6 +56,8 @@ target_include_directories(weft_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_D
 target_link_libraries(weft_core PUBLIC $<BUILD_INTERFACE:weft_fmt> PRIVATE $<BUILD_INTERFACE:weft_json>)
 # Every family of operators has a table of this name; a unity build gives each file's a name of its own.
 set_target_properties(weft_core PROPERTIES UNITY_BUILD_UNIQUE_ID kOperators)
+# It holds fmt's own code, which must come before any use of it.
+set_source_files_properties(src/base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(cli)

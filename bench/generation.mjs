@@ -13,10 +13,10 @@ const session = await host.createSession({
 const row = (values) => new Tensor('int64', BigInt64Array.from(values, BigInt), [1, values.length]);
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
-function feedsFor(start, end, earlier) {
+function feedsFor(start, end, earlier, tokens = request.tokens) {
   const positions = Array.from({ length: end - start }, (_, i) => start + i);
   const feeds = {
-    input_ids: row(request.tokens.slice(start, end)),
+    input_ids: row(tokens.slice(start, end)),
     attention_mask: new Tensor('int64', new BigInt64Array(end).fill(1n), [1, end]),
   };
   if (session.inputNames.includes('position_ids')) feeds.position_ids = row(positions);
@@ -47,6 +47,33 @@ async function generate(prompt) {
   return { times, logits };
 }
 
+/** Times Weft's own loop, and checks its tokens against greedy steps through `run`. */
+async function timeGenerate(prompt) {
+  const tokens = request.tokens.slice(0, prompt);
+  const times = [];
+  while (times.length <= request.rounds) {
+    tokens.length = prompt;
+    const generation = session.generate(tokens, { maxNewTokens: 2 * request.steps + 1 });
+    let start;
+    for await (const token of generation) if (tokens.push(token) === prompt + 1) start = performance.now();
+    times.push((performance.now() - start) / (2 * request.steps));
+    await generation.dispose();
+  }
+  let outputs;
+  let agrees = true;
+  for (let end = prompt; end < tokens.length; end++) {
+    const earlier = outputs;
+    outputs = await session.run(feedsFor(earlier ? end - 1 : 0, end, earlier, tokens));
+    dispose(earlier);
+    const { buffer, byteOffset, length } = outputs.logits.data.slice(-outputs.logits.dims.at(-1));
+    // Positive halves are ordered as their bits are.
+    const bits = new Int16Array(buffer, byteOffset, length);
+    agrees &&= bits.every((other) => other <= bits[tokens[end]]);
+  }
+  dispose(outputs);
+  return { generate_ms: median(times.slice(1)), generate_agrees: agrees };
+}
+
 const results = [];
 for (const prompt of request.prompts) {
   await generate(prompt);
@@ -62,6 +89,7 @@ for (const prompt of request.prompts) {
     host_mib: host.hostMebibytes(),
     stats: session.stats?.(),
     logits: file,
+    ...(session.generate ? await timeGenerate(prompt) : {}),
   });
 }
 await host.finish(results);

@@ -87,14 +87,14 @@ def measure(runner: str, shape: str, folder: Path, found: installation.Installat
     results: list[Json] = json.loads(finished.stdout.splitlines()[-1])
     for result in results:
         result["cosine"] = least_cosine(Path(result.pop("logits")), folder / f"reference.{result['prompt']}.npy")
-        result["status"] = "ok" if result["cosine"] >= LEAST_COSINE else "WRONG"
+        result["status"] = "ok" if result["cosine"] >= LEAST_COSINE and result.get("generate_agrees", True) else "WRONG"
     return results
 
 
 def table_row(result: Json) -> str:
     stats = result.get("stats", {})
     cells = [result["workload"], result["runner"], result.get("prompt", "-")]
-    cells += [f"{result[key]:.2f}" if key in result else "-" for key in ("prefill_ms", "decode_ms")]
+    cells += [f"{result[key]:.2f}" if key in result else "-" for key in ("prefill_ms", "decode_ms", "generate_ms")]
     cells += [f"{result['cosine']:.6f}" if "cosine" in result else "-", stats.get("dispatches", "-")]
     cells += [round(stats[key] / 2**20) if stats else "-" for key in ("weightBytes", "peakBytes")]
     cells += [result.get("host_mib", "-"), result.get("failure", result.get("status", "unchecked"))]
@@ -117,7 +117,9 @@ def main() -> int:
         for job in jobs:
             job.result()
 
-    print("| Model | Runner | Prompt | Prefill, ms | Token, ms | Cosine | Dispatches | Weights, MiB | Peak | Host | |")
+    print(
+        "| Model | Runner | Prompt | Prefill, ms | Token | generate | Cosine | Dispatches | Weights, MiB | Peak | Host | |"
+    )
     results: list[Json] = []
 
     def report(workload: str, runner: str, rows: list[Json]) -> None:

@@ -5,8 +5,9 @@
     tools/plans record after build/bench CASES...
     tools/plans diff before after
 
-A corpus is every model under the given folders: the benchmark's exports, weightless copies, graphs whose external data is
-missing, or test cases, which are compiled for their first inputs. A decoder is compiled for a prompt and for a token.
+A corpus is every model under the given folders: the benchmark's exports, weightless copies, graphs whose external
+data is missing, or test cases, which are compiled for their first inputs. A decoder is compiled for a prompt and for a
+token.
 """
 
 import argparse

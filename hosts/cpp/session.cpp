@@ -103,7 +103,8 @@ Generation Session::generate(const std::vector<std::vector<int64_t>>& prompts, c
   const auto set = [&](WeftGenerationOption option, auto value) {
     weft_generation_set(handle.get(), option, static_cast<double>(value));
   };
-  for (const std::vector<int64_t>& prompt : prompts) weft_generation_add_prompt(handle.get(), prompt.data(), prompt.size());
+  for (const std::vector<int64_t>& prompt : prompts)
+    weft_generation_add_prompt(handle.get(), prompt.data(), prompt.size());
   for (const int64_t token : options.stop_tokens) set(WEFT_STOP_TOKEN, token);
   set(WEFT_MAX_NEW_TOKENS, options.max_new_tokens);
   set(WEFT_TOP_K, options.top_k);

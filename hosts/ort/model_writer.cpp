@@ -14,7 +14,8 @@ using namespace onnx;
 Proto type_proto(Ort::ConstTypeInfo type) {
   if (type.GetONNXType() == ONNX_TYPE_SEQUENCE) {
     const Ort::TypeInfo element = type.GetSequenceTypeInfo().GetSequenceElementType();
-    return Proto().message(TypeProto::sequence_type, Proto().message(TypeProto::elem_type, type_proto(element.GetConst())));
+    return Proto().message(TypeProto::sequence_type,
+                           Proto().message(TypeProto::elem_type, type_proto(element.GetConst())));
   }
   if (type.GetONNXType() != ONNX_TYPE_TENSOR) return {};
   const Ort::ConstTensorTypeAndShapeInfo info = type.GetTensorTypeAndShapeInfo();
@@ -30,7 +31,9 @@ Proto type_proto(Ort::ConstTypeInfo type) {
 }
 
 Proto value_proto(Ort::ConstValueInfo value) {
-  return Proto().text(ValueInfoProto::name, value.GetName()).message(ValueInfoProto::type, type_proto(value.TypeInfo()));
+  return Proto()
+      .text(ValueInfoProto::name, value.GetName())
+      .message(ValueInfoProto::type, type_proto(value.TypeInfo()));
 }
 
 Proto tensor_header(Ort::ConstValue tensor) {
@@ -107,7 +110,8 @@ Proto WrittenModel::graph(const Region& region, const std::string& label) {
   };
   for (const Ort::ConstNode source : region.nodes) {
     std::ranges::for_each(values_read_by(source), define_if_constant);
-    proto.message(GraphProto::node, node(source, names_by_id_ && label.empty() ? std::to_string(source.GetId()) : label));
+    proto.message(GraphProto::node,
+                  node(source, names_by_id_ && label.empty() ? std::to_string(source.GetId()) : label));
   }
   for (const Ort::ConstValueInfo output : region.outputs) {
     define_if_constant(output);

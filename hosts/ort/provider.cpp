@@ -72,8 +72,8 @@ class Provider : public OrtEp {
     GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {
       return attempt([&] { static_cast<Provider*>(self)->claim(Ort::ConstGraph(graph), support); });
     };
-    Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, size_t count, OrtNodeComputeInfo** kernels,
-                 OrtNode**) noexcept {
+    Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, size_t count,
+                 OrtNodeComputeInfo** kernels, OrtNode**) noexcept {
       return attempt([&] { static_cast<Provider*>(self)->compile({graphs, count}, fused, kernels); });
     };
     ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** kernels, size_t count) noexcept {
@@ -98,14 +98,16 @@ class Provider : public OrtEp {
     const OrtNodeFusionOptions options{.ort_version_supported = ORT_API_VERSION, .drop_constant_initializers = true};
     for (const std::vector<Ort::ConstNode>& region : regions) {
       const std::vector<const OrtNode*> nodes(region.begin(), region.end());
-      Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(), nodes.size(), &options));
+      Ort::ThrowOnError(
+          Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(), nodes.size(), &options));
     }
   }
 
   void compile(std::span<const OrtGraph*> graphs, const OrtNode** fused, OrtNodeComputeInfo** kernels) const {
     std::vector<std::unique_ptr<Kernel>> made;
     for (size_t i = 0; i < graphs.size(); ++i)
-      made.push_back(std::make_unique<Kernel>(Ort::ConstGraph(graphs[i]), Ort::ConstNode(fused[i]), device_.get(), settings_));
+      made.push_back(
+          std::make_unique<Kernel>(Ort::ConstGraph(graphs[i]), Ort::ConstNode(fused[i]), device_.get(), settings_));
     for (size_t i = 0; i < graphs.size(); ++i) kernels[i] = made[i].release();
   }
 
@@ -161,7 +163,8 @@ extern "C" __attribute__((visibility("default"))) OrtStatus* CreateEpFactories(c
                                                                                OrtEpFactory** factories, size_t room,
                                                                                size_t* count) {
   const OrtApi* api = base->GetApi(ORT_API_VERSION);
-  if (api == nullptr) return base->GetApi(1)->CreateStatus(ORT_FAIL, "Weft needs ONNX Runtime 1.24 or later; upgrade it");
+  if (api == nullptr)
+    return base->GetApi(1)->CreateStatus(ORT_FAIL, "Weft needs ONNX Runtime 1.24 or later; upgrade it");
   Ort::InitApi(api);
   *count = 0;
   if (room > 0) factories[(*count)++] = weft::ort::new_factory();

@@ -99,9 +99,9 @@ class PySession {
 
   std::map<std::string, uint64_t> stats() const {
     const Stats stats = perform(*shared_, false, [&] { return shared_->session->stats(); });
-    return {{"dispatches", stats.dispatches},     {"plans", stats.plans},
-            {"pipelines", stats.pipelines},       {"weight_bytes", stats.weight_bytes},
-            {"peak_bytes", stats.peak_bytes},     {"activation_bytes", stats.activation_bytes}};
+    return {{"dispatches", stats.dispatches}, {"plans", stats.plans},
+            {"pipelines", stats.pipelines},   {"weight_bytes", stats.weight_bytes},
+            {"peak_bytes", stats.peak_bytes}, {"activation_bytes", stats.activation_bytes}};
   }
 
   std::map<std::string, Output> run(const std::map<std::string, Input>& feeds, const std::vector<std::string>& names,
@@ -121,7 +121,8 @@ class PySession {
     std::map<std::string, Output> outputs;
     for (const auto& [name, tensor] : results) {
       const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-      outputs[name] = {static_cast<int>(tensor.type()), tensor.shape(), {tensor.bytes().data(), {tensor.bytes().size()}, owner}};
+      outputs[name] = {
+          static_cast<int>(tensor.type()), tensor.shape(), {tensor.bytes().data(), {tensor.bytes().size()}, owner}};
     }
     return outputs;
   }

@@ -172,7 +172,7 @@ struct Stats {
 struct ValueInfo {
   std::string name;
   std::optional<DataType> type;
-  std::optional<Shape> shape;  // -1 for a free dimension.
+  std::optional<Shape> shape;                // -1 for a free dimension.
   std::vector<std::string> dimensions = {};  // Their names, or "".
 };
 

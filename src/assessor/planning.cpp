@@ -32,11 +32,19 @@ Task<> fill_context(Rehearsal& rehearsal, int64_t context, std::shared_ptr<runti
 // Fails as a real run would.
 Task<> rehearse(const Subject& subject, const Scenario& scenario, runtime::SessionOptions options, Outcome& outcome) {
   const uint64_t budget = options.memory_budget;
+  // After a blocked node the outputs are stand-ins, which cannot be fed back.
+  bool is_blocked = false;
+  if (options.on_node_error) {
+    options.on_node_error = [&is_blocked, hear = options.on_node_error](const onnx::Node& node, const Error& error) {
+      is_blocked = true;
+      hear(node, error);
+    };
+  }
   const std::shared_ptr<StandInDevice> device = subject.stand_in();
   Rehearsal rehearsal(subject, scenario, device);
   co_await rehearsal.load(std::move(options));
   co_await rehearsal.start();
-  if (scenario.generates()) co_await fill_context(rehearsal, scenario.context(), device);
+  if (scenario.generates() && !is_blocked) co_await fill_context(rehearsal, scenario.context(), device);
 
   outcome.plan = Plan{rehearsal.stats(), device->peak_bytes(), device->buffers_at_peak()};
   outcome.hints = rehearsal.hints().used();

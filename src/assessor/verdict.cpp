@@ -43,7 +43,8 @@ std::string format_time(double milliseconds) {
 
 std::string verdict(const Report& report) {
   if (report.needed_dims.empty()) return "The model " + predicate_of(report);
-  return format("Cannot tell whether the model will run; give the size of {}.", join(report.needed_dims, " and ", quote));
+  return format("Cannot tell whether the model will run; give the size of {}.",
+                join(report.needed_dims, " and ", quote));
 }
 
 std::string verdict(const std::vector<Report>& reports) {

@@ -53,7 +53,8 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
       if (b[i].is_constant()) dim = b[i];
     } else if (dim.hint() == 1 && is_equal(dim, 1)) {
       dim = b[i];
-    } else if (!is_equal(b[i], 1)) {
+    } else if (!is_equal(b[i], 1) &&
+               !is_equal(dim, b[i])) {  // The last question tells runtime/size_solver.h what is wrong.
       invalid("the shapes {} and {} do not broadcast together", show(a), show(b));
     }
   }

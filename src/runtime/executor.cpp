@@ -51,7 +51,8 @@ ops::Arguments arguments_of(const StageValues& values) {
   for (const ir::Bundle<StageValue>& bundle : values) {
     arguments.push_back(bundle.map([](const StageValue& item) {
       const Tensor& tensor = item.tensor;
-      return ops::Argument{tensor.dtype, &tensor.shape, tensor.host ? &*tensor.host : nullptr, item.provenance.get(), item.bounds};
+      return ops::Argument{tensor.dtype, &tensor.shape, tensor.host ? &*tensor.host : nullptr, item.provenance.get(),
+                           item.bounds};
     }));
   }
   return arguments;

@@ -45,7 +45,8 @@ struct Session::State {
   }
 
   std::optional<StageValues> run_on_host(const StageValues& arguments, const std::vector<Destination>& destinations) {
-    if (!options.allows_host || std::ranges::count(destinations, Destination::gpu) > 0 || !runner.backlog.reports().empty())
+    if (!options.allows_host || std::ranges::count(destinations, Destination::gpu) > 0 ||
+        !runner.backlog.reports().empty())
       return std::nullopt;
     const std::optional<HostPath::Results> results = host_path.run(arguments_of(arguments));
     if (!results) return std::nullopt;
@@ -61,7 +62,8 @@ struct Session::State {
     runner.resources.stats().dispatches = 0;
     if (std::optional<StageValues> results = observer == nullptr ? run_on_host(arguments, destinations) : std::nullopt)
       co_return std::move(*results);
-    Runner::Call call{&entry, std::move(arguments), std::move(destinations), std::move(abort), observer, allocate_outer};
+    Runner::Call call{&entry,   std::move(arguments), std::move(destinations), std::move(abort),
+                      observer, allocate_outer};
     co_return co_await runner.run(std::move(call));
   }
 

@@ -120,12 +120,20 @@ SolvedSizes solve_sizes(const onnx::Model& model, Sizes guesses,
       return false;  // No tensor can have such sizes.
     }
   };
+  std::set<std::string> solved;
   while (best.is_refused) {
     std::set<std::string> in_doubt;
     const std::vector<Sizes> candidates = proposals(*best.stage.symbols, guesses, in_doubt);
     const auto better = std::ranges::find_if(candidates, improves);
-    if (better == candidates.end()) return {std::move(guesses), {in_doubt.begin(), in_doubt.end()}};
-    guesses = *better;
+    if (better == candidates.end()) {
+      std::vector<std::string> unsolved;
+      std::ranges::set_difference(in_doubt, solved, std::back_inserter(unsolved));
+      if (unsolved.empty()) unsolved.assign(in_doubt.begin(), in_doubt.end());
+      return {std::move(guesses), std::move(unsolved)};
+    }
+    for (const auto& [name, size] : *better) {
+      if (std::exchange(guesses[name], size) != size) solved.insert(name);
+    }
   }
   return {std::move(guesses), {}};
 }

@@ -60,10 +60,10 @@ def check(weft, suite, cases):
     return check(weft, suite, cases[:middle]) + check(weft, suite, cases[middle:])
 
 
-def run_suite(weft, suite):
-    """Gives the outcomes by "suite/case"."""
+def run_suite(weft, suite, stride=1):
+    """Gives the outcomes of every `stride`th case, by "suite/case"."""
     assert json.loads(weft.output_of("devices", "--json")), "there is no adapter"
-    cases = sorted(model.parent for model in suite.folder().glob("*/model.onnx"))
+    cases = sorted(model.parent for model in suite.folder().glob("*/model.onnx"))[::stride]
     assert cases, f"{suite.folder()} holds no cases"
     with ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
         batches = pool.map(lambda batch: check(weft, suite, batch), batched(cases, CASES_PER_PROCESS))

@@ -29,7 +29,10 @@ test('a loop can be left for other calls and entered again, and the prompt is ta
 test('a batch gives null for a prompt that has ended', async () => {
   const steps = await all(session.generate([PROMPT, [7, 8]], { maxNewTokens: 3, stopTokens: [greedy[0]] }));
   const alone = await all(session.generate([7, 8], { maxNewTokens: 3 }));
-  assert.deepEqual(steps, [greedy[0], null, null].map((token, i) => [token, alone[i]]));
+  assert.deepEqual(
+    steps,
+    [greedy[0], null, null].map((token, i) => [token, alone[i]]),
+  );
 });
 
 test('a later turn uses the cache of an earlier one, which may then be disposed at once', async () => {

@@ -19,7 +19,9 @@ ENDLESS = """g(int64 count, float[1] x) => (y) {
 
 
 def test_the_wheel_needs_nothing_of_the_checkout_or_the_set_up(site):
-    programs = [path for path in (site / "weft/lib").iterdir() if path.is_file() and path.read_bytes()[:4] == b"\x7fELF"]
+    programs = [
+        path for path in (site / "weft/lib").iterdir() if path.is_file() and path.read_bytes()[:4] == b"\x7fELF"
+    ]
     assert len(programs) == 5
     for program in programs:
         libraries = output_of("ldd", program, env={"PATH": os.defpath})
@@ -54,7 +56,11 @@ def test_inputs_in_any_layout_from_several_threads(package, tmp_path):
 
 def test_errors_have_types(package, tmp_path):
     session = package.InferenceSession(linear_model(tmp_path / "m.onnx"))
-    for feeds, phrase in (({"x": np.ones((1, 4))}, "convert it"), ({}, "is missing"), ({"x": np.array(["a"])}, "holds")):
+    for feeds, phrase in (
+        ({"x": np.ones((1, 4))}, "convert it"),
+        ({}, "is missing"),
+        ({"x": np.array(["a"])}, "holds"),
+    ):
         with pytest.raises(package.InvalidInputError, match=phrase):
             session.run(None, feeds)
     with pytest.raises(package.InvalidModelError):
@@ -104,4 +110,7 @@ def test_the_commands(package, site, tmp_path):
 def test_the_manuals_first_example_runs(site, tmp_path, page):
     example_model(tmp_path)
     code = blocks(page, "python")[0] + "print(y.tolist())"
-    assert output_of(sys.executable, "-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": site}) == "[[1.0, 4.0, 9.0]]\n"
+    assert (
+        output_of(sys.executable, "-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": site})
+        == "[[1.0, 4.0, 9.0]]\n"
+    )

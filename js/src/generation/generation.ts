@@ -28,7 +28,7 @@ export class Generation<Step = number> implements AsyncIterable<Step> {
     this.#isBatch = Array.isArray(prompts) && isList(prompts[0]);
     this.#signal = signal;
     const request = parseRequest(this.#isBatch ? (prompts as unknown[]) : [prompts], options);
-    this.#source = start(request, from && from.#source);
+    this.#source = start(request, from === undefined ? from : from.#source);
     forgotten.register(this, this.#source, this);
   }
 

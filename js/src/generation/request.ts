@@ -23,7 +23,8 @@ export interface GenerationRequest {
   readonly settings: (readonly [number, number])[];
 }
 
-export const isList = (value: unknown): value is ArrayLike<unknown> => Array.isArray(value) || ArrayBuffer.isView(value);
+export const isList = (value: unknown): value is ArrayLike<unknown> =>
+  Array.isArray(value) || ArrayBuffer.isView(value);
 
 function tokenIds(what: string, ids: unknown): number[] {
   if (!isList(ids)) throw badInput(`${what} is not a list of token ids; pass an array of them from the tokenizer`);

@@ -47,8 +47,16 @@ function canHonour(model: Model, given: Arguments, config: Settings, length: num
 
 function optionsFor(config: Settings, given: Arguments): GenerateOptions {
   const number = (value: unknown) => (value ?? undefined) as number | undefined;
-  const sampling = { temperature: number(config.temperature) ?? 1, topK: number(config.top_k), topP: number(config.top_p) };
-  return { ...(config.do_sample ? sampling : {}), repetitionPenalty: number(config.repetition_penalty), seed: number(given.seed) };
+  const sampling = {
+    temperature: number(config.temperature) ?? 1,
+    topK: number(config.top_k),
+    topP: number(config.top_p),
+  };
+  return {
+    ...(config.do_sample ? sampling : {}),
+    repetitionPenalty: number(config.repetition_penalty),
+    seed: number(given.seed),
+  };
 }
 
 function replaceGenerate(model: Model): void {

@@ -109,7 +109,8 @@ Stripped strip(const Message& model, const std::string& file_name, const std::ma
     result.download_bytes = model.length;
     for (const auto& [location, size] : file_sizes) result.download_bytes += size;
   }
-  result.bytes = copy.message(kModelMetadata, onnx::entry_proto(kDownloadKey, std::to_string(result.download_bytes))).bytes();
+  result.bytes =
+      copy.message(kModelMetadata, onnx::entry_proto(kDownloadKey, std::to_string(result.download_bytes))).bytes();
   return result;
 }
 

@@ -30,7 +30,8 @@ void assume(const Expr& value, Test test) {
 bool has_more_atoms(const Expr& a, int& allowance) {
   for (const Term& term : a.terms()) {
     for (const AtomRef& factor : term.factors) {
-      if (--allowance < 0 || has_more_atoms(factor->dividend, allowance) || has_more_atoms(factor->divisor, allowance))
+      --allowance;
+      if (allowance < 0 || has_more_atoms(factor->dividend, allowance) || has_more_atoms(factor->divisor, allowance))
         return true;
     }
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <list>
 
 #include "runtime/generation/text_model.h"
 
@@ -45,7 +45,7 @@ class Batch {
   std::vector<Row> rows_;
   Context context_;
   Sampling sampling_;
-  std::deque<Pending> pending_;
+  std::list<Pending> pending_;
   std::vector<std::unique_ptr<Buffer>> idle_readbacks_;
   int64_t received_ = 0;
 };

@@ -70,9 +70,8 @@ void TextModel::solve_state_sizes() {
   }
   if (state_sizes_.empty()) return;
   const StageValue tokens{ir::HostTensor(token_type(), {1, kSomeTokens}), nullptr};
-  SolvedSizes solved = solve_sizes(model_, state_sizes_, [&](const Sizes& sizes) {
-    return arguments({kSomeTokens, {}}, tokens, sizes);
-  });
+  SolvedSizes solved = solve_sizes(model_, state_sizes_,
+                                   [&](const Sizes& sizes) { return arguments({kSomeTokens, {}}, tokens, sizes); });
   if (!solved.in_doubt.empty()) {
     unsupported("the size of the cache's dimension {} cannot be worked out; fix it when the session is made",
                 quote(solved.in_doubt[0]));
@@ -115,8 +114,9 @@ StageValues TextModel::arguments(const Context& context, const StageValue& token
   }
   for (size_t i = 0; i < states_.size(); ++i) {
     const onnx::ValueInfo& input = model_.graph.inputs[states_[i].input];
-    feeds[input.name] =
-        context.states.empty() ? ir::HostTensor(*input.dtype, state_shape(states_[i], rows, past, sizes)) : context.states[i];
+    feeds[input.name] = context.states.empty()
+                            ? ir::HostTensor(*input.dtype, state_shape(states_[i], rows, past, sizes))
+                            : context.states[i];
   }
   StageValues values = inputs_.accept(std::move(feeds), runner_.resources.device());
   values[token_input_].items[0].bounds = tokens.bounds;
@@ -182,8 +182,9 @@ void TextModel::check_budget(const Context& context, int64_t rows, int64_t lengt
     needed += bytes(room) + (state.grows && room == old_room ? 0 : bytes(old_room));
   }
   if (needed > memory_budget_) {
-    unsupported("a context of {} tokens needs {} with its cache, over the memory budget of {}; raise that, or use fewer",
-                length, format_bytes(needed), format_bytes(memory_budget_));
+    unsupported(
+        "a context of {} tokens needs {} with its cache, over the memory budget of {}; raise that, or use fewer",
+        length, format_bytes(needed), format_bytes(memory_budget_));
   }
 }
 
@@ -191,8 +192,9 @@ void TextModel::check_budget(const Context& context, int64_t rows, int64_t lengt
 Task<> TextModel::sample(const Draw& draw, Executor& executor, StageValues& results) {
   static const auto kFixedVector = std::make_shared<const ops::Provenance>(ops::Provenance{{""}});
   const Sampling& how = draw.sampling;
-  const std::vector<double> settings = {how.actual_temperature(), how.top_k > 0 ? static_cast<double>(how.top_k) : FLT_MAX,
-                                        how.top_p, how.repetition_penalty};
+  const std::vector<double> settings = {how.actual_temperature(),
+                                        how.top_k > 0 ? static_cast<double>(how.top_k) : FLT_MAX, how.top_p,
+                                        how.repetition_penalty};
   const StageValue logits = results[logits_output_].tensor();
   StageValues given = {logits, StageValue{ir::HostTensor::from_reals(ir::DType::f32, {4}, settings), kFixedVector},
                        StageValue{ir::HostTensor::from_integers(ir::DType::u32, {std::ssize(draw.keys)}, draw.keys)}};

@@ -4,8 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <random>
+#include <set>
 
-#include "support/compiled_formula.h"
 #include "support/evaluate_model.h"
 #include "support/model_builder.h"
 
@@ -17,15 +18,22 @@ using Ids = std::vector<int64_t>;
 
 constexpr int64_t kVocabulary = 150, kWidth = 8, kPositions = 1100;
 
+ir::HostTensor noise(const ir::Extents& shape, uint32_t seed) {
+  std::mt19937 random(seed);
+  ir::HostTensor values(DType::f32, shape);
+  for (int64_t i = 0; i < values.size(); ++i) values.set_real(i, static_cast<double>(random()) * 0x1p-31 - 1);
+  return values;
+}
+
 // The last position's logits depend on every token and its place. The head size is left free, as exporters leave it.
 std::vector<std::byte> decoder(bool is_hybrid = false) {
   test::ModelBuilder model;
   model.input("input_ids", DType::i64, {"batch", "tokens"})
       .input("position_ids", DType::i64, {"batch", "tokens"})
       .input("past.key", DType::f32, {"batch", 1, "earlier", "head"})
-      .initializer("words", test::random_tensor(DType::f32, {kVocabulary, kWidth}, 1))
-      .initializer("places", test::random_tensor(DType::f32, {kPositions, kWidth}, 2))
-      .initializer("head", test::random_tensor(DType::f32, {kWidth, kVocabulary}, 3))
+      .initializer("words", noise({kVocabulary, kWidth}, 1))
+      .initializer("places", noise({kPositions, kWidth}, 2))
+      .initializer("head", noise({kWidth, kVocabulary}, 3))
       .ints("one", {1})
       .ints("two", {2})
       .node("Gather", {"words", "input_ids"}, {"word"})
@@ -51,7 +59,9 @@ std::vector<std::byte> decoder(bool is_hybrid = false) {
 std::vector<double> next_logits(const Ids& ids) {
   Ids places(ids.size());
   std::iota(places.begin(), places.end(), 0);
-  const auto row = [](const Ids& values) { return ir::HostTensor::from_integers(DType::i64, {1, std::ssize(values)}, values); };
+  const auto row = [](const Ids& values) {
+    return ir::HostTensor::from_integers(DType::i64, {1, std::ssize(values)}, values);
+  };
   const ir::HostTensor all =
       test::evaluate_model(decoder(), {row(ids), row(places), ir::HostTensor(DType::f32, {1, 1, 0, kWidth})})[0];
   std::vector<double> logits;
@@ -62,7 +72,8 @@ std::vector<double> next_logits(const Ids& ids) {
 Ids greedy(Ids ids, size_t count, double penalty = 1) {
   for (size_t i = 0; i < count; ++i) {
     std::vector<double> logits = next_logits(ids);
-    for (const int64_t seen : std::set(ids.begin(), ids.end())) logits[seen] *= logits[seen] < 0 ? penalty : 1 / penalty;
+    for (const int64_t seen : std::set(ids.begin(), ids.end()))
+      logits[seen] *= logits[seen] < 0 ? penalty : 1 / penalty;
     ids.push_back(std::ranges::max_element(logits) - logits.begin());
   }
   return {ids.end() - static_cast<std::ptrdiff_t>(count), ids.end()};
@@ -107,7 +118,8 @@ TEST_F(Generate, GreedyTokensAreTheEvaluatorsAndLaterStepsCompileNothing) {
   const Stats before = session.stats();
   EXPECT_EQ(tokens_of(session.generate({prompt}, {.max_new_tokens = 24})), greedy(prompt, 24));
   EXPECT_EQ(session.stats().plans, before.plans);
-  EXPECT_EQ(tokens_of(session.generate({prompt}, {.max_new_tokens = 12, .repetition_penalty = 3})), greedy(prompt, 12, 3));
+  EXPECT_EQ(tokens_of(session.generate({prompt}, {.max_new_tokens = 12, .repetition_penalty = 3})),
+            greedy(prompt, 12, 3));
   EXPECT_EQ(tokens_of(session.generate({prompt}, {.max_new_tokens = 0})), Ids());
 }
 
@@ -204,7 +216,8 @@ TEST_F(Generate, GoesOnAfterAnAbort) {
 }
 
 TEST_F(Generate, RefusesWhatItCannotDo) {
-  const std::vector<std::byte> plain = test::ModelBuilder().input("x", DType::f32, {1}).node("Neg", {"x"}, {"y"}).output("y").bytes();
+  const std::vector<std::byte> plain =
+      test::ModelBuilder().input("x", DType::f32, {1}).node("Neg", {"x"}, {"y"}).output("y").bytes();
   Session no_decoder = Session::from_memory(device, {plain});
   Session small = Session::from_memory(device, {model}, {.memory_budget = 1 << 20});
   const std::pair<Generation, const char*> cases[] = {

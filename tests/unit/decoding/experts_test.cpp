@@ -42,7 +42,8 @@ TEST(Experts, ATokenTakesFiveDispatchesAndPromptsShareAPlan) {
     const auto session =
         Session::create(with_target(gpu(), {}), std::make_shared<onnx::MemoryFiles>(model), {.warm_up = false}).wait();
     for (const int64_t tokens : {1, 70, 131}) {
-      const HostTensor x = random_tensor(type, {tokens, kWidth}, 5), router = random_tensor(type, {tokens, kExperts}, 6);
+      const HostTensor x = random_tensor(type, {tokens, kWidth}, 5),
+                       router = random_tensor(type, {tokens, kExperts}, 6);
       const HostTensor y = *session->run({{"x", Tensor(x)}, {"router", Tensor(router)}}, {}).wait()[0].tensor().host;
       EXPECT_EQ(difference(y, evaluate_model(model, {x, router})[0], type), "") << tokens << " of " << name(type);
       if (tokens == 1) {

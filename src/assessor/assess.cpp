@@ -67,6 +67,7 @@ class Assessor {
       : subject_(std::move(subject)), report_(report), scenario_(graph(), subject_.options, Scenario::Guess::ones) {}
 
   Task<> make_plans() {
+    if (scenario_.guesses_cache()) scenario_ = scenario_.with_sizes(solve_guesses(subject_, scenario_).sizes);
     Outcome outcome = co_await plan(subject_, scenario_);
     if (!outcome.plan && !scenario_.guesses().empty()) co_await try_other_sizes(outcome);
     scenario_.describe(report_);

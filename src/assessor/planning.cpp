@@ -108,14 +108,16 @@ Task<Outcome> plan(const Subject& subject, Scenario scenario) {
 }
 
 runtime::SolvedSizes solve_guesses(const Subject& subject, const Scenario& scenario) {
+  constexpr int64_t kSomePast = 2;
   const onnx::Model& model = subject.model->model();
   const runtime::InputTable inputs(model.graph.inputs);
   const std::shared_ptr<StandInDevice> device = subject.stand_in();
   return runtime::solve_sizes(model, scenario.guesses(), [&](const runtime::Sizes& sizes) {
     const Scenario sized = scenario.with_sizes(sizes);
+    const int64_t past = sized.generates() ? kSomePast : sized.first_past();
     runtime::Feeds feeds;
     for (const onnx::ValueInfo& input : model.graph.inputs)
-      feeds[input.name] = sized.feed(input, sized.tokens(), sized.first_past(), true);
+      feeds[input.name] = sized.feed(input, sized.tokens(), past, true);
     return inputs.accept(std::move(feeds), *device);
   });
 }

@@ -75,6 +75,8 @@ void Scenario::choose_size(const onnx::ValueInfo& input, size_t axis, Guess gues
   } else if (decoder_ && caches().contains(input.name)) {
     given = 0;
     typical = kUsualHeadSize;
+    guess = Guess::typical;
+    guesses_cache_ = true;
   } else {
     token_dims_.insert(name);
     if (rank <= 2 && input.dtype && is_float(*input.dtype) && input.name.find("mask") == std::string::npos)

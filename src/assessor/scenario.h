@@ -23,6 +23,8 @@ class Scenario {
   Scenario with_context(int64_t context) const;
   // The sizes that may be wrong for the model: those that nobody gave, or that one option gave to several axes.
   runtime::Sizes guesses() const;
+  // Whether a cache is among them. An empty one fits whatever its other sizes, so no refusal would correct those.
+  bool guesses_cache() const { return guesses_cache_; }
   Scenario with_sizes(const runtime::Sizes& sizes) const;
 
   const std::map<std::string, int64_t>& fixed_dims() const { return fixed_; }
@@ -47,7 +49,7 @@ class Scenario {
   const onnx::Graph* graph_;
   const Options* options_;
   std::optional<Decoder> decoder_;
-  bool generates_ = false;
+  bool generates_ = false, guesses_cache_ = false;
   std::map<std::string, int64_t> fixed_;
   std::map<std::string, int64_t> sizes_;  // Of every free axis, a decoder's lengths aside.
   std::set<std::string> assumed_, batch_dims_, token_dims_;

@@ -53,7 +53,10 @@ std::optional<int64_t> size_against(const ir::Guard& guard, const std::vector<ui
     return values;
   };
   const auto breaks = [&](int64_t size) { return !guard.holds(with(size)); };
-  const auto side = [&](int64_t size) { return guard.value.evaluate(with(size)) <=> 0; };
+  const auto side = [&](int64_t size) {
+    const int64_t value = guard.value.evaluate(with(size));
+    return value < 0 ? -1 : value > 0 || guard.test == ir::Guard::Test::nonnegative ? 1 : 0;
+  };
 
   int64_t found = start + 1;
   while (found < start + kNearby && !breaks(found)) ++found;

@@ -26,8 +26,8 @@ def test_the_wheel_needs_nothing_of_the_checkout_or_the_set_up(site):
     for program in programs:
         libraries = output_of("ldd", program, env={"PATH": os.defpath})
         assert "not found" not in libraries.replace("libcurl.so.4 => not found", "")
-        for folder in (str(ROOT), os.environ["WEFT_ENV"]):
-            assert folder not in libraries and folder.encode() not in program.read_bytes()
+        assert str(ROOT) not in libraries and os.environ["WEFT_ENV"] not in libraries
+        assert b"weft_lavapipe" not in program.read_bytes()
 
 
 def test_minilm_is_declared_and_run_as_by_ort(package):

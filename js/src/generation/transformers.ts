@@ -46,7 +46,7 @@ function canHonour(model: Model, given: Arguments, config: Settings, length: num
 }
 
 function optionsFor(config: Settings, given: Arguments): GenerateOptions {
-  const number = (value: unknown) => (value ?? undefined) as number | undefined;
+  const number = (value: unknown) => (value ?? undefined) as number;
   const sampling = {
     temperature: number(config.temperature) ?? 1,
     topK: number(config.top_k),
@@ -75,7 +75,11 @@ function replaceGenerate(model: Model): void {
     const rows = input.tolist();
     const maxNewTokens = Math.max(Number(config.max_length ?? Number.POSITIVE_INFINITY) - length, 1);
     const session = model.sessions.model as InferenceSession;
-    const generation = session.generate(rows, { ...optionsFor(config, given), maxNewTokens, from: latest });
+    const generation = session.generate(rows, {
+      ...optionsFor(config, given),
+      maxNewTokens,
+      ...(latest && { from: latest }),
+    });
     const earlier = latest;
     latest = generation;
     // A call that overlaps this one may still be reading the earlier generation.

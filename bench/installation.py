@@ -41,6 +41,10 @@ class Installation:
         return self.root / "build/bench/ort-webgpu"
 
     @property
+    def weft_python(self) -> Path:
+        return self.root / "build/bench/weft-python"
+
+    @property
     def weft_package(self) -> Path:
         return self.root / "js/dist/index.cjs"
 

@@ -15,7 +15,8 @@ from .installation import Installation
 from .workload import OUTPUT, Workload
 
 Json = dict[str, Any]
-RUNNERS = ("ort-chromium", "weft-chromium", "ort", "ort-capture", "weft-node", "weft-native")
+FROM_PYTHON = ("ort-capture", "ort-cpu", "weft-python", "weft-plugin")
+RUNNERS = ("ort-chromium", "weft-chromium", "ort", "weft-node", "weft-native", *FROM_PYTHON)
 HERE = Path(__file__).parent
 
 
@@ -44,7 +45,7 @@ class Runner:
 
     @property
     def can_change_shapes(self) -> bool:
-        return self.name not in ("ort-capture", "weft-native")
+        return self.name not in (*FROM_PYTHON, "weft-native")
 
     def load(self, workload: Workload) -> Callable[[], Json]:
         """Loads the model and runs it once. What it returns then gives the times, the memory and the largest error."""
@@ -90,12 +91,13 @@ class Runner:
             "output": OUTPUT,
             "weft": self.options,
             "folder": folder.name,
+            "runner": self.name,
         }
         program = found.command(self.name, "session.mjs", request)
         environment = self._environment()
-        if self.name == "ort-capture":
-            program = [sys.executable, str(HERE / "capture.py"), program[-1]]
-            environment |= {"PYTHONPATH": str(found.ort_webgpu)}
+        if self.name in FROM_PYTHON:
+            program = [sys.executable, str(HERE / "python_session.py"), program[-1]]
+            environment |= {"PYTHONPATH": str(found.ort_webgpu if self.name == "ort-capture" else found.weft_python)}
         if self.cold:
             environment |= dict.fromkeys(("__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR"), folder.name)
         paused = process.Paused(program, environment, self.timeout)

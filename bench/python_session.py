@@ -1,18 +1,23 @@
-"""Does what session.mjs does, with ONNX Runtime's graph capture, which only its Python package offers."""
+"""Does what session.mjs does, for the runners that are called from Python."""
 
 import json
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
+
+Request = dict[str, Any]
+Feeds = dict[str, NDArray[Any]]
+Run = Callable[[], Any]
 
 
-def main(request: dict[str, Any]) -> None:
-    feeds = {given["name"]: np.load(given["file"]) for given in request["inputs"]}
+def with_graph_capture(request: Request, feeds: Feeds) -> Run:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     # As an option of the provider, this would be ignored.
@@ -27,13 +32,44 @@ def main(request: dict[str, Any]) -> None:
     for name, array in feeds.items():
         binding.bind_cpu_input(name, array)
     binding.bind_output(request["output"], "webgpu")
+
+    def run() -> Any:
+        session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()[0]
+
+    return run
+
+
+def plain_session(request: Request) -> Any:
+    if request["runner"] == "ort-cpu":
+        return onnxruntime.InferenceSession(request["model"], providers=["CPUExecutionProvider"])
+    import weft
+
+    if request["runner"] == "weft-python":
+        return weft.InferenceSession(request["model"])
+    # No figure of Weft's may come from ONNX Runtime's CPU.
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    providers = [weft.register_with_onnxruntime()]
+    return onnxruntime.InferenceSession(request["model"], options, providers=providers, enable_fallback=False)
+
+
+def load(request: Request) -> Run:
+    feeds = {given["name"]: np.load(given["file"]) for given in request["inputs"]}
+    if request["runner"] == "ort-capture":
+        return with_graph_capture(request, feeds)
+    session = plain_session(request)
+    return lambda: session.run([request["output"]], feeds)[0]
+
+
+def main(request: Request) -> None:
+    run_once = load(request)
     result = np.empty(0)
 
     def run() -> float:
         nonlocal result
         start = time.perf_counter()
-        session.run_with_iobinding(binding)
-        result = binding.copy_outputs_to_cpu()[0]
+        result = run_once()
         return (time.perf_counter() - start) * 1000
 
     for _ in range(2):

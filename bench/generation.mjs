@@ -76,6 +76,8 @@ async function timeGenerate(prompt) {
 
 const results = [];
 for (const prompt of request.prompts) {
+  // The first round compiles, and the second fits its submissions to the times of the first.
+  await generate(prompt);
   await generate(prompt);
   if (request.waits) await host.waitForTurn();
   const rounds = [];

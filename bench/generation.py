@@ -118,7 +118,7 @@ def main() -> int:
             job.result()
 
     print(
-        "| Model | Runner | Prompt | Prefill, ms | Token | generate | Cosine | Dispatches | Weights, MiB | Peak | Host | |"
+        "| Model | Runner | Prompt | Prefill, ms | Token | generate | Cosine | Dispatches | Weights | Peak | Host | |"
     )
     results: list[Json] = []
 

@@ -18,7 +18,8 @@ type Batch = Mapping[str, NDArray[Any]]
 
 def _assigned_adapter() -> str:
     """Ray numbers a node's GPUs of one make. Vulkan sees them all, whatever CUDA_VISIBLE_DEVICES says."""
-    assigned = ray.get_gpu_ids()
+    # Outside a cluster, asking would start one.
+    assigned = ray.get_gpu_ids() if ray.is_initialized() else []
     if not assigned:
         return ""
     adapters = devices()

@@ -49,7 +49,6 @@ def test_inputs_in_any_layout_from_several_threads(package, tmp_path):
     given = [x, x[::2], np.asfortranarray(x), x.astype(">f4"), x.tolist(), x[:0], frozen] * 4
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda value: session.run(["y"], {"x": value})[0], given))
-    del session
     for value, result in zip(given, results, strict=True):
         np.testing.assert_allclose(result, np.float32(value) @ WEIGHT, rtol=1e-6)
 

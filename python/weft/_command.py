@@ -18,7 +18,7 @@ _ERRORS: dict[int, type[WeftError]] = {1: UnsupportedError, 2: InvalidInputError
 
 
 def main() -> NoReturn:
-    os.execv(_PROGRAM, [_PROGRAM, *sys.argv[1:]])
+    os.execv(_PROGRAM, [str(_PROGRAM), *sys.argv[1:]])
 
 
 def _json_of(command: str, *arguments: str) -> Any:
@@ -68,4 +68,4 @@ def assess(
     flags += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
     flags += [f"--hint={node}={value}" for node, value in (hints or {}).items()]
     flags += ["--plan-only"] * plan_only
-    return dict(_json_of("assess", *flags, "--", *map(os.fspath, models)))
+    return dict(_json_of("assess", *flags, "--", *(os.fspath(model) for model in models)))

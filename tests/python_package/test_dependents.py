@@ -9,6 +9,8 @@ from manual.pages import example_model, output_of
 
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
+# These keep Ray to the loopback address.
+LOCAL_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +27,7 @@ def python():
 
 @pytest.mark.parametrize("name", ["ocr", "speech", "cluster"])
 def test_a_program_gives_the_cpus_results(python, site, tmp_path, name):
-    output_of(python, HERE / f"dependents/{name}.py", cwd=tmp_path, env=os.environ | {"PYTHONPATH": site})
+    output_of(python, HERE / f"dependents/{name}.py", cwd=tmp_path, env=os.environ | LOCAL_RAY | {"PYTHONPATH": site})
 
 
 def test_a_cpp_program_on_stock_ort(site, tmp_path):

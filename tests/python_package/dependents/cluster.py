@@ -27,8 +27,7 @@ class Mortal(example["Embedder"]):
 
 
 expected = example["Embedder"]()({"text": np.array(texts)})["embedding"]
-os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-node = {"num_cpus": 2, "num_gpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 2**27}
+node = {"num_cpus": 2, "num_gpus": 1, "object_store_memory": 2**27}
 cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
 cluster.add_node(**node)
 ray.init(address=cluster.address)

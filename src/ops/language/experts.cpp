@@ -1,3 +1,5 @@
+#include <functional>
+
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"

@@ -62,4 +62,4 @@ def test_swiftshader_compiles_many_branches_in_a_loop(tmp_path):
     done = subprocess.run(capped, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "SwiftShader" in done.stderr
-    assert any("KEY_GROUPS" in text and "else" in text for text in map(Path.read_text, tmp_path.glob("shaders/*")))
+    assert any("EXTENDS_CACHES" in text and "else" in text for text in map(Path.read_text, tmp_path.glob("shaders/*")))

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 HOSTS = ("native", "node")
+# For long tests of what the hosts share. They run in Node only with `-m slow`.
+mostly_native = pytest.mark.parametrize("weft", ["native", pytest.param("node", marks=pytest.mark.slow)], indirect=True)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from weft_cli import mostly_native
 
 from .case import read_data_sets
 from .transformer_blocks import EXPORTS, LAYERS, exported
@@ -13,6 +14,7 @@ MATMULS = 4 * LAYERS
 # Token indices, embeddings and the mask, and the product in each of the decoder's gated MLPs.
 OTHERS = {"encoder": 3, "decoder": 2 + LAYERS}
 
+pytestmark = mostly_native
 every_export = pytest.mark.parametrize("export", EXPORTS, ids=str)
 
 

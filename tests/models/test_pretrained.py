@@ -1,7 +1,10 @@
 import numpy as np
+from weft_cli import mostly_native
 
 from . import pretrained
 from .case import read_data_sets
+
+pytestmark = mostly_native
 
 
 def test_minilm_matches_ort_in_at_most_50_dispatches(weft):

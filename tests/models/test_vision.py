@@ -36,7 +36,7 @@ def assert_matches(folder, tmp_path, *options):
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), reference, atol=4e-4 * np.abs(reference).max())
 
 
-@pytest.mark.parametrize("folder", [BIREFNET, DEPTHPRO], indirect=True)
+@pytest.mark.parametrize("folder", [pytest.param(BIREFNET, marks=pytest.mark.slow), DEPTHPRO], indirect=True)
 def test_on_shrunken_limits(folder, tmp_path, monkeypatch):
     monkeypatch.setenv("WEFT_MAX_BINDING_SIZE", str(1 << 18))
     assert_matches(folder, tmp_path, "--limits", "default")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from weft_cli import mostly_native
 
 from .single_node import Fixed, assert_cases_pass, int32, integers, node, reals, scales
 
@@ -445,6 +446,7 @@ FAMILIES = {
 }
 
 
+@mostly_native
 @pytest.mark.parametrize("cases", FAMILIES.values(), ids=FAMILIES)
 def test_results_match_ort(weft, cases, tmp_path):
     assert_cases_pass(weft, cases, tmp_path)

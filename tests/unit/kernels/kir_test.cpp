@@ -41,7 +41,8 @@ TEST(KernelIr, BracketsWhatWgslDoesNotRank) {
 TEST(KernelIr, RefusesOperandsOfTwoTypes) { EXPECT_THROW(kX + real(1), Error); }
 
 TEST(KernelIr, ArithmeticKeepsItsOperandsRegisterType) {
-  const Value half = convert(kX, kF16), square = compute(ir::Fn::mul, ir::DType::f16, ir::DType::f16, {half, half});
+  const Value half = convert(kX, kF16);
+  Value square = compute(ir::Fn::mul, ir::DType::f16, ir::DType::f16, {half, half});
   EXPECT_EQ(square.type(), kF16);
   EXPECT_TRUE(wgsl::print(module_of([&](Builder&) { return square; }), {}).starts_with("enable f16;"));
   EXPECT_FALSE(wgsl::print(module_of([](Builder&) { return kX; }), {}).starts_with("enable"));

@@ -54,6 +54,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(weft_core STATIC ${core_sources} ${embedded_wgsl})
 target_include_directories(weft_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_link_libraries(weft_core PUBLIC $<BUILD_INTERFACE:weft_fmt> PRIVATE $<BUILD_INTERFACE:weft_json>)
+target_compile_definitions(weft_core PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 # Every family of operators has a table of this name; a unity build gives each file's a name of its own.
 set_target_properties(weft_core PROPERTIES UNITY_BUILD_UNIQUE_ID kOperators)
 # It holds fmt's own code, which must come before any use of it.

@@ -59,7 +59,8 @@ assessor::Options with_common_flags(assessor::Options core, const Options& optio
 
 Task<ExitCode> assess_command(Host& host, const Options& options) {
   const AssessOptions& own = options.assess;
-  if (!own.weightless.empty() && own.models.size() > 1) bad_usage("--save-weightless takes one model");
+  if (!own.weightless.empty() && (own.models.size() > 1 || assessor::is_repository(own.models[0])))
+    bad_usage("--save-weightless takes one file");
   assessor::Options core = with_common_flags(own.core, options);
   core.free_host_memory = host.free_memory();
   core.keeps_copy = !own.weightless.empty();

@@ -1,42 +1,18 @@
 #include <algorithm>
-#include <chrono>
 
 #include "cli/commands.h"
 #include "cli/feeds.h"
 #include "cli/io.h"
 #include "cli/json.h"
 #include "cli/open.h"
+#include "cli/timing.h"
 
 namespace weft::cli {
 namespace {
 
 using inspect::KernelProfile;
 
-constexpr size_t kMinTimedRuns = 3;
 constexpr size_t kMaxProfiles = 9;
-
-class Stopwatch {
- public:
-  double milliseconds() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
-  double seconds() const { return milliseconds() / 1000; }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
-// From inputs on the host to outputs on the host.
-Task<double> time_run(runtime::Session& session, const runtime::Feeds& feeds) {
-  const runtime::RunOptions all_outputs;
-  const Stopwatch stopwatch;
-  co_await session.run(feeds, all_outputs);
-  co_return stopwatch.milliseconds();
-}
 
 // Each kernel's median over a few profiles.
 Task<std::vector<KernelProfile>> profile(runtime::Session& session, const runtime::Feeds& feeds, double seconds) {
@@ -65,11 +41,7 @@ Task<Benchmark> measure(Host& host, const Options& options) {
   const runtime::Feeds feeds = make_feeds(session->inputs(), options);
   benchmark.first_run_ms = co_await time_run(*session, feeds);
 
-  std::vector<double> times;
-  const Stopwatch repeating;
-  while (times.size() < kMinTimedRuns || repeating.seconds() < options.seconds) {
-    times.push_back(co_await time_run(*session, feeds));
-  }
+  const std::vector<double> times = co_await time_runs(*session, feeds, options.seconds);
   benchmark.run_ms = median(times);
   benchmark.timed_runs = times.size();
   benchmark.stats = session->stats();

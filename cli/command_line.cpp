@@ -18,7 +18,8 @@ Task<ExitCode> dispatch(Host& host, const Options& options) {
   const std::map<std::string_view, decltype(&run_command)> commands = {
       {"run", run_command},         {"check", check_command},     {"bench", bench_command},
       {"inspect", inspect_command}, {"devices", devices_command}, {"ops", ops_command},
-      {"compare", compare_command}, {"assess", assess_command},   {"fetch", fetch_command}};
+      {"compare", compare_command}, {"assess", assess_command},   {"fetch", fetch_command},
+      {"tune", tune_command}};
   return commands.at(options.command)(host, options);
 }
 

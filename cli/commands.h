@@ -10,6 +10,7 @@ enum ExitCode : int { kSuccess = 0, kMismatchOrWillNotRun = 1, kBadUsageOrFile =
 Task<ExitCode> run_command(Host& host, const Options& options);
 Task<ExitCode> check_command(Host& host, const Options& options);
 Task<ExitCode> bench_command(Host& host, const Options& options);
+Task<ExitCode> tune_command(Host& host, const Options& options);
 Task<ExitCode> assess_command(Host& host, const Options& options);
 Task<ExitCode> inspect_command(Host& host, const Options& options);
 Task<ExitCode> compare_command(Host& host, const Options& options);

@@ -81,6 +81,7 @@ runtime::SessionOptions session_options(const Options& options) {
           .fuse = options.fuse,
           .on_warning = [](const std::string& warning) { note("Warning: {}", warning); },
           .f16_products = options.f16_products,
+          .uses_tuning = !options.repeatable,
           .preferred_schedule = options.schedule,
           .after_pass = std::getenv("WEFT_VERIFY") != nullptr ? inspect::verify : compiler::PassObserver()};
 }

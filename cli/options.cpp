@@ -59,6 +59,7 @@ void declare_global_options(CLI::App& app, Options& options, RawOptions& raw) {
       ->check(CLI::IsMember({"default"}));
   app.add_option("--memory-budget", raw.memory_budget, "The most GPU memory to use, as in 2GiB")->type_name("SIZE");
   app.add_flag("--f16-products", options.f16_products, "Let tensor cores multiply f32 matrices, rounded to f16");
+  app.add_flag("--repeatable", options.repeatable, "Ignore the schedules that were tuned on this GPU");
   app.add_option("--schedule", options.schedule, "Prefer the schedules that have these words")->type_name("WORDS");
   app.add_flag("--no-fuse", raw.no_fuse, "Compile without fusion, to narrow down a fault");
 }
@@ -109,8 +110,15 @@ void declare_commands(CLI::App& app, Options& options, RawOptions& raw) {
   bench->add_option("--seconds", options.seconds, "How long to repeat the steady run (default: 1)");
   add_json(bench);
 
+  CLI::App* tune = app.add_subcommand("tune", "Time a model's kernels on this GPU, and remember the fastest");
+  add_model(tune);
+  tune->add_option("--seconds", options.seconds, "How long to time the run before and after (default: 1)");
+  add_json(tune);
+
   CLI::App* assess = app.add_subcommand("assess", "Say whether and how fast a model will run, without its weights");
-  assess->add_option("MODEL", options.assess.models, "A path, a URL or hf:owner/name/path; several are ranked")
+  assess
+      ->add_option("MODEL", options.assess.models,
+                   "A path, a URL, hf:owner/name/path or hf:owner/name; several are ranked")
       ->required();
   add_inputs(assess);
   declare_assess_options(*assess, options.assess, raw);

@@ -25,6 +25,7 @@ struct Options {
   uint64_t memory_budget = 0;
   bool fuse = true;
   bool f16_products = false;
+  bool repeatable = false;
   std::string schedule;
   bool json = false;
 

@@ -64,10 +64,12 @@ void show_report(const Report& report) {
   for (const assessor::Blocker& blocker : report.blockers) {
     std::string message = blocker.message;
     std::ranges::replace(message, '\n', ' ');
+    if (!blocker.file.empty()) message += format(" (in {})", blocker.file);
     row("blocker", blocker.node.empty()
                        ? message
                        : format("node {} ({}): {}", quote(blocker.node), printable(blocker.op), message));
   }
+  if (!report.files.empty()) row("files", join(report.files, ", "));
   if (report.download_bytes != 0) computed("download", format_bytes(report.download_bytes));
   if (report.plan) show_plan(report);
   show_times(report);
@@ -83,7 +85,7 @@ void show_report(const Report& report) {
 void show_assessment(const std::vector<Report>& reports) {
   show("{}", assessor::verdict(reports));
   for (size_t i = 0; i < reports.size(); ++i) {
-    if (reports.size() > 1) show("\n{}. {}\n{}", i + 1, printable(reports[i].model), assessor::verdict(reports[i]));
+    if (reports.size() > 1) show("\n{}. {}\n{}", i + 1, printable(reports[i].title()), assessor::verdict(reports[i]));
     show("");
     show_report(reports[i]);
   }

@@ -82,6 +82,7 @@ bool has_right_type(const Node& node) {
            std::all_of(coordinates, node.inputs.end(), has_type(DType::i32));
   }
   if (node.op == Op::sort || node.op == Op::suppress) return node.dtype == DType::i32;
+  if (is_linear_recurrence(node)) return std::ranges::all_of(node.inputs, has_type(DType::f32));
   if (node.op != Op::elementwise) return std::ranges::all_of(node.inputs, has_type(node.dtype));
   if (node.fn() <= Fn::bitcast) return node.inputs.size() == 1;
   const DType type = node.inputs.back()->dtype;

@@ -81,6 +81,7 @@ void weft_call_set(WeftCall* call, WeftOption option, double value) {
     case WEFT_SECONDS: options.seconds = value; break;
     case WEFT_FREE_HOST_MEMORY: options.free_host_memory = count; break;
     case WEFT_WEIGHTLESS: options.keeps_copy = value != 0; break;
+    case WEFT_REPEATABLE: call->is_repeatable = value != 0; break;
   }
   // clang-format on
 }

@@ -61,7 +61,7 @@ struct WeftCall {
   WeftListener listener{};
   std::shared_ptr<std::atomic<bool>> aborted = std::make_shared<std::atomic<bool>>(false);
   weft::assessor::Options options;  // Loads take the ones that apply.
-  bool allows_host = false;
+  bool allows_host = false, is_repeatable = false;
   weft::runtime::RunOptions run;
 
   WeftStatus status = WEFT_OK;

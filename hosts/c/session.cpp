@@ -25,9 +25,11 @@ Task<> load(WeftCall& call, WeftSession& session, WeftDevice device, WeftModel m
   runtime::SessionOptions options{.dims = call.options.dims,
                                   .memory_budget = call.options.memory_budget,
                                   .fuse = call.options.fuse,
+                                  .adapts = !call.is_repeatable,
                                   .abort = call.aborted,
                                   .allows_host = call.allows_host,
-                                  .f16_products = call.options.f16_products};
+                                  .f16_products = call.options.f16_products,
+                                  .uses_tuning = !call.is_repeatable};
   const WeftListener listener = call.listener;
   if (listener.on_progress != nullptr)
     options.on_progress = [listener](uint64_t loaded, uint64_t total) {
@@ -41,13 +43,22 @@ Task<> load(WeftCall& call, WeftSession& session, WeftDevice device, WeftModel m
   session.outputs = describe_values(session.session->outputs());
 }
 
+runtime::Session& loaded(const WeftSession& session) {
+  if (!session.session) fail(ErrorKind::bad_input, "the session holds no model; load one first");
+  return *session.session;
+}
+
+Task<> improve(WeftCall& call, WeftSession& session, bool does_all) {
+  Task<> work = does_all ? loaded(session).tune(call.aborted) : loaded(session).improve();
+  co_await work;
+}
+
 Task<> run(WeftCall& call, WeftSession& session, WeftFeeds& feeds) {
   runtime::RunOptions options = call.run;
   call.run.fetches.clear();
   call.run.keep_on_gpu.clear();
   options.abort = call.aborted;
-  if (!session.session) fail(ErrorKind::bad_input, "the session holds no model; load one first");
-  std::vector<runtime::Datum> results = co_await session.session->run(feeds.take(), options);
+  std::vector<runtime::Datum> results = co_await loaded(session).run(feeds.take(), options);
   for (size_t i = 0; i < results.size(); ++i) {
     const std::string& name = options.fetches.empty() ? session.session->outputs()[i].name : options.fetches[i];
     auto& output = call.outputs.emplace_back(nullptr, weft_tensor_free);
@@ -121,4 +132,19 @@ WeftStats weft_session_stats(const WeftSession* session) {
 WeftStatus weft_session_run(WeftCall* call, WeftSession* session, WeftFeeds* feeds) {
   const auto held = c::wait_for(session->turn);
   return c::perform(*call, run(*call, *session, *feeds));
+}
+
+WeftStatus weft_session_tune(WeftCall* call, WeftSession* session) {
+  const auto held = c::wait_for(session->turn);
+  return c::perform(*call, improve(*call, *session, true));
+}
+
+WeftStatus weft_session_improve(WeftCall* call, WeftSession* session) {
+  const auto held = c::wait_for(session->turn);
+  return c::perform(*call, improve(*call, *session, false));
+}
+
+bool weft_session_can_improve(const WeftSession* session) {
+  const auto held = c::wait_for(session->turn);
+  return session->session && session->session->can_improve();
 }

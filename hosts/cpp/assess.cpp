@@ -10,7 +10,8 @@ Assessment read_assessment(const nlohmann::ordered_json& json, const WeftCall* c
   Assessment result{.runs = json["runs"].get<bool>(),
                     .verdict = text(json["verdict"]),
                     .model = text(json["model"]),
-                    .json = json.dump()};
+                    .json = json.dump(),
+                    .dtype = json.value("dtype", "")};
   for (const auto& blocker : json["blockers"])
     result.blockers.push_back({text(blocker["node"]), text(blocker["op"]), text(blocker["message"])});
   for (const auto& figure : json["basis"].items()) {

@@ -37,6 +37,7 @@ struct Session::State {
     call.set_common(options);
     call.on_progress = options.on_progress;
     call.on_warning = options.on_warning;
+    weft_call_set(call.get(), WEFT_REPEATABLE, options.repeatable);
     weft_call_set(call.get(), WEFT_KEEP_STATE_ON_GPU, true);
     call.check(weft_session_load(call.get(), handle.get(), cpp::Access::handle(device), model));
   }
@@ -126,6 +127,8 @@ std::vector<int64_t> Generation::next() {
 }
 
 size_t Generation::reused_tokens() const { return weft_generation_reused_tokens(state_->handle.get()); }
+
+void Session::tune() { state_->call.check(weft_session_tune(state_->call.get(), state_->handle.get())); }
 
 void Session::abort() { weft_call_abort(state_->call.get()); }
 

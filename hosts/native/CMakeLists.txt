@@ -5,7 +5,7 @@ find_file(WEFT_SOFTWARE_DRIVER weft_lavapipe.json PATH_SUFFIXES vulkan PATHS ${C
   DOC "The Vulkan driver to use on a machine that has no other")
 
 add_library(weft_native STATIC abort_guard.cpp adapters.cpp device_errors.cpp kept_shaders.cpp local_files.cpp
-                               free_memory.cpp remote_ranges.cpp wgpu_device.cpp)
+                               free_memory.cpp records.cpp remote_ranges.cpp wgpu_device.cpp)
 target_include_directories(weft_native PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/hosts>)
 target_include_directories(weft_native SYSTEM PRIVATE ${WGPU_INCLUDE_DIR})
 target_link_libraries(weft_native PUBLIC weft_core PRIVATE ${WGPU_LIBRARY} Threads::Threads)
@@ -31,6 +31,6 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(CURL 7.87 REQUIRED)
   add_executable(weft-fetch fetch/address.cpp fetch/cache.cpp fetch/download.cpp fetch/exchange.cpp fetch/main.cpp
                             fetch/patience.cpp fetch/ranges.cpp)
-  target_include_directories(weft-fetch PRIVATE ..)
+  target_include_directories(weft-fetch PRIVATE .. ../../src)
   target_link_libraries(weft-fetch PRIVATE CURL::libcurl)
 endif()

@@ -47,7 +47,8 @@ Adapter describe(WGPUAdapter handle) {
                   {.name = to_string(info.device),
                    .vendor = vendor.name,
                    .backend = backend_name(info.backendType),
-                   .software = info.adapterType == WGPUAdapterType_CPU}};
+                   .software = info.adapterType == WGPUAdapterType_CPU,
+                   .target = {.model = ir::DeviceModel::of_vendor(vendor.name)}}};
   wgpuAdapterInfoFreeMembers(info);
   return adapter;
 }

@@ -9,6 +9,7 @@
 
 #include "native/abort_guard.h"
 #include "native/kept_shaders.h"
+#include "native/records.h"
 
 namespace weft::native {
 namespace {
@@ -159,6 +160,11 @@ void WgpuDevice::write(runtime::BufferId buffer, uint64_t offset, std::span<cons
 }
 
 runtime::PipelineId WgpuDevice::compile(const std::string& wgsl, std::span<const Access> layout) {
+  join_compilations(std::max(std::thread::hardware_concurrency(), 1U) - 1);
+  return compilations_.emplace_back(compile_aside(wgsl, layout));
+}
+
+runtime::PipelineId WgpuDevice::compile_aside(const std::string& wgsl, std::span<const Access> layout) {
   keep_shader_if_asked(wgsl);
   std::vector<WGPUBindGroupLayoutEntry> entries;
   for (const Access access : layout) {
@@ -168,20 +174,28 @@ runtime::PipelineId WgpuDevice::compile(const std::string& wgsl, std::span<const
   }
   const WGPUBindGroupLayoutDescriptor descriptor{.entryCount = entries.size(), .entries = entries.data()};
   WGPUBindGroupLayout group = wgpuDeviceCreateBindGroupLayout(device_.get(), &descriptor);
-  const runtime::PipelineId id = pipelines_.add({.layout = own(group)});
-  join_compilations(std::max(std::thread::hardware_concurrency(), 1U) - 1);
-  compilations_.push_back({id, std::async(std::launch::async, build_pipeline, device_.get(), group, wgsl)});
-  return id;
+  return pipelines_.add({.layout = own(group),
+                         .compilation = std::async(std::launch::async, build_pipeline, device_.get(), group, wgsl)});
+}
+
+bool WgpuDevice::is_compiling(runtime::PipelineId pipeline) {
+  const auto& compilation = pipelines_[pipeline].compilation;
+  return compilation.valid() && compilation.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+}
+
+WGPUComputePipeline WgpuDevice::compiled(runtime::PipelineId pipeline) {
+  Pipeline& found = pipelines_[pipeline];
+  if (found.compilation.valid()) found.handle = found.compilation.get();
+  return found.handle.get();
 }
 
 void WgpuDevice::join_compilations(size_t leave) {
-  for (; compilations_.size() > leave; compilations_.pop_front()) {
-    pipelines_[compilations_.front().id].handle = compilations_.front().result.get();
-  }
+  for (; compilations_.size() > leave; compilations_.pop_front()) compiled(compilations_.front());
 }
 
 void WgpuDevice::release_pipeline(runtime::PipelineId pipeline) {
-  join_compilations(0);
+  compiled(pipeline);
+  std::erase(compilations_, pipeline);
   pipelines_.remove(pipeline);
 }
 
@@ -210,9 +224,17 @@ Task<> WgpuDevice::settle() {
   co_return;
 }
 
+Task<> WgpuDevice::settle_pipeline(runtime::PipelineId pipeline) {
+  compiled(pipeline);
+  co_return;
+}
+
+Task<std::string> WgpuDevice::load_record(std::string name) { co_return read_record(name); }
+
+void WgpuDevice::save_record(const std::string& name, const std::string& text) { write_record(name, text); }
+
 void WgpuDevice::encode_pass(WGPUCommandEncoder encoder, std::span<const Dispatch> dispatches,
                              const WGPUComputePassTimestampWrites* timestamps) {
-  join_compilations(0);
   const WGPUComputePassDescriptor descriptor{.timestampWrites = timestamps};
   const auto pass = own(wgpuCommandEncoderBeginComputePass(encoder, &descriptor));
   runtime::PipelineId current = 0;
@@ -222,7 +244,7 @@ void WgpuDevice::encode_pass(WGPUCommandEncoder encoder, std::span<const Dispatc
     if (std::ranges::any_of(group.buffers, [](const auto& buffer) { return buffer.expired(); })) {
       errors_.record("a kernel uses a buffer that was destroyed");
     }
-    if (pipeline != current) wgpuComputePassEncoderSetPipeline(pass.get(), pipelines_[pipeline].handle.get());
+    if (pipeline != current) wgpuComputePassEncoderSetPipeline(pass.get(), compiled(pipeline));
     current = pipeline;
     wgpuComputePassEncoderSetBindGroup(pass.get(), 0, group.handle.get(), 0, nullptr);
     wgpuComputePassEncoderDispatchWorkgroups(pass.get(), workgroups[0], workgroups[1], 1);

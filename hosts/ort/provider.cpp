@@ -136,7 +136,9 @@ OrtEpFactory* new_factory() {
   factory->GetSupportedDevices = offer_devices;
   factory->CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*, size_t,
                          const OrtSessionOptions* options, const OrtLogger* logger, OrtEp** provider) noexcept {
-    return attempt([&] { *provider = new Provider(settings_of(Ort::ConstSessionOptions(options)), logger); });
+    return attempt([&] {
+      *provider = std::make_unique<Provider>(settings_of(Ort::ConstSessionOptions(options)), logger).release();
+    });
   };
   factory->ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept { delete static_cast<Provider*>(provider); };
   factory->CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,

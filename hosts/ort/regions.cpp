@@ -57,11 +57,12 @@ NodeIds refused_nodes(const Region& region, const std::vector<Ort::OperatorSet>&
   const std::optional<runtime::StageValues> guessed = inputs.guess({});
   NodeIds refused;
   if (!guessed) return refused;
-  ops::lower(model, ops::entry_stage(model.graph), runtime::arguments_of(*guessed), {},
-             [&](const onnx::Node& node, const Error& error) {
-               if (error.kind() == ErrorKind::unsupported || error.code() == ErrorCode::malformed_node)
-                 refused.insert(std::stoul(node.name));
-             });
+  const auto note_refusal = [&](const onnx::Node& node, const Error& error) {
+    if (error.kind() == ErrorKind::unsupported || error.code() == ErrorCode::malformed_node)
+      refused.insert(std::stoul(node.name));
+  };
+  ops::lower(model, ops::entry_stage(model.graph), runtime::arguments_of(*guessed), {.on_node_error = note_refusal})
+      .wait();
   return refused;
 }
 

@@ -77,9 +77,10 @@ std::vector<Declaration> declarations(const std::vector<ValueInfo>& values) {
 class PySession {
  public:
   PySession(const Device& device, const std::variant<nb::bytes, std::string>& model,
-            const std::map<std::string, int64_t>& dims, uint64_t memory_budget, bool f16_products,
+            const std::map<std::string, int64_t>& dims, uint64_t memory_budget, bool f16_products, bool repeatable,
             nb::handle on_progress) {
-    SessionOptions options{.dims = dims, .memory_budget = memory_budget, .f16_products = f16_products};
+    SessionOptions options{
+        .dims = dims, .memory_budget = memory_budget, .f16_products = f16_products, .repeatable = repeatable};
     options.on_warning = [shared = shared_.get()](const std::string& text) { shared->warnings.push_back(text); };
     options.on_progress = [on_progress](uint64_t loaded, uint64_t total) {
       const nb::gil_scoped_acquire acquired;
@@ -127,6 +128,13 @@ class PySession {
     return outputs;
   }
 
+  void tune(bool is_main_thread) const {
+    perform(*shared_, is_main_thread, [&] {
+      shared_->session->tune();
+      return true;
+    });
+  }
+
   PyGeneration generate(const std::vector<std::vector<int64_t>>& prompts, GenerateOptions options,
                         const PyGeneration* earlier) const {
     options.from = earlier != nullptr ? earlier->generation.get() : nullptr;
@@ -146,7 +154,7 @@ void raise_own_error(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Exception& error) {
     const nb::object type = nb::module_::import_("weft._errors").attr(kNames[static_cast<size_t>(error.kind())]);
-    const std::string_view message = error.what();
+    const std::string message = error.what();
     PyErr_SetObject(type.ptr(), nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace")).ptr());
   }
 }
@@ -181,12 +189,13 @@ void define(nb::module_& module) {
 
   nb::class_<PySession>(module, "Session")
       .def(nb::init<const Device&, const std::variant<nb::bytes, std::string>&, const std::map<std::string, int64_t>&,
-                    uint64_t, bool, nb::handle>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+                    uint64_t, bool, bool, nb::handle>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("inputs", &PySession::inputs)
       .def("outputs", &PySession::outputs)
       .def("stats", &PySession::stats)
       .def("run", &PySession::run)
+      .def("tune", &PySession::tune)
       .def("generate", &PySession::generate, nb::arg(), nb::arg(), nb::arg().none());
 }
 

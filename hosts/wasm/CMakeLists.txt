@@ -13,12 +13,12 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtime/host/host_kernels.
 # Little of a load's time is spent in these, so they are compiled for the least size.
 get_target_property(hot_sources weft_core SOURCES)
 set(cold_sources ${hot_sources})
-set(cold_folders "/src/(assessor|inspect|ops)/")
+set(cold_folders "/src/(assessor|inspect|ops|runtime/tuning)/")
 list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
 list(FILTER hot_sources EXCLUDE REGEX ${cold_folders})
 add_library(weft_cold OBJECT ${cold_sources})
 target_compile_options(weft_cold PRIVATE -Oz)
-target_compile_definitions(weft_cold PRIVATE FMT_USE_LOCALE=0)
+target_compile_definitions(weft_cold PRIVATE FMT_USE_LOCALE=0 WEFT_VERSION="${PROJECT_VERSION}")
 target_include_directories(weft_cold PRIVATE ../../src)
 target_link_libraries(weft_cold PRIVATE weft_fmt weft_json)
 set_target_properties(weft_cold PROPERTIES UNITY_BUILD_UNIQUE_ID kOperators)
@@ -37,8 +37,8 @@ target_link_libraries(weft_c PUBLIC weft_core)
 # The functions of weft/weft_c.h that js/src/core/exports.ts lists.
 set(c_exports assess assess_for_profile call_abort call_fetch call_fix_dimension call_free call_hint call_keep_on_gpu
               call_set device_free feeds_free feeds_new generation_add_prompt generation_free generation_new
-              generation_next generation_reused_tokens generation_set model_free session_free session_load session_new session_run
-              tensor_download tensor_free)
+              generation_next generation_reused_tokens generation_set model_free session_can_improve session_free session_improve
+              session_load session_new session_run session_tune tensor_download tensor_free)
 list(TRANSFORM c_exports PREPEND _weft_)
 list(JOIN c_exports , c_exports)
 

@@ -24,7 +24,9 @@ void WEFT_IMPORT(destroy_buffer)(uint32_t device, uint32_t buffer);
 void WEFT_IMPORT(write_buffer)(uint32_t device, uint32_t buffer, double offset, const std::byte* bytes, size_t size);
 void WEFT_IMPORT(upload)(uint32_t device, uint32_t buffer, double offset, uint32_t files, uint32_t file,
                          double file_offset, double length, Signal* done);
-uint32_t WEFT_IMPORT(compile)(uint32_t device, const char* wgsl, const runtime::Access* layout, size_t count);
+uint32_t WEFT_IMPORT(compile)(uint32_t device, const char* wgsl, const runtime::Access* layout, size_t count,
+                              bool is_aside);
+bool WEFT_IMPORT(is_compiling)(uint32_t device, uint32_t pipeline);
 void WEFT_IMPORT(release_pipeline)(uint32_t device, uint32_t pipeline);
 uint32_t WEFT_IMPORT(bind)(uint32_t device, uint32_t pipeline, const runtime::BufferRange* ranges, size_t count);
 void WEFT_IMPORT(release_bind_group)(uint32_t device, uint32_t bind_group);
@@ -38,6 +40,10 @@ void WEFT_IMPORT(read_buffer)(uint32_t device, const runtime::BufferRange* range
 void WEFT_IMPORT(finish)(uint32_t device, Signal* done);
 void WEFT_IMPORT(time)(uint32_t device, const runtime::Dispatch* dispatches, size_t count, double* milliseconds,
                        Signal* done);
+
+// Gives the text to weft_js_set_text.
+void WEFT_IMPORT(load_record)(const char* name, std::string* text, Signal* done);
+void WEFT_IMPORT(save_record)(const char* name, const char* text);
 
 // Writes the file's number, then its length.
 void WEFT_IMPORT(open_file)(uint32_t files, const char* location, double* result, Signal* done);

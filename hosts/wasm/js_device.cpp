@@ -37,8 +37,14 @@ Task<> JsDevice::upload(BufferId buffer, uint64_t offset, onnx::Files& files, on
 }
 
 PipelineId JsDevice::compile(const std::string& wgsl, std::span<const Access> layout) {
-  return js::compile(id_, wgsl.c_str(), layout.data(), layout.size());
+  return js::compile(id_, wgsl.c_str(), layout.data(), layout.size(), false);
 }
+
+PipelineId JsDevice::compile_aside(const std::string& wgsl, std::span<const Access> layout) {
+  return js::compile(id_, wgsl.c_str(), layout.data(), layout.size(), true);
+}
+
+bool JsDevice::is_compiling(PipelineId pipeline) { return js::is_compiling(id_, pipeline); }
 
 void JsDevice::release_pipeline(PipelineId pipeline) { js::release_pipeline(id_, pipeline); }
 
@@ -89,9 +95,23 @@ Task<std::vector<double>> JsDevice::time(std::span<const Dispatch> dispatches) {
   co_return milliseconds;
 }
 
+Task<std::string> JsDevice::load_record(std::string name) {
+  std::string text;
+  Signal done;
+  js::load_record(name.c_str(), &text, &done);
+  co_await done;
+  co_return text;
+}
+
+void JsDevice::save_record(const std::string& name, const std::string& text) {
+  js::save_record(name.c_str(), text.c_str());
+}
+
+void WEFT_EXPORT(weft_js_set_text)(std::string* text, const char* value) { *text = value; }
+
 DeviceInfo* WEFT_EXPORT(weft_js_info_new)(const char* name, const char* vendor, const char* backend, bool software,
                                           bool timestamps) {
-  return new DeviceInfo{name, vendor, backend, software, timestamps};
+  return new DeviceInfo{name, vendor, backend, software, timestamps, {.model = ir::DeviceModel::of_vendor(vendor)}};
 }
 
 void WEFT_EXPORT(weft_js_info_set_limits)(DeviceInfo* info, double buffer_size, double binding_size,

@@ -20,6 +20,8 @@ class JsDevice final : public runtime::Device {
   void write(runtime::BufferId buffer, uint64_t offset, std::span<const std::byte> bytes) override;
   Task<> upload(runtime::BufferId buffer, uint64_t offset, onnx::Files& files, onnx::FileRange range) override;
   runtime::PipelineId compile(const std::string& wgsl, std::span<const runtime::Access> layout) override;
+  runtime::PipelineId compile_aside(const std::string& wgsl, std::span<const runtime::Access> layout) override;
+  bool is_compiling(runtime::PipelineId pipeline) override;
   void release_pipeline(runtime::PipelineId pipeline) override;
   runtime::BindGroupId bind(runtime::PipelineId pipeline, std::span<const runtime::BufferRange> bindings) override;
   void release_bind_group(runtime::BindGroupId bind_group) override;
@@ -30,6 +32,8 @@ class JsDevice final : public runtime::Device {
   Task<> read(std::span<const runtime::BufferRange> ranges, std::span<std::byte* const> destinations) override;
   Task<> finish() override;
   Task<std::vector<double>> time(std::span<const runtime::Dispatch> dispatches) override;
+  Task<std::string> load_record(std::string name) override;
+  void save_record(const std::string& name, const std::string& text) override;
 
  private:
   uint32_t id_;

@@ -152,6 +152,8 @@ struct SessionOptions {
   std::function<void(uint64_t loaded_bytes, uint64_t total_bytes)> on_progress = {};
   // Hears of what is slow but right, such as compiling again for every call.
   std::function<void(const std::string& text)> on_warning = {};
+  // Keeps to one plan for each size, and ignores tuning, so that equal inputs give equal bits.
+  bool repeatable = false;
 };
 
 // A model in memory. It is not copied, and is needed only until the session has been made.
@@ -224,6 +226,8 @@ class Session {
   Tensors run(const Tensors& inputs, const std::vector<std::string>& outputs = {}, Location location = Location::host);
   // Each prompt is a list of token ids. The work is done as the result is asked for tokens.
   Generation generate(const std::vector<std::vector<int64_t>>& prompts, const GenerateOptions& options = {});
+  // Times the kernels that have run, remembers the fastest for this GPU, and compiles plans that serve any size.
+  void tune();
   // Makes the run or step in progress, or else the next one, throw soon. Any thread may call this.
   void abort();
 
@@ -267,11 +271,12 @@ struct Assessment {
   std::map<std::string, double> figures = {};  // By their keys in the JSON: "total_bytes", "run_ms", ...
   std::string json;                            // All that `weft assess --json` prints.
   std::vector<std::byte> weightless = {};
+  std::string dtype = {};                 // Of a repository: the type to fetch.
   std::vector<Assessment> variants = {};  // Of several models, the best first. The other fields describe that one.
 };
 
-// Says whether, in how much memory and how fast a model will run, without its weights. Each model is a path, a URL or
-// hf:owner/name/path; several are ranked.
+// Says whether, in how much memory and how fast a model will run, without its weights. Each model is a path, a URL,
+// hf:owner/name/path or the whole repository hf:owner/name; several are ranked.
 Assessment assess(const Device& device, const std::vector<std::string>& models, const AssessOptions& options = {});
 // Only plans, and needs no GPU.
 Assessment assess(const std::vector<std::string>& models, const AssessOptions& options = {});

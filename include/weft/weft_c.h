@@ -102,6 +102,8 @@ typedef enum WeftOption {
   WEFT_SECONDS,           // The time budget for running kernels; 3 by default.
   WEFT_FREE_HOST_MEMORY,  // The bytes that a software device could take. The native host finds them itself.
   WEFT_WEIGHTLESS,        // Makes a small copy of each model, which is assessed alike.
+  // For loading.
+  WEFT_REPEATABLE,  // Keeps to one plan for each size, and ignores tuning, so that equal inputs give equal bits.
 } WeftOption;
 
 // The listener, which may be null, is copied.
@@ -148,6 +150,12 @@ const WeftValueInfo* weft_session_inputs(const WeftSession* session, size_t* cou
 const WeftValueInfo* weft_session_outputs(const WeftSession* session, size_t* count);
 WeftStats weft_session_stats(const WeftSession* session);
 WeftStatus weft_session_run(WeftCall* call, WeftSession* session, WeftFeeds* feeds);
+// Makes later runs faster, by compiling plans for more sizes and timing the kernels that have run. The first does all
+// of that work. The second does a few milliseconds of it, for a program with idle time, while the third says there is
+// any.
+WeftStatus weft_session_tune(WeftCall* call, WeftSession* session);
+WeftStatus weft_session_improve(WeftCall* call, WeftSession* session);
+bool weft_session_can_improve(const WeftSession* session);
 
 // A decoder's continuation of some prompts, sampled on the GPU. It holds their caches, and not the session.
 typedef struct WeftGeneration WeftGeneration;

@@ -59,13 +59,19 @@ export interface AssessedFigures {
   tokensPerSecond?: number;
 }
 
+export type RepositoryType = 'fp32' | 'fp16' | 'q8' | 'int8' | 'uint8' | 'bnb4' | `q${1 | 2 | 4}${'' | 'f16'}`;
+
 export interface Assessment extends AssessedFigures {
   runs: boolean;
   /** One sentence. */
   verdict: string;
   model: string;
   device: string;
-  blockers: { node: string | null; op: string | null; message: string }[];
+  blockers: { node: string | null; op: string | null; message: string; file?: string }[];
+  /** Of a repository: the type to fetch, the files that a pipeline loads in it, and the options for `pipeline`. */
+  dtype?: RepositoryType;
+  files?: string[];
+  options?: { dtype: RepositoryType; device: 'webgpu' };
   basis: { [Figure in keyof AssessedFigures]: 'computed' | 'measured' | 'extrapolated' };
   memoryBudget?: number;
   tokens?: number;

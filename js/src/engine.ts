@@ -12,6 +12,7 @@ export interface Engine {
   profile(feeds: Feeds): Promise<KernelProfile[]>;
   /** Only Weft generates. */
   generate?(request: GenerationRequest, earlier?: TokenSource): TokenSource;
+  tune?(signal?: AbortSignal): Promise<unknown>;
   /** For ONNX Runtime's own profiler. */
   endProfiling?(): void;
   stats(): Stats;

@@ -110,6 +110,12 @@ export class InferenceSession {
     return this.#engine.profile(this.#accept(feeds));
   }
 
+  /** Does now what a session otherwise does in idle time: it times the kernels that have run, and plans for other sizes. */
+  async tune({ signal }: Pick<RunOptions, 'signal'> = {}): Promise<void> {
+    this.#checkAlive();
+    await this.#engine.tune?.(signal);
+  }
+
   /** Until `endProfiling`, each run's kernels go to `env.webgpu.profiling.ondata`. */
   startProfiling(): void {
     this.#isProfiling = true;

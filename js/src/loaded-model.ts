@@ -72,6 +72,7 @@ export async function loadModel(model: FileLike, options: SessionOptions, earlie
     fuse: weft.fuse ?? true,
     allowHost: !options.executionProviders?.length,
     f16Products: options.f16Products === true,
+    repeatable: options.repeatable === true,
   });
 
   const session = wasm.weft_session_new();

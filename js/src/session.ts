@@ -1,13 +1,13 @@
 import { RecentMirrors } from './cache-mirror.js';
-import type { Call } from './core/call.js';
+import { Call } from './core/call.js';
 import type { Engine } from './engine.js';
 import { TakenFeeds } from './feeds.js';
 import { fill, outputsKeptOnGpu, type RunRequest } from './fetches.js';
 import { isDurable, type Versions } from './files/model-files.js';
 import type { GenerationRequest } from './generation/request.js';
 import { type GenerationHost, TokenSource } from './generation/token-source.js';
+import { IdleWork } from './idle-work.js';
 import { type LoadedModel, loadModel, ownDevice, unloadModel } from './loaded-model.js';
-import { Queue } from './queue.js';
 import type { Feeds, FileLike, KernelProfile, Outputs, SessionOptions, Stats, ValueMetadata } from './types.js';
 
 const forgotten = new FinalizationRegistry(unloadModel);
@@ -39,7 +39,14 @@ export class WeftSession implements Engine {
   readonly #outputNames: readonly string[];
   readonly #keptOnGpu: ReadonlySet<string>;
   readonly #mirrors = new RecentMirrors();
-  readonly #queue = new Queue();
+  readonly #idleWork = new IdleWork({
+    canImprove: () => {
+      const { core, gpu } = this.#model.caller.device;
+      return !core.crashed && !gpu.lost && core.wasm.weft_session_can_improve(this.#model.session) !== 0;
+    },
+    improve: () => this.#improve('weft_session_improve'),
+  });
+  readonly #queue = this.#idleWork.queue;
   readonly #generationHost: GenerationHost = {
     queue: this.#queue,
     sources: new Set(),
@@ -71,6 +78,7 @@ export class WeftSession implements Engine {
   static borrow(loaded: LoadedModel, options: SessionOptions): WeftSession {
     const session = new WeftSession(loaded, new Uint8Array(), options);
     forgotten.unregister(session);
+    session.#idleWork.stop();
     return session;
   }
 
@@ -95,12 +103,20 @@ export class WeftSession implements Engine {
     return new TokenSource(this.#generationHost, request, earlier);
   }
 
+  tune(signal?: AbortSignal): Promise<unknown> {
+    return this.#queue.add(async () => {
+      await this.#recover();
+      return this.#improve('weft_session_tune', signal);
+    });
+  }
+
   stats(): Stats {
     const { wasm, heap } = this.#model.caller.device.core;
     return JSON.parse(heap.readText(wasm.weft_js_session_stats(this.#model.session)));
   }
 
   release(): Promise<void> {
+    this.#idleWork.stop();
     this.#released ??= this.#queue.add(async () => this.#unload());
     return this.#released;
   }
@@ -110,6 +126,13 @@ export class WeftSession implements Engine {
     this.#mirrors.replace([]);
     for (const source of this.#generationHost.sources) source.freeNow();
     unloadModel(this.#model);
+  }
+
+  async #improve(how: 'weft_session_improve' | 'weft_session_tune', signal?: AbortSignal): Promise<unknown> {
+    const { caller, session } = this.#model;
+    if (caller.device.gpu.lost) throw caller.device.gpu.lost;
+    const call = new Call(caller);
+    return call.perform(() => caller.device.core.wasm[how](call.pointer, session), signal);
   }
 
   /** Takes the feeds now, and performs the call in its turn. */

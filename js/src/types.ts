@@ -30,6 +30,8 @@ export interface SessionOptions {
   onProgress?: (progress: { loaded: number; total: number }) => void;
   /** Lets tensor cores multiply an f32 model's matrices, rounded to f16. Sums and all tensors stay f32. */
   f16Products?: boolean;
+  /** Keeps to one plan for each size, and ignores tuning, so that equal inputs give equal bits. */
+  repeatable?: boolean;
   /** The most bytes to hold on the GPU. The work is chunked to fit, or refused with the least budget that would do. */
   memoryBudget?: number;
   /** @internal For tests and benchmarks. */

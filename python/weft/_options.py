@@ -25,6 +25,7 @@ class SessionOptions:
     adapter: str = ""
     memory_budget: int = 0
     f16_products: bool = False
+    repeatable: bool = False
     free_dimensions: dict[str, int] = field(default_factory=dict)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:

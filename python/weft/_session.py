@@ -43,7 +43,7 @@ class InferenceSession:
         """Every provider means Weft. `on_progress(loaded, total)` counts the bytes of weights on the GPU."""
         options = sess_options or SessionOptions()
         model = path_or_bytes if isinstance(path_or_bytes, bytes) else local_path(os.fspath(path_or_bytes))
-        settings = options.free_dimensions, options.memory_budget, options.f16_products
+        settings = options.free_dimensions, options.memory_budget, options.f16_products, options.repeatable
         try:
             device = _open_device(options.adapter)
             self._core = _core.Session(device, model, *settings, on_progress)
@@ -84,6 +84,10 @@ class InferenceSession:
             _open_device.cache_clear()
             raise
         return [from_raw(name, results[name]) if name in results else None for name in names]
+
+    def tune(self) -> None:
+        """Times the kernels that have run, remembers the fastest for this GPU, and compiles plans that serve any size."""
+        self._core.tune(is_main_thread())
 
     @overload
     def generate(

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "assessor/config.h"
 #include "assessor/largest.h"
 #include "assessor/measuring/measure.h"
 #include "assessor/planning.h"
+#include "assessor/repository.h"
 
 namespace weft::assessor {
 namespace {
@@ -63,8 +65,14 @@ void check_names(const onnx::Model& model, const Options& options) {
 // The work on one model.
 class Assessor {
  public:
-  Assessor(Subject subject, Report& report)
-      : subject_(std::move(subject)), report_(report), scenario_(graph(), subject_.options, Scenario::Guess::ones) {}
+  // A repository's files start from its `configured` sizes. Any other looks for its own only if sizes of 1 fail.
+  Assessor(Subject subject, RangeReader& reader, const runtime::Sizes* configured, Report& report)
+      : subject_(std::move(subject)),
+        reader_(reader),
+        configured_(configured),
+        report_(report),
+        scenario_(graph(), subject_.options, configured != nullptr ? Scenario::Guess::typical : Scenario::Guess::ones,
+                  configured != nullptr ? *configured : runtime::Sizes()) {}
 
   Task<> make_plans() {
     if (scenario_.guesses_cache()) scenario_ = scenario_.with_sizes(solve_guesses(subject_, scenario_).sizes);
@@ -121,7 +129,10 @@ class Assessor {
 
   // A size that nobody gave may be what is wrong.
   Task<> try_other_sizes(Outcome& outcome) {
-    const Scenario typical(graph(), subject_.options, Scenario::Guess::typical);
+    runtime::Sizes configured;
+    if (configured_ == nullptr) configured = co_await configured_sizes(reader_);
+    const Scenario typical(graph(), subject_.options, Scenario::Guess::typical,
+                           configured_ != nullptr ? *configured_ : configured);
     const runtime::SolvedSizes solved = solve_guesses(subject_, typical);
     const Scenario sized = typical.with_sizes(solved.sizes);
     Outcome other = co_await plan(subject_, sized);
@@ -147,9 +158,54 @@ class Assessor {
   }
 
   Subject subject_;
+  RangeReader& reader_;
+  const runtime::Sizes* configured_;
   Report& report_;
   Scenario scenario_;
   std::optional<Scenario> generation_;
+};
+
+// What the assessments of one call share.
+struct Inquiry {
+  Task<Report> assess_file(std::shared_ptr<RangeReader> reader, const runtime::Sizes* configured,
+                           double seconds) const {
+    Report report{.model = reader->name(), .device = profile.info.name, .memory_budget = options.memory_budget};
+    Subject subject{nullptr, profile.info, options, check_abort};
+    try {
+      subject.model = co_await Weightless::fetch(reader, check_abort);
+    } catch (const Error& error) {
+      // One file of a repository that cannot be read rules out only its type.
+      if (error.kind() != ErrorKind::unsupported && (configured == nullptr || error.kind() != ErrorKind::bad_model))
+        throw;
+      report.blockers.push_back({.message = error.what()});
+      co_return report;
+    }
+    subject.model->describe(report);
+    if (options.keeps_copy) report.weightless_copy = subject.model->copy();
+    // A name may be meant for another of the pipeline's files.
+    if (configured == nullptr) check_names(subject.model->model(), options);
+    Assessor assessor(std::move(subject), *reader, configured, report);
+    co_await assessor.make_plans();
+    if (device && report.runs()) co_await assessor.try_on(device, 1000 * seconds);
+    co_return report;
+  }
+
+  Task<> assess_repository(std::shared_ptr<RangeReader> reader, double seconds, std::vector<Report>& reports) const {
+    const std::vector<Edition> editions = co_await list_editions(*reader);
+    const runtime::Sizes configured = co_await configured_sizes(*reader);
+    for (const Edition& edition : editions) {
+      const double share = seconds / static_cast<double>(editions.size() * edition.files.size());
+      std::vector<Report> parts;
+      for (const std::string& file : edition.files)
+        parts.push_back(co_await assess_file(file_in(reader, file), &configured, share));
+      reports.push_back(combine(reader->name(), edition, parts, profile.info.target));
+    }
+  }
+
+  const Profile& profile;
+  std::shared_ptr<runtime::PipelineKeeper> device;
+  const Options& options;
+  std::function<void()> check_abort;
 };
 
 }  // namespace
@@ -164,25 +220,15 @@ Task<std::vector<Report>> assess(std::vector<std::shared_ptr<RangeReader>> model
     if (options.should_stop && options.should_stop()) fail(ErrorKind::aborted, "aborted");
   };
 
+  const Inquiry inquiry{profile, device, options, check_abort};
+  const double seconds = options.seconds / static_cast<double>(models.size());
   std::vector<Report> reports;
   for (const std::shared_ptr<RangeReader>& reader : models) {
-    Report& report = reports.emplace_back(Report{.model = reader->name(), .device = profile.info.name});
-    report.memory_budget = options.memory_budget;
-    Subject subject{nullptr, profile.info, options, check_abort};
-    try {
-      subject.model = co_await Weightless::fetch(reader, check_abort);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::unsupported) throw;
-      report.blockers.push_back({.message = error.what()});
-      continue;
+    if (is_repository(reader->name())) {
+      co_await inquiry.assess_repository(reader, seconds, reports);
+    } else {
+      reports.push_back(co_await inquiry.assess_file(reader, nullptr, seconds));
     }
-    subject.model->describe(report);
-    if (options.keeps_copy) report.weightless_copy = subject.model->copy();
-    check_names(subject.model->model(), options);
-    Assessor assessor(std::move(subject), report);
-    co_await assessor.make_plans();
-    if (device && report.runs())
-      co_await assessor.try_on(device, 1000 * options.seconds / static_cast<double>(models.size()));
   }
   rank(reports);
   co_return reports;

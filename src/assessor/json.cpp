@@ -7,7 +7,9 @@ namespace {
 
 Json blocker_json(const Blocker& blocker) {
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
-  return Json::object({{"node", or_null(blocker.node)}, {"op", or_null(blocker.op)}, {"message", blocker.message}});
+  Json json =
+      Json::object({{"node", or_null(blocker.node)}, {"op", or_null(blocker.op)}, {"message", blocker.message}});
+  return blocker.file.empty() ? json : json.add("file", blocker.file);
 }
 
 Json hint_json(const Hint& hint) {
@@ -32,6 +34,9 @@ void add_figures(const Report& report, Json& json) {
 Json report_json(const Report& report, const std::string& sentence) {
   Json json = Json::object(
       {{"runs", report.runs()}, {"verdict", sentence}, {"model", report.model}, {"device", report.device}});
+  if (!report.dtype.empty()) json.add("dtype", report.dtype).add("files", Json::array(report.files));
+  if (!report.dtype.empty() && report.runs())
+    json.add("options", Json::object({{"dtype", report.dtype}, {"device", "webgpu"}}));
   add_figures(report, json.add("blockers", Json::array(report.blockers, blocker_json)));
   Json dims = Json::object();
   for (const auto& [name, size] : report.dims) dims.add(name, size);

@@ -11,8 +11,8 @@
 namespace weft::assessor {
 namespace {
 
-// Memory peaks at the steps that outgrow the cache, which hold the old one beside the new, and leave it idle. A long
-// context takes only those steps. A very long one takes only the last, beside all that could be idle by then.
+// Memory peaks at the steps that outgrow the cache, which hold some of the old one beside the new, or leave it idle. A
+// long context takes only those steps. A very long one takes only the last, beside all that could be idle by then.
 Task<> fill_context(Rehearsal& rehearsal, int64_t context, std::shared_ptr<runtime::Device> device) {
   constexpr int64_t kMostHops = 32;
   const int64_t hops = (context - 1 - rehearsal.length()) / passes::kCacheStep;
@@ -23,8 +23,11 @@ Task<> fill_context(Rehearsal& rehearsal, int64_t context, std::shared_ptr<runti
   co_await rehearsal.next_token();
   std::optional<runtime::Buffer> idle;
   if (hops > kMostHops) idle.emplace(device, runtime::BufferPool::kMaxIdleBytes, runtime::BufferUsage::storage);
-  for (int64_t hop = idle ? 0 : hops; hop >= 0; --hop) {
-    rehearsal.skip_to(context - 1 - hop * passes::kCacheStep);
+  const int64_t last_move = (context - 1) / passes::kCacheStep * passes::kCacheStep;
+  for (int64_t hop = idle ? 0 : hops; hop >= -1; --hop) {
+    const int64_t length = hop < 0 ? context - 1 : last_move - hop * passes::kCacheStep;
+    if (length < rehearsal.length()) continue;
+    rehearsal.skip_to(length);
     co_await rehearsal.next_token();
   }
 }

@@ -26,8 +26,10 @@ constexpr Row kProfiles[] = {
 Profile profile_named(std::string_view name) {
   for (const Row& row : kProfiles) {
     if (name != row.name) continue;
-    return Profile{{.name = row.description, .target = {.limits = row.limits, .shader_f16 = row.shader_f16}},
-                   row.memory};
+    return Profile{
+        {.name = row.description,
+         .target = {.limits = row.limits, .shader_f16 = row.shader_f16, .model = ir::DeviceModel::of_vendor("")}},
+        row.memory};
   }
   fail(ErrorKind::bad_input, "there is no profile {}; the profiles are {}", quote(name),
        join(kProfiles, ", ", [](const Row& row) { return std::string(row.name); }));

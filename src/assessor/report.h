@@ -13,6 +13,7 @@ namespace weft::assessor {
 struct Blocker {
   std::string node, op;  // Empty if no single node is at fault.
   std::string message;
+  std::string file{};  // In a repository.
 };
 
 // A value that the weights decide, and that was therefore supplied.
@@ -74,9 +75,14 @@ struct Report {
   std::optional<Largest> largest;
   std::optional<Timing> load, first_run, steady_run;
 
+  // Of a repository: the type, as transformers.js names it, and the files that a pipeline loads in that type.
+  std::string dtype;
+  std::vector<std::string> files;
+
   std::vector<std::byte> weightless_copy;  // If it was asked for.
 
   bool runs() const { return blockers.empty(); }
+  std::string title() const { return dtype.empty() ? model : model + " in " + dtype; }
 };
 
 enum class Basis : uint8_t { computed, measured, extrapolated };

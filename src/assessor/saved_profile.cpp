@@ -12,6 +12,7 @@ using Json = nlohmann::json;
 runtime::DeviceInfo device_from(const Json& json) {
   runtime::DeviceInfo device{json.value("name", "the profile"), json.value("vendor", ""), json.value("backend", "")};
   ir::Target& target = device.target;
+  target.model = ir::DeviceModel::of_vendor(device.vendor);
   const std::vector<std::string> features = json.value("features", std::vector<std::string>());
   target.shader_f16 = std::ranges::count(features, "shader-f16") > 0;
   target.min_subgroup_size = json.value("min_subgroup_size", 0U);

@@ -24,7 +24,7 @@ void for_each_free_axis(const onnx::Graph& graph, Visit visit) {
 
 }  // namespace
 
-Scenario::Scenario(const onnx::Graph& graph, const Options& options, Guess guess)
+Scenario::Scenario(const onnx::Graph& graph, const Options& options, Guess guess, const runtime::Sizes& configured)
     : graph_(&graph),
       options_(&options),
       decoder_(Decoder::recognise(graph)),
@@ -36,7 +36,8 @@ Scenario::Scenario(const onnx::Graph& graph, const Options& options, Guess guess
       sizes_.emplace(dim_name(input, axis), given->second.shape()[axis]);
   });
   if (decoder_) choose_lengths();
-  for_each_free_axis(graph, [&](const onnx::ValueInfo& input, size_t axis) { choose_size(input, axis, guess); });
+  for_each_free_axis(graph,
+                     [&](const onnx::ValueInfo& input, size_t axis) { choose_size(input, axis, guess, configured); });
   if (generates_) *this = *as_generation();
 }
 
@@ -56,7 +57,7 @@ void Scenario::choose_lengths() {
   if (context_ < tokens_) fail(ErrorKind::bad_input, "a context of {} cannot hold {} tokens", context_, tokens_);
 }
 
-void Scenario::choose_size(const onnx::ValueInfo& input, size_t axis, Guess guess) {
+void Scenario::choose_size(const onnx::ValueInfo& input, size_t axis, Guess guess, const runtime::Sizes& configured) {
   if (length_of(input, axis) != Length::none) return;
   const std::string name = dim_name(input, axis);
   const size_t rank = input.shape->size();
@@ -84,6 +85,7 @@ void Scenario::choose_size(const onnx::ValueInfo& input, size_t axis, Guess gues
   }
   const bool is_typical = guess == Guess::typical || (is_image && options_->image_size > 0);
   if (given == 0) assumed_.insert(name);
+  if (given == 0 && configured.contains(name)) given = configured.at(name);
   sizes_[name] = given > 0 ? given : is_typical ? typical : 1;
 }
 

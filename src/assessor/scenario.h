@@ -13,7 +13,8 @@ class Scenario {
   // small colour image.
   enum class Guess : uint8_t { ones, typical };
 
-  Scenario(const onnx::Graph& graph, const Options& options, Guess guess);
+  // A `configured` size takes the place of a guess.
+  Scenario(const onnx::Graph& graph, const Options& options, Guess guess, const runtime::Sizes& configured = {});
 
   bool generates() const { return generates_; }
   // The same model generating, if it is a decoder.
@@ -43,7 +44,7 @@ class Scenario {
 
  private:
   void choose_lengths();
-  void choose_size(const onnx::ValueInfo& input, size_t axis, Guess guess);
+  void choose_size(const onnx::ValueInfo& input, size_t axis, Guess guess, const runtime::Sizes& configured);
   Decoder::Length length_of(const onnx::ValueInfo& input, size_t axis) const;
 
   const onnx::Graph* graph_;

@@ -12,7 +12,9 @@ std::string about(const Timing& timing) { return timing.is_extrapolated ? "about
 // A message's first clause, without the remedy.
 std::string cause_of(const Blocker& blocker) {
   const std::string cause = blocker.message.substr(0, blocker.message.find_first_of(";\n"));
-  return blocker.node.empty() ? cause : format("in node {} ({}), {}", quote(blocker.node), blocker.op, cause);
+  if (blocker.node.empty()) return cause;
+  return format("in node {} ({}){}, {}", quote(blocker.node), blocker.op,
+                blocker.file.empty() ? "" : " of " + blocker.file, cause);
 }
 
 std::string speed_of(const Report& report) {
@@ -50,7 +52,9 @@ std::string verdict(const Report& report) {
 std::string verdict(const std::vector<Report>& reports) {
   const Report& best = reports.front();
   if (reports.size() == 1 || !best.needed_dims.empty()) return verdict(best);
-  if (best.runs()) return format("Download {}: it {}", quote(best.model), predicate_of(best));
+  if (best.runs())
+    return format("Download {}{}: it {}", quote(best.model), best.dtype.empty() ? "" : " in " + best.dtype,
+                  predicate_of(best));
   return format("Download none: even the smallest {}", predicate_of(best));
 }
 

@@ -65,7 +65,7 @@ class Search {
   Attempt attempt(const ChunkPlanner::Chains& chains) const {
     auto graph = std::make_unique<Graph>();
     Nodes chunked = planner_.apply(chains, *graph);
-    Compiled compiled = generate(std::move(chunked), target_, options_, std::move(graph));
+    Compiled compiled = generate(std::move(chunked), target_, options_, std::move(graph)).wait();
     const uint64_t needed = budget_.needed_by(compiled);
     return {std::move(compiled), needed};
   }

@@ -11,30 +11,33 @@ namespace weft::compiler {
 
 using namespace passes;
 
-Compiled compile(Nodes results, const Target& target, WeightLayouts& weights, const Options& options) {
+Task<Compiled> compile(Nodes results, const Target& target, WeightLayouts& weights, const Options& options,
+                       Pauses* pauses) {
   const RewriteContext context{target, weights};
   const auto take = [&](std::string_view pass, Nodes rewritten) {
     results = std::move(rewritten);
     if (options.after_pass) options.after_pass(pass, results);
+    return pause(pauses);
   };
-  take("lowering", results);
-  take("widen_statistics", widen_statistics(results));
-  take("skip_unobserved_casts", skip_unobserved_casts(results));
-  take("expand_convolutions", expand_convolutions(results, context));
-  take("merge_sibling_matmuls", merge_sibling_matmuls(results, context));
-  take("place_weights", place_weights(results, context));
-  take("split_oversized", split_oversized(results, context));
+  co_await take("lowering", results);
+  co_await take("widen_statistics", widen_statistics(results));
+  co_await take("skip_unobserved_casts", skip_unobserved_casts(results));
+  co_await take("expand_convolutions", expand_convolutions(results, context));
+  co_await take("merge_sibling_matmuls", merge_sibling_matmuls(results, context));
+  co_await take("place_weights", place_weights(results, context));
+  co_await take("split_oversized", split_oversized(results, context));
   // What is folded takes memory for good.
-  if (options.fuse && !options.budget) take("fold_weights", weights.folded().fold(results));
+  if (options.fuse && !options.budget) co_await take("fold_weights", weights.folded().fold(results));
 
-  Compiled compiled = generate(results, target, options);
+  Compiled compiled = co_await generate(results, target, options, nullptr, pauses);
   if (options.fuse && has_fixed_sizes(results)) compiled = chunk_if_free(std::move(compiled), results, target, options);
   if (options.budget && options.budget->needed_by(compiled) > options.budget->bytes)
     compiled = chunk_to_fit(results, target, options);
-  return compiled;
+  co_return compiled;
 }
 
-Compiled generate(Nodes results, const Target& target, const Options& options, std::unique_ptr<Graph> graph) {
+Task<Compiled> generate(Nodes results, const Target& target, const Options& options, std::unique_ptr<Graph> graph,
+                        Pauses* pauses) {
   // Each round at least halves something. What is still too large after them is refused when its kernel is printed.
   constexpr int kMaxRounds = 48;
   Nodes roots;
@@ -47,6 +50,7 @@ Compiled generate(Nodes results, const Target& target, const Options& options, s
       if (can_grow_in_place(*results[place], has_past, target.limits)) caches.push_back(results[place]);
     }
     groups = fuse(roots, target, {.enabled = options.fuse, .caches = std::move(caches)});
+    co_await pause(pauses);
 
     auto next = std::make_unique<Graph>();
     std::optional<Nodes> split =
@@ -57,10 +61,11 @@ Compiled generate(Nodes results, const Target& target, const Options& options, s
   }
 
   Precision precision = choose_precision(groups, roots, options.feeds_a_stage);
-  Compiled compiled{std::move(graph), std::move(results), roots,
-                    kernels::generate(std::move(groups), roots, target, std::move(precision))};
+  Task<kernels::Program> printing = kernels::generate(std::move(groups), roots, target, std::move(precision), pauses);
+  kernels::Program program = co_await printing;
+  Compiled compiled{std::move(graph), std::move(results), roots, std::move(program)};
   for (const Node* root : roots) compiled.outputs.push_back(compiled.program.tensor_of(root));
-  return compiled;
+  co_return compiled;
 }
 
 bool needs_gpu(const Node* result) {

@@ -40,11 +40,12 @@ struct Options {
 };
 
 // The whole pipeline.
-Compiled compile(ir::Nodes results, const ir::Target& target, passes::WeightLayouts& weights, const Options& options);
+Task<Compiled> compile(ir::Nodes results, const ir::Target& target, passes::WeightLayouts& weights,
+                       const Options& options, Pauses* pauses);
 
 // Its second half, for a graph that needs no rewriting. `graph` owns the results, if the caller does not.
-Compiled generate(ir::Nodes results, const ir::Target& target, const Options& options = {},
-                  std::unique_ptr<ir::Graph> graph = nullptr);
+Task<Compiled> generate(ir::Nodes results, const ir::Target& target, const Options& options = {},
+                        std::unique_ptr<ir::Graph> graph = nullptr, Pauses* pauses = nullptr);
 
 // Whether the result is neither an argument passed on nor known to the host.
 bool needs_gpu(const ir::Node* result);

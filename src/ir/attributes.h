@@ -146,7 +146,12 @@ struct Recurrence {
   bool operator==(const Recurrence&) const = default;
 };
 
+struct DeltaRule {
+  bool corrects;  // Whether a token's update is its value less what the state already holds for its key.
+  bool operator==(const DeltaRule&) const = default;
+};
+
 using Attributes = std::variant<std::monostate, LeafId, Constant, SizeList, Fn, View, Padding, Axis, Reduction, Reduce,
-                                SortedRuns, ConvWindow, Recurrence>;
+                                SortedRuns, ConvWindow, Recurrence, DeltaRule>;
 
 }  // namespace weft::ir

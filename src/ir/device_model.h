@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <string_view>
 
 #include "base/math.h"
 
@@ -14,8 +15,13 @@ struct TileCosts {
 };
 
 // What work costs on a GPU, and how much of it keeps one busy. Every choice of the compiler that only affects speed
-// takes its figures from here. They are those of NVIDIA's H100 and H200.
+// takes its figures from here. The defaults are those of NVIDIA's H100 and H200.
 struct DeviceModel {
+  // Most GPUs are in laptops and phones. A large one loses less to tiles made for those than they would to its own.
+  static DeviceModel of_vendor(std::string_view vendor) {
+    return vendor == "nvidia" ? DeviceModel() : DeviceModel{.units = 16};
+  }
+
   int64_t units = 132;  // That run workgroups side by side.
 
   double dispatch_microseconds = 5;

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "ir/linear_attention.h"
 #include "ir/recurrent.h"
 #include "ir/scalar_functions.h"
 #include "ir/suppress.h"
@@ -305,6 +306,10 @@ HostTensor evaluate_node(const Node& node, const Inputs& inputs, const Bindings&
       break;
     case Op::recurrent:
       evaluate_recurrent(node, inputs, out);
+      break;
+    case Op::linear_attention:
+    case Op::linear_state:
+      evaluate_linear_recurrence(node, inputs, out);
       break;
     case Op::suppress:
       evaluate_suppress(inputs, out);

@@ -28,6 +28,8 @@ constexpr OpTraits kPrimitives[] = {
     {Op::matmul, "matmul", Role::product, 2, kCostly},
     {Op::conv, "conv", Role::product, 2, kCostly},
     {Op::recurrent, "recurrent", Role::opaque, 4, kCostly},
+    {Op::linear_attention, "linear_attention", Role::opaque, 6, kCostly},
+    {Op::linear_state, "linear_state", Role::opaque, 5, kCostly},
     {Op::suppress, "suppress", Role::opaque, 3, kOrders | kCostly},
     {Op::extremes, "extremes", Role::opaque, 1, kOrders | kCostly},
     {Op::chunk, "chunk", Role::view, 1, kCopies},

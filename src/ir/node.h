@@ -26,10 +26,12 @@ enum class Op : uint8_t {
   matmul,     // The inputs have equal batch axes.
   conv,       // ConvWindow. A padded image [N, spatial..., C] and a filter [taps..., C / groups, M] give [N, ..., M].
   recurrent,  // Recurrence. See recurrent.h.
-  suppress,   // See suppress.h.
-  extremes,   // Two elements, each of which is read only through a view of its own.
-  chunk,      // LeafId. Its input, stored in place in the `assemble` that reads it.
-  assemble,   // Axis. A concat of chunks, which takes no kernel. It is row-major.
+  linear_attention,  // DeltaRule. See linear_attention.h.
+  linear_state,      // Likewise.
+  suppress,          // See suppress.h.
+  extremes,          // Two elements, each of which is read only through a view of its own.
+  chunk,             // LeafId. Its input, stored in place in the `assemble` that reads it.
+  assemble,          // Axis. A concat of chunks, which takes no kernel. It is row-major.
 };
 
 // What passes need to know of a primitive.
@@ -97,6 +99,9 @@ using Nodes = std::vector<const Node*>;
 inline bool is_view(const Node& node) { return node.role() == OpTraits::Role::view; }
 inline bool is_product(const Node& node) { return node.role() == OpTraits::Role::product; }
 inline bool is_call_of(const Node* node, Fn fn) { return node->op == Op::elementwise && node->fn() == fn; }
+inline bool is_linear_recurrence(const Node& node) {
+  return node.op == Op::linear_attention || node.op == Op::linear_state;
+}
 // Whether the node is a view that broadcasts along the axis.
 inline bool repeats_along(const Node& node, int axis) { return node.op == Op::view && node.view().axes[axis] < 0; }
 // Whether its shape and offsets are constants.

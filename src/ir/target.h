@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,9 @@ struct SubgroupMatrix {
   uint32_t m, n, k;
 };
 
+// The schedules that won on a device, as kernels::describe gives them, by kernels::tuning_key.
+using TunedSchedules = std::map<uint64_t, std::string>;
+
 // All that compilation knows about a device: the limits and features that it was opened with.
 struct Target {
   Limits limits;
@@ -38,6 +42,7 @@ struct Target {
   uint32_t min_subgroup_size = 0, max_subgroup_size = 0;  // 0 without the subgroups feature.
   std::vector<SubgroupMatrix> subgroup_matrices;
   DeviceModel model{};
+  const TunedSchedules* tuned = nullptr;
   std::string preferred_schedule{};  // A schedule whose description has these words wins wherever it applies.
   bool f16_products = false;         // Whether subgroup matrices may multiply any floats, rounded to f16.
   // Whether one invocation zeroes all of a workgroup's memory while the others wait, as WebKit and naga have it on

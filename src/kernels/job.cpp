@@ -14,8 +14,10 @@ void ShaderPool::add(size_t kernel, kir::Module module, bool may_share) {
   family.literals.push_back(std::move(literals));
 }
 
-void ShaderPool::print(std::vector<Kernel>& kernels, const Target& target) {
-  for (auto& [key, family] : families_) {
+Task<> ShaderPool::print(std::vector<Kernel>& kernels, const Target& target, Pauses* pauses) {
+  for (auto& entry : families_) {
+    co_await pause(pauses);
+    Family& family = entry.second;
     const std::vector<kir::Literals> added = kir::generalize(family.module, family.literals);
     const auto wgsl = std::make_shared<const std::string>(wgsl::print(family.module, target));
     for (size_t i = 0; i < added.size(); ++i) {

@@ -10,7 +10,7 @@ namespace weft::kernels {
 class ShaderPool {
  public:
   void add(size_t kernel, kir::Module module, bool may_share);
-  void print(std::vector<Kernel>& kernels, const Target& target);
+  Task<> print(std::vector<Kernel>& kernels, const Target& target, Pauses* pauses);
 
  private:
   struct Family {

@@ -8,9 +8,9 @@
 
 namespace weft::kernels {
 
-Program generate(passes::Groups groups, const Nodes& outputs, const Target& target, passes::Precision precision) {
+Task<Program> generate(passes::Groups groups, const Nodes& outputs, const Target& target, passes::Precision precision,
+                       Pauses* pauses) {
   constexpr uint32_t kExtremesBytes = 32;
-  const DivisionMemo memo;
   Program program{{target.limits}, target, std::move(precision)};
   if (std::ranges::any_of(groups, [](const Group& group) { return group.root->op == Op::extremes; })) {
     program.range_scalars = passes::find_range_scalars(reachable(outputs));
@@ -28,18 +28,29 @@ Program generate(passes::Groups groups, const Nodes& outputs, const Target& targ
     program.steps.push_back({std::move(group), result, std::move(schedule)});
   };
   passes::Refusals refusals;
-  for (Group& group : groups) refusals.attempt(group.root->origin, [&] { add_step(group); });
+  for (auto group = groups.begin(); group != groups.end();) {
+    co_await pause(pauses);
+    const DivisionMemo memo;  // It belongs to the thread, so it must not outlast a pause.
+    do {
+      refusals.attempt(group->root->origin, [&] { add_step(*group); });
+    } while (++group != groups.end() && !is_due(pauses));
+  }
   refusals.throw_if_any();
-  shaders.print(program.kernels, target);
-  return program;
+  co_await shaders.print(program.kernels, target, pauses);
+  co_return program;
 }
 
-Schedules alternatives(Program& program, size_t step) {
+Schedules alternatives(Program& program, size_t step, bool asks_all) {
   const auto& [group, result, schedule] = program.steps[step];
   // The readers of extremes know how many workgroups wrote them.
   if (program.extremes.contains(group.root)) return {schedule};
   ShaderPool unused;
-  return candidates_for({group, result, step, program, unused});
+  return candidates_for({group, result, step, program, unused}, asks_all);
+}
+
+uint64_t tuning_key(Program& program, size_t step) {
+  ShaderPool unused;
+  return tuning_key({program.steps[step].group, program.steps[step].result, step, program, unused});
 }
 
 void reschedule(Program& program, size_t step, Schedule schedule) {
@@ -47,7 +58,7 @@ void reschedule(Program& program, size_t step, Schedule schedule) {
   const size_t first_new = kernels.size();
   ShaderPool shaders;
   schedule.tier->emit({program.steps[step].group, program.steps[step].result, step, program, shaders}, schedule);
-  shaders.print(kernels, program.target);
+  shaders.print(kernels, program.target, nullptr).wait();
   program.steps[step].schedule = std::move(schedule);
 
   const auto old = std::ranges::equal_range(std::span(kernels).first(first_new), step, {}, &Kernel::step);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/pauses.h"
 #include "kernels/schedule.h"
 #include "passes/fuse/precision.h"
 #include "passes/layout/tensors.h"
@@ -51,10 +52,12 @@ struct Program : passes::Tensors {
 };
 
 // Lays out each group's root, chooses its schedule, and prints its kernels. The `outputs` are stored row-major.
-Program generate(passes::Groups groups, const Nodes& outputs, const Target& target, passes::Precision precision);
+Task<Program> generate(passes::Groups groups, const Nodes& outputs, const Target& target, passes::Precision precision,
+                       Pauses* pauses);
 
 // The schedules that `reschedule` may give a step, quickest first by their estimates.
-Schedules alternatives(Program& program, size_t step);
+Schedules alternatives(Program& program, size_t step, bool asks_all = true);
+uint64_t tuning_key(Program& program, size_t step);
 // Prints one step's kernels again. No other kernel changes. This may add guards.
 void reschedule(Program& program, size_t step, Schedule schedule);
 

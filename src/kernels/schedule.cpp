@@ -1,6 +1,8 @@
 #include "kernels/schedule.h"
 
+#include "base/math.h"
 #include "kernels/job.h"
+#include "passes/trace.h"
 
 namespace weft::kernels {
 
@@ -41,8 +43,8 @@ int64_t Schedule::operator[](std::string_view name) const {
   return found->second;
 }
 
-Schedules candidates_for(const Job& job) {
-  Schedules all = ask_tiers(job, true);
+Schedules candidates_for(const Job& job, bool asks_all) {
+  Schedules all = ask_tiers(job, asks_all);
   std::ranges::stable_sort(all, {}, &Schedule::microseconds);
   return all;
 }
@@ -52,7 +54,26 @@ Schedule choose_schedule(const Job& job) {
   for (const Schedule& schedule : preferred.empty() ? Schedules() : candidates_for(job)) {
     if (has_words(describe(schedule), preferred)) return schedule;
   }
-  return std::ranges::min(ask_tiers(job, false), {}, &Schedule::microseconds);
+  const Schedules candidates = ask_tiers(job, false);
+  if (const TunedSchedules* tuned = job.target().tuned; tuned != nullptr && candidates.size() > 1) {
+    const auto found = tuned->find(tuning_key(job));
+    for (const Schedule& schedule : candidates) {
+      if (found != tuned->end() && describe(schedule) == found->second) return schedule;
+    }
+  }
+  return std::ranges::min(candidates, {}, &Schedule::microseconds);
+}
+
+uint64_t tuning_key(const Job& job) {
+  const Node& anchor = *job.group.anchor;
+  uint64_t key = mix_all(job.target().f16_products ? 1 : 0, traits(anchor.op).name);
+  key = mix(key, anchor.op == Op::matmul && passes::packed_columns(*anchor.inputs[1]) != nullptr ? 1 : 0);
+  for (const Node* node : {&anchor, anchor.inputs.front(), anchor.inputs.back()}) {
+    key = mix(key, static_cast<uint64_t>(node->dtype));
+    for (const Dim& dim : node->shape)
+      key = mix(key, dim.is_constant() ? dim.constant() : std::bit_ceil(static_cast<uint64_t>(dim.hint())));
+  }
+  return key;
 }
 
 std::string describe(const Schedule& schedule) {
@@ -61,11 +82,11 @@ std::string describe(const Schedule& schedule) {
   return text;
 }
 
-int64_t guard_size_class(const Dim& size) {
+int64_t size_class_of(const Dim& size) {
   Dim scale = 1;
   for (const auto& [position, symbol] : symbols_of(size)) scale = scale * symbol;
   for (const int64_t bound : {64, 1024}) {
-    if (is_at_most(scale, bound)) break;
+    if (prefers_at_most(scale, bound)) break;
   }
   return size.hint();
 }

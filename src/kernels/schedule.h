@@ -34,16 +34,19 @@ struct Tier {
 // For a tier without parameters.
 inline Schedules one_if(bool applies) { return Schedules(applies ? 1 : 0); }
 
-// Quickest first, by their estimates.
-Schedules candidates_for(const Job& job);
+// Quickest first, by their estimates. Without `asks_all`, only those that `choose_schedule` would consider.
+Schedules candidates_for(const Job& job, bool asks_all = true);
 Schedule choose_schedule(const Job& job);
+
+// Names a product's kind and sizes, for the tuner's results. Symbolic sizes count by their powers of two.
+uint64_t tuning_key(const Job& job);
 
 // "matmul_tiled TILE_ROWS=64 ...".
 std::string describe(const Schedule& schedule);
 
-// The size in this call. It guards the symbols behind it to one of three classes, within which a schedule is reused. So
+// The size in this call. The plan then prefers the symbols behind it to stay in the same one of three classes. So
 // all the layers of a model change class together, and a model has few variants.
-int64_t guard_size_class(const ir::Dim& size);
+int64_t size_class_of(const ir::Dim& size);
 
 // The least power of two that is at least `wanted`, but within the bounds.
 int64_t power_of_two_within(int64_t wanted, int64_t least, int64_t most);

@@ -82,6 +82,7 @@ class Node {
   // Has the runtime repeat the body of a Loop, given the Loop's inputs. Each scan output is returned as a sequence.
   Results repeat(const onnx::Graph& body, const std::vector<Item>& arguments);
 
+  const onnx::Node& proto() const { return proto_; }
   Lowerer& lowerer() const { return lowerer_; }
   void check_nothing_was_ignored() const;
 

@@ -25,6 +25,7 @@ struct Group {
   struct Output {
     enum class Kind : uint8_t {
       cache,     // The new entries of a growing state, which may be the root.
+      state,     // The final state of the root's linear recurrence.
       extremes,  // Each workgroup's least and greatest element of the root.
     };
     Kind kind;
@@ -35,6 +36,7 @@ struct Group {
   struct Attention {
     const Node *query_key = nullptr, *scores = nullptr;
     bool masked_rows_are_zero = false;  // Else NaN, as 0 / 0.
+    const Node* sink = nullptr;         // One more score in each row, whose weight goes to no value.
   };
 
   Kind kind = Kind::map;

@@ -45,19 +45,6 @@ Task<std::vector<double>> time_dispatches(const Replay& replay, Device& device) 
 
 }  // namespace
 
-ops::Arguments arguments_of(const StageValues& values) {
-  ops::Arguments arguments;
-  arguments.reserve(values.size());
-  for (const ir::Bundle<StageValue>& bundle : values) {
-    arguments.push_back(bundle.map([](const StageValue& item) {
-      const Tensor& tensor = item.tensor;
-      return ops::Argument{tensor.dtype, &tensor.shape, tensor.host ? &*tensor.host : nullptr, item.provenance.get(),
-                           item.bounds};
-    }));
-  }
-  return arguments;
-}
-
 Task<StageValues> Executor::run_graph(const ops::Stage& entry, StageValues arguments,
                                       const std::vector<Destination>& destinations) {
   // The latest variant owns the description of the stage after it.
@@ -85,7 +72,7 @@ Task<StageValues> Executor::run_graph(const ops::Stage& entry, StageValues argum
 
     StageValues operands(arguments.end() - static_cast<std::ptrdiff_t>(interruption->operand_count), arguments.end());
     arguments.resize(arguments.size() - operands.size());
-    if (interruption->request != Request::call && interruption->request != Request::repeat) {
+    if (interruption->body.graph == nullptr) {
       arguments.push_back(serve_handle(interruption->request, std::move(operands), variants_.label_of(node)));
       continue;
     }
@@ -95,13 +82,21 @@ Task<StageValues> Executor::run_graph(const ops::Stage& entry, StageValues argum
       iterations = observer_->decide_iterations(node, *interruption->body.graph, operands);
     Task<StageValues> call = interruption->request == Request::call
                                  ? run_graph(interruption->body, std::move(operands), between)
+                             : interruption->request == Request::scan
+                                 ? run_scan(interruption->body, std::move(operands), interruption->state_count)
                                  : run_loop(interruption->body, std::move(operands), iterations);
     const StageValues answers = co_await call;
     arguments.insert(arguments.end(), answers.begin(), answers.end());
   }
 }
 
-std::vector<Tensor> Executor::feed(Replay& replay, const std::vector<const StageValue*>& inputs) {
+Task<std::vector<Tensor>> Executor::feed(Replay& replay, const std::vector<const StageValue*>& inputs) {
+  std::vector<Cache::Growth> growing;
+  for (const Variant::Append& append : replay.variant().appends) {
+    if (append.past) growing.push_back({past_of(append, inputs), append.node->dim(-2).evaluate(replay.symbols())});
+  }
+  if (!growing.empty()) co_await Cache::make_room(std::move(growing), resources_);
+
   const std::vector<kernels::Storage>& tensors = replay.variant().program.tensors;
   std::vector<Copy> copies;
   for (kernels::TensorId id = 0; id < tensors.size(); ++id) {
@@ -116,7 +111,7 @@ std::vector<Tensor> Executor::feed(Replay& replay, const std::vector<const Stage
   }
   replay.attach(caches);
   if (!copies.empty()) resources_.device().submit({}, copies);
-  return caches;
+  co_return caches;
 }
 
 std::shared_ptr<IndexReport> Executor::collect_report(const Replay& replay, Collector& collector) const {
@@ -136,7 +131,7 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
   for (const ir::Bundle<StageValue>& argument : arguments) {
     for (const StageValue& item : argument.items) inputs.push_back(&item);
   }
-  const std::vector<Tensor> caches = feed(replay, inputs);
+  const std::vector<Tensor> caches = co_await feed(replay, inputs);
 
   std::span<const Dispatch> pending = replay.dispatches();
   resources_.stats().dispatches += pending.size();
@@ -208,8 +203,6 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
 }
 
 Task<StageValues> Executor::run_loop(const ops::Stage& body, StageValues operands, std::optional<int64_t> iterations) {
-  // Waiting now and then bounds the queued work, and lets an asynchronous host abort.
-  constexpr int64_t kIterationsInFlight = 64;
   const std::vector<onnx::ValueInfo>& inputs = body.graph->inputs;
   const size_t carried = inputs.size() - 2;
   std::vector<Destination> destinations(body.graph->outputs.size(), Destination::gpu);

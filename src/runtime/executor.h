@@ -5,8 +5,6 @@
 
 namespace weft::runtime {
 
-ops::Arguments arguments_of(const StageValues& values);
-
 // Sees each stage that runs.
 struct Observer {
   bool times_dispatches = false;
@@ -34,12 +32,16 @@ class Executor {
                               const std::vector<Destination>& destinations);
 
  private:
+  // Waiting now and then bounds the queued work, and lets an asynchronous host abort.
+  static constexpr int64_t kIterationsInFlight = 64;
+
   Task<StageValues> run_stage(Replay& replay, const StageValues& arguments,
                               const std::vector<Destination>& destinations);
   Task<StageValues> run_loop(const ops::Stage& body, StageValues operands, std::optional<int64_t> iterations);
+  Task<StageValues> run_scan(const ops::Stage& body, StageValues operands, size_t state_count);
   std::shared_ptr<IndexReport> collect_report(const Replay& replay, Collector& collector) const;
   // Returns the caches that the stage will fill.
-  std::vector<Tensor> feed(Replay& replay, const std::vector<const StageValue*>& inputs);
+  Task<std::vector<Tensor>> feed(Replay& replay, const std::vector<const StageValue*>& inputs);
 
   VariantCache& variants_;
   Resources& resources_;

@@ -38,12 +38,13 @@ void check(const onnx::ValueInfo& info, const Tensor& tensor, const Device& devi
   }
 }
 
-// One item of a batch, an empty cache, a short text, a small colour image.
-int64_t guess_size(const onnx::Dimension& dim, size_t axis, size_t rank, const std::set<std::string>& empty) {
+// A batch, an empty cache, a text, a small colour image.
+int64_t guess_size(const onnx::Dimension& dim, size_t axis, size_t rank, const std::set<std::string>& empty,
+                   int64_t batch, int64_t length) {
   if (dim.size >= 0) return dim.size;
-  if (axis == 0 && rank > 1) return 1;
+  if (axis == 0 && rank > 1) return batch;
   if (empty.contains(dim.name)) return 0;
-  return rank < 4 ? 32 : axis == 1 ? 3 : 224;
+  return rank < 4 ? length : axis == 1 ? 3 : 224;
 }
 
 }  // namespace
@@ -84,7 +85,8 @@ StageValues InputTable::accept(Feeds feeds, const Device& device) const {
   return values;
 }
 
-std::optional<StageValues> InputTable::guess(const std::vector<onnx::State>& states) const {
+std::optional<StageValues> InputTable::guess(const std::vector<onnx::State>& states, int64_t batch,
+                                             int64_t length) const {
   // Small inputs get data, as in a real call, so that what the host can compute does not break the plan.
   constexpr double kMaxGuessedElements = 1 << 18;
   std::set<std::string> empty;
@@ -100,7 +102,7 @@ std::optional<StageValues> InputTable::guess(const std::vector<onnx::State>& sta
     double elements = 1;
     for (const onnx::Dimension& dim : *info.shape)
       elements *= static_cast<double>(
-          tensor.shape.emplace_back(guess_size(dim, tensor.shape.size(), info.shape->size(), empty)));
+          tensor.shape.emplace_back(guess_size(dim, tensor.shape.size(), info.shape->size(), empty, batch, length)));
     if (elements <= kMaxGuessedElements) tensor.host = ir::HostTensor(tensor.dtype, tensor.shape);
     values.emplace_back(StageValue{tensor, provenances_[i]});
   }

@@ -7,6 +7,9 @@
 
 namespace weft::runtime {
 
+// The length of a guessed text whose plan is to serve for any. It lies in the middle class of sizes.
+constexpr int64_t kMiddlingLength = 256;
+
 // A model's inputs, as it declares them.
 class InputTable {
  public:
@@ -15,7 +18,8 @@ class InputTable {
   // Checks what a caller gave against the declarations, and puts it in order.
   StageValues accept(Feeds feeds, const Device& device) const;
   // Plausible inputs to compile for before the first run, unless too little is declared.
-  std::optional<StageValues> guess(const std::vector<onnx::State>& states) const;
+  std::optional<StageValues> guess(const std::vector<onnx::State>& states, int64_t batch = 1,
+                                   int64_t length = 32) const;
 
  private:
   const std::vector<onnx::ValueInfo>& inputs_;

@@ -130,7 +130,7 @@ void Replay::bind() {
     const auto is_cache = [&](const kernels::Binding& binding) { return program.tensors[binding.tensor].is_cache; };
     if (std::ranges::none_of(program.kernels[launch.kernel].bindings, is_cache)) bind(dispatches_.size() - 1);
   }
-  for (std::weak_ptr<Buffer>& buffer : cache_buffers_) buffer.reset();
+  std::ranges::fill(cache_buffers_, BoundCache());
   is_bound_ = true;
 }
 
@@ -138,8 +138,9 @@ void Replay::attach(const std::vector<Tensor>& caches) {
   std::vector<bool> has_moved;
   for (size_t i = 0; i < caches.size(); ++i) {
     const kernels::TensorId tensor = variant_.appends[i].tensor;
-    if (cache_buffers_[tensor].lock() == caches[i].gpu) continue;
-    cache_buffers_[tensor] = caches[i].gpu;
+    BoundCache& bound = cache_buffers_[tensor];
+    if (bound.buffer.lock() == caches[i].gpu && bound.size == caches[i].gpu->size()) continue;
+    bound = {caches[i].gpu, caches[i].gpu->size()};
     has_moved.resize(cache_buffers_.size());
     has_moved[tensor] = true;
   }
@@ -154,7 +155,7 @@ std::vector<BufferRange> Replay::segments(kernels::TensorId tensor) const {
   const ir::Node* node = variant_.program.tensors[tensor].node;
   if (node != nullptr && node->op == ir::Op::weight) return ranges_of(weights_.buffers(node->slot()));
   if (node != nullptr && node->op == ir::Op::constant) return ranges_of(*constants_.at(tensor));
-  if (variant_.program.tensors[tensor].is_cache) return ranges_of(Buffers{cache_buffers_[tensor].lock()});
+  if (variant_.program.tensors[tensor].is_cache) return ranges_of(Buffers{cache_buffers_[tensor].buffer.lock()});
   std::vector<BufferRange> ranges;
   for (const plan::Place& place : layout_.places[tensor])
     ranges.push_back({arenas_[place.arena]->id(), place.offset, place.size});

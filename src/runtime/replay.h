@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/size_range.h"
+#include "runtime/stage_value.h"
 #include "runtime/variant.h"
 #include "runtime/weights/weights.h"
 
@@ -11,6 +12,15 @@ class Replay {
  public:
   // Starts compiling the pipelines.
   Replay(Variant variant, Resources& resources, Weights& weights, const Buffers& arenas);
+
+  // What the session knows of the plan's worth.
+  struct Standing {
+    // Like the call that it was made for, with no more data than planning needs.
+    StageValues example;
+    bool is_provisional = false;    // It was made for a guess, so any call may have a better one.
+    bool is_irreplaceable = false;  // The plan that was wished for in its place has failed.
+    bool wants_tuning = false, has_run = false;
+  } standing;
 
   const std::shared_ptr<Device>& shared_device() const { return resources_.shared_device(); }
   const Variant& variant() const { return variant_; }
@@ -57,7 +67,11 @@ class Replay {
   const Buffers& arenas_;
   std::vector<std::shared_ptr<Pipeline>> pipelines_;
   std::unordered_map<kernels::TensorId, std::shared_ptr<Buffers>> constants_;
-  std::vector<std::weak_ptr<Buffer>> cache_buffers_;  // By tensor.
+  struct BoundCache {
+    std::weak_ptr<Buffer> buffer;
+    uint64_t size = 0;  // A buffer that has grown is other memory.
+  };
+  std::vector<BoundCache> cache_buffers_;  // By tensor.
   uint64_t planned_cache_bytes_ = 0, used_bytes_ = 0;
 
   std::optional<std::vector<int64_t>> symbols_;

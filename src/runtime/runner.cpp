@@ -16,11 +16,15 @@ Task<StageValues> Runner::run(Call call) {
     if (call.sequel) co_await call.sequel(executor, results);
     co_await backlog.end_run(stays_on_gpu);
     variants.end_run();
+    if (background.has_work(Background::Mode::busy)) co_await background.advance(Background::Mode::busy);
     check_abort(call.abort);
     co_return results;
   } catch (const Error& error) {
     backlog.abandon_run(error.kind() == ErrorKind::device);
-    if (error.kind() == ErrorKind::device) variants.clear();
+    if (error.kind() == ErrorKind::device) {
+      background.clear();
+      variants.clear();
+    }
     throw;
   }
 }

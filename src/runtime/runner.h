@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/executor.h"
+#include "runtime/tuning/background.h"
 
 namespace weft::runtime {
 
@@ -30,6 +31,7 @@ struct Runner {
   Weights weights;
   VariantCache variants;
   Backlog backlog;
+  Background background{variants, resources, weights};
 };
 
 }  // namespace weft::runtime

@@ -6,6 +6,7 @@
 #include "runtime/generation/text_model.h"
 #include "runtime/host/host_path.h"
 #include "runtime/state/cache.h"
+#include "runtime/tuning/record.h"
 #include "runtime/weights/identical_weights.h"
 #include "runtime/weights/weight_intervals.h"
 
@@ -42,6 +43,28 @@ struct Session::State {
     }
     fail(ErrorKind::bad_input, "the model has no output {}; its outputs are {}", quote(name),
          join(outputs, ", ", [](const onnx::ValueInfo& info) { return quote(info.name); }));
+  }
+
+  TextModel& as_text_model() {
+    if (!text_model) text_model = std::make_unique<TextModel>(model, inputs, runner, options);
+    return *text_model;
+  }
+
+  bool is_text_model() {
+    try {
+      as_text_model();
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  // Shaders for guessed sizes compile while the weights load.
+  void warm_up() {
+    if (runner.variants.adapts() && is_text_model() && text_model->warm_up()) return;
+    const std::optional<StageValues> guessed = inputs.guess(states);
+    if (!guessed || !runner.variants.warm_up(entry, arguments_of(*guessed), false, false)) return;
+    runner.background.expect(entry, *inputs.guess(states, 2, kMiddlingLength));
   }
 
   std::optional<StageValues> run_on_host(const StageValues& arguments, const std::vector<Destination>& destinations) {
@@ -109,13 +132,13 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
   ops::WeightIntervals intervals = co_await read_weight_intervals(model, device->holds_data() ? files.get() : nullptr);
   auto state = std::make_unique<State>(std::move(model), std::move(device), std::move(files), std::move(options));
   state->runner.variants.set_weight_intervals(std::move(intervals));
-  if (const std::optional<StageValues> guessed =
-          state->options.warm_up ? state->inputs.guess(state->states) : std::nullopt) {
-    const ops::Arguments arguments = arguments_of(*guessed);
-    co_await state->runner.variants.warm_up(state->entry, arguments, state->options.abort);
+  if (state->options.uses_tuning || state->options.adapts) co_await load_tuning(state->runner.resources.device());
+  if (state->options.warm_up) {
+    state->warm_up();
+    co_await state->runner.variants.load_weights(state->options.abort);
     check_abort(state->options.abort);
+    co_await state->runner.weights.load_rest(state->options.abort);
   }
-  if (state->options.warm_up) co_await state->runner.weights.load_rest(state->options.abort);
   co_return std::unique_ptr<Session>(new Session(std::move(state)));
 }
 
@@ -124,11 +147,19 @@ const std::vector<onnx::ValueInfo>& Session::outputs() const { return state_->mo
 const onnx::Model& Session::model() const { return state_->model; }
 Stats Session::stats() const { return state_->runner.resources.stats(); }
 
-TextModel& Session::text_model() {
-  State& state = *state_;
-  if (!state.text_model)
-    state.text_model = std::make_unique<TextModel>(state.model, state.inputs, state.runner, state.options);
-  return *state.text_model;
+TextModel& Session::text_model() { return state_->as_text_model(); }
+
+bool Session::can_improve() const { return state_->runner.background.has_work(Background::Mode::idle); }
+
+Task<> Session::improve() {
+  if (can_improve()) co_await state_->runner.background.advance(Background::Mode::idle);
+}
+
+Task<> Session::tune(AbortFlag abort) {
+  while (state_->runner.background.has_work(Background::Mode::patient)) {
+    check_abort(abort);
+    co_await state_->runner.background.advance(Background::Mode::patient);
+  }
 }
 
 Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {

@@ -26,6 +26,9 @@ struct SessionOptions {
   bool warm_up = true;
   // Off, every primitive but the views is a kernel of its own. For finding faults.
   bool fuse = true;
+  // Lets calls run at once on any plan that is valid, while better ones are compiled and tuned in the background. The
+  // last bits of a result may then change from one call to the next. A memory budget turns it off.
+  bool adapts = false;
   std::function<void(uint64_t loaded_bytes, uint64_t total_bytes)> on_progress;
   // For assess: sees every run, and hears of each node that cannot be lowered in place of failing.
   const Observer* observer = nullptr;
@@ -36,6 +39,8 @@ struct SessionOptions {
   bool allows_host = false;
   // Lets subgroup matrices multiply f32 operands, rounded to f16. Sums and stored tensors stay f32.
   bool f16_products = false;
+  // Whether to use the schedules that were tuned on this device.
+  bool uses_tuning = false;
   // For tests and tools: see ir::Target and compiler::PassObserver.
   std::string preferred_schedule;
   std::function<void(std::string_view pass, const std::vector<const ir::Node*>&)> after_pass;
@@ -80,6 +85,11 @@ class Session {
   Task<std::vector<Datum>> run(Feeds feeds, RunOptions options);
   // Runs the model for an observer alone, and waits for the GPU. The tools in inspect/ are built on this.
   Task<> observe(Feeds feeds, const Observer& observer);
+  // Whether there is work for idle time, and a short piece of it.
+  bool can_improve() const;
+  Task<> improve();
+  // All of that work now, with the tuning of long kernels too.
+  Task<> tune(AbortFlag abort);
   const onnx::Model& model() const;
   Stats stats() const;
   // The model as generation sees it. Fails unless it is a decoder of text.

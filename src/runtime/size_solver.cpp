@@ -18,7 +18,7 @@ struct Attempt {
     const ops::Stage entry = ops::entry_stage(model.graph);
     const ops::NodeErrorHandler no_handler;
     try {
-      ops::Lowerer(model, entry, stage, no_handler).run(arguments_of(arguments), {});
+      ops::Lowerer(model, entry, stage, no_handler).run(arguments_of(arguments), {}).wait();
     } catch (const Error& error) {
       is_refused = error.kind() == ErrorKind::bad_model;
     }

@@ -16,4 +16,10 @@ struct StageValue {
 
 using StageValues = std::vector<ir::Bundle<StageValue>>;
 
+ops::Arguments arguments_of(const StageValues& values);
+
+// Values to plan for later in place of a call's. They hold nothing on the GPU, and only data that may decide a plan:
+// small tensors, indices, and whatever the host computes with in a plan of the signature `like`, which may be null.
+StageValues example_of(const ops::Arguments& arguments, const ops::Signature* like);
+
 }  // namespace weft::runtime

@@ -22,6 +22,11 @@ class Buffer {
   const std::shared_ptr<Device>& device() const { return device_; }
   BufferId id() const { return id_; }
   uint64_t size() const { return size_; }
+  // For all who hold either. Both are of one device.
+  void swap_memory(Buffer& other) {
+    std::swap(size_, other.size_);
+    std::swap(id_, other.id_);
+  }
 
  private:
   std::shared_ptr<Device> device_;

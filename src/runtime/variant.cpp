@@ -21,16 +21,19 @@ std::shared_ptr<const ops::Provenance> provenance_of(const Node& node) {
 
 }  // namespace
 
-Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::WeightLayouts& layouts,
-                 compiler::Options options)
-    : stage(std::move(lowered)) {
+Task<Variant> Variant::compile(ops::LoweredStage lowered, const Target& target, passes::WeightLayouts& layouts,
+                               compiler::Options options, Pauses* pauses) {
   Nodes nodes;
-  for (const Bundle<Value>& result : stage.results) {
+  for (const Bundle<Value>& result : lowered.results) {
     for (const Value& value : result.items) nodes.push_back(value.node());
   }
-  if (stage.checks.report()) nodes.push_back(stage.checks.report().node());
-  options.feeds_a_stage = !stage.ends_model;
-  compiler::Compiled compiled = compiler::compile(std::move(nodes), target, layouts, options);
+  if (lowered.checks.report()) nodes.push_back(lowered.checks.report().node());
+  options.feeds_a_stage = !lowered.ends_model;
+  compiler::Compiled compiled = co_await compiler::compile(std::move(nodes), target, layouts, options, pauses);
+  co_return Variant(std::move(lowered), std::move(compiled));
+}
+
+Variant::Variant(ops::LoweredStage lowered, compiler::Compiled compiled) : stage(std::move(lowered)) {
   graph = std::move(compiled.graph);
   roots = std::move(compiled.roots);
   program = std::move(compiled.program);
@@ -54,6 +57,7 @@ Variant::Variant(ops::LoweredStage lowered, const Target& target, passes::Weight
     appends.push_back({id, node, passes::extends_input(*node) ? std::optional(node->inputs[0]->slot()) : std::nullopt});
   }
   stage.signature.guards = stage.symbols->guards();
+  stage.signature.preferences = stage.symbols->preferences();
 }
 
 }  // namespace weft::runtime

@@ -20,8 +20,9 @@ struct Variant {
     std::optional<uint32_t> past;  // The input's slot, unless that is empty.
   };
 
-  Variant(ops::LoweredStage lowered, const ir::Target& target, passes::WeightLayouts& layouts,
-          compiler::Options options);
+  static Task<Variant> compile(ops::LoweredStage lowered, const ir::Target& target, passes::WeightLayouts& layouts,
+                               compiler::Options options, Pauses* pauses = nullptr);
+  Variant(ops::LoweredStage lowered, compiler::Compiled compiled);
 
   ops::LoweredStage stage;
   std::unique_ptr<ir::Graph> graph;  // If the stage's own had to be built again.

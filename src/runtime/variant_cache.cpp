@@ -36,12 +36,14 @@ std::vector<compiler::GrowingResult> growing_results(const ops::Stage& stage, co
 
 }  // namespace
 
-ops::LoweredStage VariantCache::lower(const ops::Stage& stage, const ops::Arguments& arguments) {
-  std::vector<const ops::Signature*> earlier;
-  for (const auto& replay : stages_[stage]) earlier.push_back(&replay->variant().stage.signature);
-  ops::LoweredStage lowered = ops::lower(model_, stage, arguments, earlier, options_.on_node_error);
+Task<ops::LoweredStage> VariantCache::lower(const ops::Stage& stage, const ops::Arguments& arguments, bool is_general,
+                                            Pauses* pauses) {
+  const Replays others = stages_[stage];  // The cache may drop one during a pause.
+  ops::LowerOptions how{.on_node_error = options_.on_node_error, .is_general = is_general, .pauses = pauses};
+  for (const auto& replay : others) how.earlier.push_back(&replay->variant().stage.signature);
+  ops::LoweredStage lowered = co_await ops::lower(model_, stage, arguments, how);
   lowered.checks.place(arguments, lowered.symbols->hints(), weight_intervals_);
-  return lowered;
+  co_return lowered;
 }
 
 bool VariantCache::passes_checks(const ops::LoweredStage& stage, const ops::Arguments& arguments,
@@ -70,7 +72,7 @@ bool VariantCache::fits_budget(const Replay& replay, uint64_t arena_bytes) const
                                                      weights_, resources_) <= options_.memory_budget;
 }
 
-Variant VariantCache::compile(const ops::Stage& stage, ops::LoweredStage lowered) {
+Task<Variant> VariantCache::compile(const ops::Stage& stage, ops::LoweredStage lowered, Pauses* pauses) {
   compiler::Options how{
       .fuse = options_.fuse, .states = growing_results(stage, lowered), .after_pass = options_.after_pass};
   if (options_.memory_budget != 0) {
@@ -81,10 +83,13 @@ Variant VariantCache::compile(const ops::Stage& stage, ops::LoweredStage lowered
   ir::Target target = resources_.target();
   target.preferred_schedule = options_.preferred_schedule;
   target.f16_products = options_.f16_products;
+  if (const auto& tuned = resources_.device().tuned_schedules(); tuned && (options_.uses_tuning || adapts()))
+    target.tuned = &*tuned;
+  Task<Variant> compiling = Variant::compile(std::move(lowered), target, weights_.layouts(), std::move(how), pauses);
   try {
-    Variant variant(std::move(lowered), target, weights_.layouts(), std::move(how));
+    Variant variant = co_await compiling;
     if (!options_.refuses_bad_indices) variant.index_report.reset();
-    return variant;
+    co_return variant;
   } catch (const passes::Refusal& refusal) {
     const uint32_t origin = refusal.causes().begin()->first;
     if (origin >= model_.node_labels.size()) throw;
@@ -92,18 +97,75 @@ Variant VariantCache::compile(const ops::Stage& stage, ops::LoweredStage lowered
   }
 }
 
-void VariantCache::add(Replays& replays, Variant variant) {
+Replay& VariantCache::add(Replays& replays, Variant variant, const ops::Arguments& arguments) {
   check_budget(variant);
   weights_.prepare_packing(variant.program);
   replays.push_front(std::make_shared<Replay>(std::move(variant), resources_, weights_, arenas_.buffers()));
   ++resources_.stats().variants;
-  if (replays.size() <= kMaxVariantsPerStage) return;
+  Replay& added = *replays.front();
+  if (adapts())
+    added.standing = {.example = example_of(arguments, &added.variant().stage.signature), .wants_tuning = true};
+  if (replays.size() <= kMaxVariantsPerStage) return added;
   replays.pop_back();
   if (options_.on_warning && !std::exchange(has_warned_, true)) {
     options_.on_warning(
         format("the model has needed over {} plans, so some will be compiled again; pad its inputs to fewer shapes",
                kMaxVariantsPerStage));
   }
+  return added;
+}
+
+std::optional<VariantCache::Match> VariantCache::find(const Replays& replays, const ops::Arguments& arguments) const {
+  std::optional<Match> best;
+  for (auto replay = replays.begin(); replay != replays.end() && !(best && best->misfits == 0); ++replay) {
+    const ops::LoweredStage& stage = (*replay)->variant().stage;
+    std::optional<std::vector<int64_t>> symbols = stage.signature.match(arguments);
+    if (!symbols || !passes_checks(stage, arguments, *symbols)) continue;
+    const bool is_provisional = (*replay)->standing.is_provisional;
+    size_t misfits = is_provisional ? 1 : 0;
+    for (const ir::Guard& preference : stage.signature.preferences) misfits += preference.holds(*symbols) ? 0 : 2;
+    // A program that makes one call is better off waiting for the plan that suits it.
+    if (misfits > 0 && !(adapts() && (has_run_ || is_provisional))) continue;
+    if (!best || misfits < best->misfits) best = Match{replay, std::move(*symbols), misfits};
+  }
+  return best;
+}
+
+void VariantCache::wish_for_better(const ops::Stage& stage, const ops::Arguments& arguments,
+                                   const std::shared_ptr<Replay>& stopgap) {
+  if (stopgap->standing.is_irreplaceable) return;
+  const auto earlier = std::ranges::find(wishes, stopgap, [](const Wish& wish) { return wish.stopgap.lock(); });
+  const bool is_urgent = earlier != wishes.end();
+  if (is_urgent) wishes.erase(earlier);
+  wishes.push_front({stage, example_of(arguments, &stopgap->variant().stage.signature), stopgap, false, is_urgent});
+}
+
+bool VariantCache::is_granted(const Wish& wish) const {
+  const auto replays = stages_.find(wish.stage);
+  if (replays == stages_.end()) return false;
+  const std::optional<Match> match = find(replays->second, arguments_of(wish.example));
+  return match && match->misfits == 0;
+}
+
+Task<Variant> VariantCache::plan(const Wish& wish, Pauses& pauses) {
+  const ops::Arguments arguments = arguments_of(wish.example);
+  ops::LoweredStage lowered = co_await lower(wish.stage, arguments, wish.is_general, &pauses);
+  Task<Variant> compiling = compile(wish.stage, std::move(lowered), &pauses);
+  co_return co_await compiling;
+}
+
+void VariantCache::adopt(const Wish& wish, Variant variant) {
+  add(stages_[wish.stage], std::move(variant), arguments_of(wish.example)).standing.is_provisional = wish.is_general;
+}
+
+std::pair<const ops::Stage*, std::shared_ptr<Replay>> VariantCache::untuned() const {
+  for (const auto& [stage, replays] : stages_) {
+    for (const auto& replay : replays) {
+      const Replay::Standing& standing = replay->standing;
+      if (standing.wants_tuning && standing.has_run && !standing.is_provisional) return {&stage, replay};
+    }
+  }
+  return {};
 }
 
 void VariantCache::draw(const ops::Stage& stage, std::span<int64_t> symbols) {
@@ -116,25 +178,23 @@ void VariantCache::draw(const ops::Stage& stage, std::span<int64_t> symbols) {
 Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, const ops::Arguments& arguments,
                                                     AbortFlag abort) {
   Replays& replays = stages_[stage];
-  std::optional<std::vector<int64_t>> symbols;
-  for (auto replay = replays.begin(); replay != replays.end() && !symbols; ++replay) {
-    symbols = (*replay)->variant().stage.signature.match(arguments);
-    if (symbols && !passes_checks((*replay)->variant().stage, arguments, *symbols)) symbols.reset();
-    if (symbols) replays.splice(replays.begin(), replays, replay);
-  }
-  const bool is_new = !symbols;
+  std::optional<Match> match = find(replays, arguments);
+  const bool is_new = !match;
   if (is_new) {
-    ops::LoweredStage lowered = lower(stage, arguments);
+    ops::LoweredStage lowered = lower(stage, arguments).wait();
     expect(passes_checks(lowered, arguments, lowered.symbols->hints()), "checks to suit the call that placed them");
-    add(replays, compile(stage, std::move(lowered)));
-    symbols = replays.front()->variant().stage.symbols->hints();
+    add(replays, compile(stage, std::move(lowered)).wait(), arguments);
+    match = Match{replays.begin(), replays.front()->variant().stage.symbols->hints(), 0};
   }
+  replays.splice(replays.begin(), replays, match->replay);
   std::shared_ptr<Replay> replay = replays.front();
+  if (match->misfits > 0) wish_for_better(stage, arguments, replay);
+  std::vector<int64_t>& symbols = match->symbols;
   if (const std::optional<size_t> first = replay->variant().stage.signature.first_draw)
-    draw(stage, std::span(*symbols).subspan(*first));
-  if (replay->is_ready_for(*symbols)) co_return replay;
+    draw(stage, std::span(symbols).subspan(*first));
+  if (replay->is_ready_for(symbols)) co_return replay;
 
-  replay->resize(std::move(*symbols));
+  replay->resize(std::move(symbols));
   if (replay->is_bound()) co_return replay;
   if (!is_new && !fits_budget(*replay, replay->layout().bytes())) {
     // These sizes need a plan of their own. The old layout would keep them, and so be too large for smaller ones too.
@@ -148,35 +208,44 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
   grow_arenas(*replay);
   co_await resources_.settle();
   replay->bind();
+  replay->standing.has_run = true;
   co_return replay;
 }
 
-Task<> VariantCache::warm_up(const ops::Stage& stage, const ops::Arguments& arguments, AbortFlag abort) {
-  Replays& replays = stages_[stage];
+bool VariantCache::warm_up(const ops::Stage& stage, const ops::Arguments& arguments, bool are_realistic,
+                           bool is_provisional) {
   bool is_beyond_doubt = false;
   try {
-    ops::LoweredStage lowered = lower(stage, arguments);
-    if (!lowered.signature.probes.empty()) co_return;
-    Variant variant = compile(stage, std::move(lowered));
+    ops::LoweredStage lowered = lower(stage, arguments).wait();
+    if (!are_realistic && !lowered.signature.probes.empty()) return false;
+    Variant variant = compile(stage, std::move(lowered)).wait();
     is_beyond_doubt = variant.stage.symbols->hints().empty() ||
                       (options_.memory_budget != 0 && weights_.missing_bytes(variant.program) > options_.memory_budget);
-    add(replays, std::move(variant));
+    add(stages_[stage], std::move(variant), arguments).standing.is_provisional = is_provisional;
+    return true;
   } catch (const Error&) {
     // The guess may be at fault. If the model is, the first run will say so.
     if (is_beyond_doubt) throw;
-    co_return;
+    return false;
   }
-  co_await weights_.load(replays.front()->variant().program, abort);
+}
+
+Task<> VariantCache::load_weights(AbortFlag abort) {
+  for (const auto& stage : stages_) {
+    for (const auto& replay : stage.second) co_await weights_.load(replay->variant().program, abort);
+  }
   co_await resources_.settle();
 }
 
 void VariantCache::clear() {
   stages_.clear();
+  wishes.clear();
   arenas_.discard();
   resources_.forget_shared();
 }
 
 void VariantCache::end_run() {
+  has_run_ = true;
   // An assessment reports what the largest of its runs holds.
   if (options_.observer != nullptr) return;
   if (!shrink_policy_.should_shrink(resources_.stats().activation_bytes, std::exchange(used_bytes_, 0))) return;

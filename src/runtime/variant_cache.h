@@ -8,6 +8,15 @@
 
 namespace weft::runtime {
 
+// A call for which a better plan is wanted.
+struct Wish {
+  ops::Stage stage;
+  StageValues example;
+  std::weak_ptr<Replay> stopgap{};  // The plan that runs it meanwhile.
+  bool is_general = false;          // For a guess, whose plan is to serve as many calls as it can.
+  bool is_urgent = false;           // Whether it has been wished for more than once.
+};
+
 // The compiled variants of a session's stages, and the arenas that they share.
 class VariantCache {
  public:
@@ -25,8 +34,11 @@ class VariantCache {
 
   // A variant that is ready to run these arguments. In the steady state this only checks guards and indices.
   Task<std::shared_ptr<Replay>> prepare(const ops::Stage& stage, const ops::Arguments& arguments, AbortFlag abort);
-  // Compiles for made-up arguments and loads the weights, unless the stage turns out to depend on their values.
-  Task<> warm_up(const ops::Stage& stage, const ops::Arguments& arguments, AbortFlag abort);
+  // Starts compiling for made-up arguments, and says whether it could. Unless their values are those of a real call, it
+  // gives up if the stage depends on them.
+  bool warm_up(const ops::Stage& stage, const ops::Arguments& arguments, bool are_realistic, bool is_provisional);
+  // Loads the weights of what was warmed up.
+  Task<> load_weights(AbortFlag abort);
   // Drops everything that a device error may have left invalid.
   void clear();
 
@@ -35,12 +47,31 @@ class VariantCache {
   void note_use(const Replay& replay) { used_bytes_ = std::max(used_bytes_, replay.used_bytes()); }
   void end_run();
 
+  // For the background (tuning/background.h).
+  bool adapts() const { return options_.adapts && options_.memory_budget == 0; }
+  std::list<Wish> wishes;
+  bool is_granted(const Wish& wish) const;
+  Task<Variant> plan(const Wish& wish, Pauses& pauses);
+  void adopt(const Wish& wish, Variant variant);
+  // One that has run and not been tuned, or null.
+  std::pair<const ops::Stage*, std::shared_ptr<Replay>> untuned() const;
+
  private:
   using Replays = std::list<std::shared_ptr<Replay>>;  // Most recently used first.
+  struct Match {
+    Replays::const_iterator replay;
+    std::vector<int64_t> symbols;
+    size_t misfits;  // How many preferences the call fails.
+  };
 
-  ops::LoweredStage lower(const ops::Stage& stage, const ops::Arguments& arguments);
-  Variant compile(const ops::Stage& stage, ops::LoweredStage lowered);
-  void add(Replays& replays, Variant variant);
+  // The variant that suits the call best, of those that are right for it.
+  std::optional<Match> find(const Replays& replays, const ops::Arguments& arguments) const;
+  void wish_for_better(const ops::Stage& stage, const ops::Arguments& arguments,
+                       const std::shared_ptr<Replay>& stopgap);
+  Task<ops::LoweredStage> lower(const ops::Stage& stage, const ops::Arguments& arguments, bool is_general = false,
+                                Pauses* pauses = nullptr);
+  Task<Variant> compile(const ops::Stage& stage, ops::LoweredStage lowered, Pauses* pauses = nullptr);
+  Replay& add(Replays& replays, Variant variant, const ops::Arguments& arguments);
   uint64_t needed_by(const kernels::Program& program, const std::vector<kernels::TensorId>& outputs,
                      std::span<const int64_t> symbols) const;
   // Whether the host's share of the stage's checks suits this call. Throws if it finds a bad index.
@@ -63,7 +94,7 @@ class VariantCache {
   ops::WeightIntervals weight_intervals_;
   ShrinkPolicy shrink_policy_;
   uint64_t used_bytes_ = 0;
-  bool has_warned_ = false;
+  bool has_warned_ = false, has_run_ = false;
 };
 
 }  // namespace weft::runtime

@@ -17,7 +17,9 @@ TYPES = {"float16": "float16", "float32": "float", "uint8": "uint8", "int64": "i
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
+    monkeypatch.setenv("LP_NATIVE_VECTOR_WIDTH", "256")  # lavapipe has matrices only for subgroups of eight.
+
     def run(body, feeds, tile, *options):
         """Gives the kinds of the kernels, and the result."""
         inputs = ", ".join(f"{TYPES[array.dtype.name]}{list(array.shape)} {name}" for name, array in feeds.items())
@@ -124,6 +126,25 @@ def test_causal_attention_on_matrices(run):
     used, y = run("y = Attention<is_causal = 1>(q, k, v)", feeds, ATTENTION_TILE)
     assert used == ["attention_matrix"]
     assert_close(y, weights / weights.sum(-1, keepdims=True) @ v)
+
+
+def test_attention_with_sinks_on_matrices(run):
+    feeds = normals(np.float16, q=(2, 21, 8), k=(2, 8, 40), v=(2, 40, 8), sinks=(2, 21, 1))
+    q, k, v, sinks = (array.astype(np.float64) for array in feeds.values())
+    body = """s = MatMul(q, k)  c = Concat<axis = -1>(s, sinks)  p = Softmax(c)  zero = Constant<value_ints = [0]>()
+      last = Constant<value_ints = [-1]>()  w = Slice(p, zero, last, last)  y = MatMul(w, v)"""
+    used, y = run(body, feeds, ATTENTION_TILE)
+    assert used == ["attention_matrix"]
+    assert_close(y, np.exp(q @ k) / (np.exp(q @ k).sum(-1, keepdims=True) + np.exp(sinks)) @ v)
+
+
+def test_linear_attention(run):
+    feeds = normals(np.float32, q=(1, 9, 12), k=(1, 9, 12), v=(1, 9, 10))
+    q, k, v = (array.astype(np.float64) for array in feeds.values())
+    body = 'y, s = LinearAttention<q_num_heads = 1, kv_num_heads = 1, update_rule = "linear", scale = 1.0>(q, k, v)'
+    used, y = run(body.replace("LinearAttention", "com.microsoft.LinearAttention"), feeds, "linear_attention")
+    assert used[0] == "linear_attention"
+    assert_close(y, np.tril(q @ k.swapaxes(1, 2)) @ v)
 
 
 def test_half_precision_sums_are_made_in_f32(run):

@@ -322,7 +322,7 @@ ATTENTION = {
 }
 STATES = {
     "LinearAttention of one token": linear_attention(1, heads=(2, 2, 4)),
-    "LinearAttention of three chunks": linear_attention(150, heads=(2, 2, 4)),
+    "LinearAttention of many tokens": linear_attention(150, heads=(2, 2, 4)),
     "LinearAttention in float16": linear_attention(1, dtype=np.float16),
     "LinearAttention with a decay for each key element": linear_attention(70, decay_size=8, update_rule="gated"),
     "LinearAttention from nothing": linear_attention(5, heads=(4, 2, 2), past=False, update_rule="linear", scale=0.7),

@@ -115,8 +115,9 @@ CompiledFormula::CompiledFormula(std::shared_ptr<Device> device, const Formula& 
                 return plan::lay_out(compiled.program, compiled.outputs, bytes, {}, resources_.target().limits).bytes();
               }};
   }
-  replay_.emplace(Variant(std::move(stage), resources_.target(), weights_.layouts(),
-                          {.fuse = fuse, .budget = budget, .after_pass = inspect::verify}),
+  replay_.emplace(Variant::compile(std::move(stage), resources_.target(), weights_.layouts(),
+                                   {.fuse = fuse, .budget = budget, .after_pass = inspect::verify})
+                      .wait(),
                   resources_, weights_, arenas_);
 }
 

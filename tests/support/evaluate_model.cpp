@@ -21,7 +21,7 @@ std::vector<ir::HostTensor> evaluate_model(std::vector<std::byte> bytes, const s
     for (const onnx::Dimension& dim : model.graph.inputs.at(i).shape.value()) provenances[i].dims.push_back(dim.name);
     arguments.emplace_back(ops::Argument{inputs[i].dtype(), &inputs[i].shape(), &inputs[i], &provenances[i]});
   }
-  const ops::LoweredStage stage = ops::lower(model, ops::entry_stage(model.graph), arguments);
+  const ops::LoweredStage stage = ops::lower(model, ops::entry_stage(model.graph), arguments).wait();
   if (stage.interruption) unsupported("the plan breaks, so it needs a session");
   ir::Nodes roots;
   for (const auto& result : stage.results) {

@@ -56,11 +56,6 @@ size_t find_resolve(std::string_view url) { return without_query(url).find(kReso
 
 }  // namespace
 
-std::string environment(const char* name, const std::string& fallback) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : fallback;
-}
-
 Address Address::parse(std::string_view location) {
   if (!location.starts_with("hf:")) return {std::string(location)};
   return {hub_url(location.substr(3)), environment("HF_TOKEN"), true};
@@ -80,6 +75,16 @@ Address Address::at(const std::string& commit) const {
   const size_t start = find_resolve(url) + kResolve.size();
   pinned.url.replace(start, url.find('/', start) - start, commit);
   return pinned;
+}
+
+Address Address::listing() const {
+  const std::string page = repository();
+  if (page.empty()) throw std::runtime_error("that is no address on a hub");
+  const size_t owner = page.rfind('/', page.rfind('/') - 1), revision = page.size() + kResolve.size();
+  Address listed = *this;
+  listed.url = page.substr(0, owner) + "/api/models" + page.substr(owner) + "/revision/" +
+               url.substr(revision, url.find('/', revision) - revision);
+  return listed;
 }
 
 std::string Address::repository() const {

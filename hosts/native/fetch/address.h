@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "native/cache_folder.h"
+
 namespace weft::fetch {
 
 // Where a file is on a server.
@@ -15,6 +17,8 @@ struct Address {
   Address beside(const std::filesystem::path& name) const;
   // The same file at a commit of the hub's. Unchanged if there is no commit, or this is no address on a hub.
   Address at(const std::string& commit) const;
+  // The hub's description of this revision of the repository, which lists its files.
+  Address listing() const;
   // The page of the hub's repository, or "".
   std::string repository() const;
   // The end of the path, with only plain characters.
@@ -25,6 +29,6 @@ struct Address {
   bool takes_token = false;
 };
 
-std::string environment(const char* name, const std::string& fallback = "");
+using native::environment;
 
 }  // namespace weft::fetch

@@ -16,10 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path cache_folder() {
-  const std::string user_cache = environment("XDG_CACHE_HOME", environment("HOME", ".") + "/.cache");
-  return fs::absolute(environment("WEFT_DOWNLOADS", environment("WEFT_CACHE", user_cache + "/weft") + "/downloads"));
-}
+fs::path cache_folder() { return fs::absolute(environment("WEFT_DOWNLOADS", native::cache_folder() / "downloads")); }
 
 // FNV-1a.
 std::string hash_of(std::string_view url) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "assessor/reading/locations.h"
 #include "native/fetch/content_range.h"
 #include "native/fetch/exchange.h"
 
@@ -78,7 +79,9 @@ struct RemoteFile {
 
 class Client {
  public:
-  explicit Client(std::string location) : location_(std::move(location)) {
+  explicit Client(std::string location)
+      : location_(std::move(location)), is_repository_(assessor::is_repository(location_)) {
+    if (is_repository_) location_ += "/config.json";
     curl_multi_setopt(multi_.get(), CURLMOPT_MAX_HOST_CONNECTIONS, kMaxConnections);
   }
 
@@ -94,7 +97,7 @@ class Client {
  private:
   Address address_of(const std::string& name) const {
     const Address model = Address::parse(location_).at(commit_);
-    return name.empty() ? model : model.beside(name);
+    return name.empty() ? model : name == assessor::kListing ? model.listing() : model.beside(name);
   }
 
   static std::string find_shortcut(const Address& address) {
@@ -129,7 +132,8 @@ class Client {
     }
     has_answered_ = true;
     for (const Part& part : parts) note_reply(file, *part.http);
-    if (name.empty() && commit_.empty() && !address.repository().empty()) commit_ = parts.front().http->commit();
+    if ((name.empty() || is_repository_) && commit_.empty() && !address.repository().empty())
+      commit_ = parts.front().http->commit();
   }
 
   static Failure gravest(const std::vector<Part*>& failed) {
@@ -165,7 +169,7 @@ class Client {
 
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{curl_multi_init(), curl_multi_cleanup};
   std::string location_, commit_;
-  bool has_answered_ = false;
+  bool is_repository_, has_answered_ = false;
   std::map<std::string, RemoteFile> files_;  // By name.
 };
 

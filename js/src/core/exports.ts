@@ -15,6 +15,7 @@ const OPTIONS = [
   'seconds',
   'freeHostMemory',
   'weightless',
+  'repeatable',
 ] as const;
 
 type Options = Partial<Record<(typeof OPTIONS)[number], number | boolean>>;
@@ -54,6 +55,9 @@ interface CInterface {
   weft_session_new(): Pointer;
   weft_session_load(call: Pointer, session: Pointer, device: Pointer, model: Pointer): void;
   weft_session_run(call: Pointer, session: Pointer, feeds: Pointer): void;
+  weft_session_tune(call: Pointer, session: Pointer): void;
+  weft_session_improve(call: Pointer, session: Pointer): void;
+  weft_session_can_improve(session: Pointer): number;
   weft_session_free(session: Pointer): void;
   weft_generation_new(session: Pointer, earlier: Pointer): Pointer;
   weft_generation_add_prompt(generation: Pointer, ids: Pointer, count: number): void;
@@ -77,6 +81,7 @@ export interface Exports extends CInterface {
   weft_js_info_set_features(info: Pointer, f16: boolean, minSubgroupSize: number, maxSubgroupSize: number): void;
   weft_js_info_set_quirks(info: Pointer, zeroesSerially: boolean, needsBypasses: boolean): void;
   weft_js_info_add_matrix(info: Pointer, component: number, result: number, m: number, n: number, k: number): void;
+  weft_js_set_text(text: Pointer, value: Pointer): void;
   weft_js_device_note_loss(device: Pointer): void;
   weft_js_device_new(id: number, info: Pointer): Pointer;
 

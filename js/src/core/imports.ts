@@ -1,6 +1,7 @@
 // The imports behind JsDevice and JsFiles. hosts/wasm/abi.h declares them.
 import type { Gpu } from '../gpu/gpu.js';
 import { timeDispatches } from '../gpu/timing.js';
+import { platform } from '../platform/platform.js';
 import { type Core, NO_ERROR } from './core.js';
 import type { Pointer } from './exports.js';
 import { readCopies, readRanges, viewDispatches } from './records.js';
@@ -42,10 +43,11 @@ export function deviceImports(core: Core) {
     write_buffer: immediate((gpu, buffer: number, offset: number, bytes: Pointer, size: number) =>
       gpu.stager.write(gpu.buffer(buffer), offset, core.heap.bytes.subarray(bytes >>> 0, (bytes >>> 0) + (size >>> 0))),
     ),
-    compile: immediate((gpu, wgsl: Pointer, layout: Pointer, count: number) => {
+    compile: immediate((gpu, wgsl: Pointer, layout: Pointer, count: number, isAside: number) => {
       const accesses = core.heap.bytes.subarray(layout >>> 0, (layout >>> 0) + count);
-      return gpu.compile(core.heap.readText(wgsl), accesses, core.job.faults);
+      return gpu.compile(core.heap.readText(wgsl), accesses, isAside ? undefined : core.job.faults);
     }),
+    is_compiling: immediate((gpu, pipeline: number) => gpu.isCompiling(pipeline)),
     release_pipeline: immediate((gpu, pipeline: number) => gpu.releasePipeline(pipeline)),
     bind: immediate((gpu, pipeline: number, ranges: Pointer, count: number) =>
       gpu.bind(pipeline, readRanges(core.heap.words, ranges, count), core.job.faults),
@@ -109,7 +111,18 @@ export function deviceImports(core: Core) {
 }
 
 export function fileImports(core: Core) {
+  // Records only save time, so a host that cannot keep them goes without.
   return {
+    load_record(name: Pointer, text: Pointer, signal: Pointer) {
+      const loading = platform.records.load(core.heap.readText(name)).catch(() => '');
+      core.resumeAfter(
+        signal,
+        loading.then((found) => core.wasm.weft_js_set_text(text, core.heap.text(found))),
+      );
+    },
+    save_record(name: Pointer, text: Pointer) {
+      platform.records.save(core.heap.readText(name), core.heap.readText(text)).catch(() => {});
+    },
     open_file(files: number, location: Pointer, result: Pointer, signal: Pointer) {
       const source = core.files.get(files);
       const opened = source.open(core.heap.readText(location));

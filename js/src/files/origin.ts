@@ -11,9 +11,15 @@ const variables = () => globalThis.process?.env ?? {};
 export const encodePath = (path: string): string => path.split('/').map(encodeURIComponent).join('/');
 export const isOffline = (): boolean => globalThis.navigator?.onLine === false;
 
+const HUB_ADDRESS = /^hf:([^/@]+\/[^/@]+)(?:@(refs\/(?:pr|convert)\/[^/]+|[^/]+))?(?:\/(.+))?$/;
+
+export function isRepository(address: string): boolean {
+  const parts = HUB_ADDRESS.exec(address);
+  return parts !== null && parts[3] === undefined;
+}
+
 function hubUrl(address: string): URL {
-  const form = /^hf:([^/@]+\/[^/@]+)(?:@(refs\/(?:pr|convert)\/[^/]+|[^/]+))?\/(.+)$/;
-  const [, repository, revision = 'main', path] = form.exec(address) ?? [];
+  const [, repository, revision = 'main', path] = HUB_ADDRESS.exec(address) ?? [];
   if (!repository || !path) {
     const remedy = 'name a file in the repository, as in hf:owner/name/model.onnx or hf:owner/name@revision/model.onnx';
     throw new Refusal('that is no address of a file', remedy);
@@ -48,6 +54,12 @@ export class Origin {
     this.commit = commit ?? (await this.head(this.url, 'manual', cancelled))?.headers.get('X-Repo-Commit') ?? undefined;
     if (!/^[0-9a-f]{7,64}$/.test(this.commit ?? '')) this.commit = undefined;
     else this.url.pathname = this.url.pathname.replace(HUB_PATH, `$1/resolve/${this.commit}$2`);
+  }
+
+  /** The hub's description of this revision of the repository, which lists its files. */
+  get listing(): URL {
+    const form = /\/([^/]+\/[^/]+)\/resolve\/([^/]+)\/.+$/;
+    return new URL(this.url.pathname.replace(form, '/api/models/$1/revision/$2'), this.url);
   }
 
   /** Undefined if that fails in a way that a GET would explain, or might not share. */

@@ -1,7 +1,10 @@
 import { messageOf, WeftError } from '../errors.js';
 import { Changed, hasValidator, isSameVersion, Refusal, rangeOf, STALL_MS } from './http.js';
-import { encodePath, Origin } from './origin.js';
+import { encodePath, isRepository, Origin } from './origin.js';
 import { insist } from './patience.js';
+
+/** As kListing in src/assessor/reading/locations.h. */
+const LISTING = '/';
 
 export interface Range {
   readonly offset: number;
@@ -120,7 +123,7 @@ export class RemoteRanges {
   /** By location. */
   private readonly files = new Map<string, RemoteFile>();
 
-  /** `address` is as for Origin. */
+  /** `address` is as for Origin, or a whole repository. */
   constructor(
     private readonly address: string,
     private readonly headers?: HeadersInit,
@@ -146,10 +149,11 @@ export class RemoteRanges {
 
   private async open(location: string): Promise<RemoteFile> {
     if (!this.origin) {
-      this.origin = new Origin(this.address, this.headers);
+      this.origin = new Origin(isRepository(this.address) ? `${this.address}/config.json` : this.address, this.headers);
       await this.origin.pin(this.closed.signal);
     }
-    const { href } = location === '' ? this.origin.url : new URL(encodePath(location), this.origin.url);
+    const { url, listing } = this.origin;
+    const { href } = location === '' ? url : location === LISTING ? listing : new URL(encodePath(location), url);
     const file = this.files.get(location) ?? new RemoteFile(this.origin, href, this.closed.signal);
     this.files.set(location, file);
     return file;

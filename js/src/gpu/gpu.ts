@@ -84,8 +84,15 @@ export class Gpu {
     if (entry?.owned) entry.buffer.destroy();
   }
 
-  compile(code: string, accesses: Uint8Array, faults: Faults): number {
-    return this.pipelines.add(this.compiler.start(code, accesses, faults));
+  /** Without `faults`, only `whenCompiled` waits for it or tells of its failure. */
+  compile(code: string, accesses: Uint8Array, faults?: Faults): number {
+    const pipeline = this.compiler.start(code, accesses);
+    faults?.watch(pipeline.ready);
+    return this.pipelines.add(pipeline);
+  }
+
+  isCompiling(pipeline: number): boolean {
+    return this.pipelines.get(pipeline).isCompiling;
   }
 
   whenCompiled(pipeline: number): Promise<void> {

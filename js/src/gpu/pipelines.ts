@@ -1,5 +1,4 @@
 import { messageOf, WeftError } from '../errors.js';
-import type { Faults } from './faults.js';
 import { COMPUTE_STAGE } from './flags.js';
 import { HelperDevices, type SpareDevices } from './helper-devices.js';
 import { ShaderMemory } from './shader-memory.js';
@@ -11,6 +10,7 @@ export interface Pipeline {
   readonly bindings: GPUBindGroupLayout;
   compiled: GPUComputePipeline | undefined;
   readonly ready: Promise<void>;
+  isCompiling: boolean;
 }
 
 function makeLayouts(device: GPUDevice, accesses: readonly number[]) {
@@ -37,8 +37,7 @@ export class PipelineCompiler {
     this.memory = spare && new ShaderMemory();
   }
 
-  /** The pipeline is ready once `faults` has been taken. */
-  start(code: string, accessBytes: Uint8Array, faults: Faults): Pipeline {
+  start(code: string, accessBytes: Uint8Array): Pipeline {
     const accesses = Array.from(accessBytes);
     const { bindings, layout } = this.layoutFor(accesses);
     const compile = async () => {
@@ -46,8 +45,11 @@ export class PipelineCompiler {
       pipeline.compiled = compiled;
     };
     const ready = this.memory?.inTurn(compile) ?? compile();
-    const pipeline: Pipeline = { bindings, compiled: undefined, ready };
-    faults.watch(ready);
+    const pipeline: Pipeline = { bindings, compiled: undefined, ready, isCompiling: true };
+    const end = () => {
+      pipeline.isCompiling = false;
+    };
+    ready.then(end, end);
     this.helpers?.assist(
       (helper) => this.compile(helper, code, makeLayouts(helper, accesses).layout),
       code.length,

@@ -65,6 +65,10 @@ export class Standby implements Engine {
     return this.weft.generate(request, earlier);
   }
 
+  async tune(signal?: AbortSignal): Promise<unknown> {
+    return this.current.tune?.(signal);
+  }
+
   endProfiling(): void {
     this.current.endProfiling?.();
   }

@@ -6,6 +6,7 @@ import type { Source } from '../files/source.js';
 import * as dawn from './dawn.js';
 import * as navigator from './navigator.js';
 import { loadOnnxRuntime } from './node-ort.js';
+import { records } from './node-records.js';
 import type { Platform } from './platform.js';
 
 // Reading this much takes about as long as a trip through Node's thread pool.
@@ -47,6 +48,7 @@ export const node: Platform = {
   noAdapterRemedy:
     "install the GPU's driver (on Linux, its Vulkan driver and the Vulkan loader), or without a GPU a recent " +
     "version of Mesa's lavapipe",
+  records,
   loadWasm: () => readFile(new URL('./weft.wasm', import.meta.url)),
   loadOnnxRuntime,
   variable: (name) => process.env[name],

@@ -6,6 +6,7 @@ import type { SpareDevices } from '../gpu/helper-devices.js';
 export interface Platform {
   /** Completes "no WebGPU adapter was found; ...". */
   readonly noAdapterRemedy: string;
+  readonly records: Records;
   loadWasm(): Promise<Response | BufferSource>;
   loadOnnxRuntime(): Promise<OnnxRuntime>;
   /** Of the process's environment. */
@@ -19,6 +20,12 @@ export interface Platform {
   /** Without a name, the best adapter for the preference. */
   requestAdapter(options: GPURequestAdapterOptions, name?: string): Promise<Adapter | undefined>;
   listAdapters(): Promise<Adapter[]>;
+}
+
+/** Text that outlasts the process or the page. */
+export interface Records {
+  load(name: string): Promise<string>;
+  save(name: string, text: string): Promise<void>;
 }
 
 export interface OnnxRuntime {

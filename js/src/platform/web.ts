@@ -2,12 +2,21 @@ import type * as Ort from 'onnxruntime-common';
 import { env } from '../env.js';
 import { type Assets, ortAssetsIn } from './assets.js';
 import { listAdapters, requestAdapter } from './navigator.js';
-import type { Platform } from './platform.js';
+import type { Platform, Records } from './platform.js';
 
 const locate = (reference: string): URL => new URL(reference, globalThis.location?.href);
 
+/** The Cache API is the one simple store that workers have too. Its keys look like URLs, and are never fetched. */
+const CACHE = 'weft-tuning';
+const keyOf = (name: string) => `https://weft.invalid/${name}`;
+const records: Records = {
+  load: async (name) => (await caches.match(keyOf(name), { cacheName: CACHE }))?.text() ?? '',
+  save: async (name, text) => (await caches.open(CACHE)).put(keyOf(name), new Response(text)),
+};
+
 export const web = (findAssets: () => Assets | Promise<Assets>): Platform => ({
   noAdapterRemedy: 'use a browser with WebGPU turned on, on a page served over HTTPS or from localhost',
+  records,
   loadWasm: async () => fetch((await findAssets()).weftWasm),
   async loadOnnxRuntime() {
     const { ortFolder } = env.weft;

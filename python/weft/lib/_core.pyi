@@ -33,6 +33,7 @@ class Session:
         dims: Mapping[str, int],
         memory_budget: int,
         f16_products: bool,
+        repeatable: bool,
         on_progress: Callable[[int, int], object] | None,
         /,
     ) -> None: ...
@@ -42,6 +43,7 @@ class Session:
     def run(
         self, feeds: Mapping[str, RawTensor], names: Sequence[str], is_main_thread: bool, /
     ) -> dict[str, RawTensor]: ...
+    def tune(self, is_main_thread: bool, /) -> None: ...
     def generate(
         self, prompts: Sequence[Sequence[int]], options: GenerateOptions, earlier: Generation | None, /
     ) -> Generation: ...

@@ -1,6 +1,8 @@
 #include "assessor/measuring/rehearsal.h"
 
 #include "base/math.h"
+#include "passes/layout/caches.h"
+#include "runtime/state/cache.h"
 
 namespace weft::assessor {
 
@@ -56,7 +58,12 @@ void Rehearsal::skip_to(int64_t length) {
     Tensor tensor(*input.dtype, scenario_.shape_of(input, 1, length), nullptr);
     if (tensor.byte_size() > subject_.info.target.limits.max_buffer_size)
       unsupported("the cache {} exceeds the device's largest buffer; use a shorter context", quote(input.name));
-    tensor.gpu = std::make_shared<Buffer>(device_, round_up(tensor.byte_size(), 4), BufferUsage::storage);
+    // As a step would have left it, so that the next one needs only the memory that a real one does.
+    const bool is_cache = tensor.shape.size() > 2 && length_of(tensor) == length && tensor.shape.back() % 4 == 0;
+    const uint64_t size =
+        is_cache ? tensor.byte_size() / length * round_up(length, passes::kCacheStep) : round_up(tensor.byte_size(), 4);
+    tensor.gpu = std::make_shared<Buffer>(device_, size, BufferUsage::storage);
+    if (is_cache) tensor.cache = std::make_shared<Cache>(tensor.gpu, tensor);
     feeds[input.name] = std::move(tensor);
   }
   caller_->feed(std::move(feeds));

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "assessor/reading/locations.h"
 #include "onnx/files.h"
 
 namespace weft::assessor {
@@ -36,10 +37,6 @@ class RangeReader {
   // Downloads the whole model for later reads, if the host has somewhere to keep it.
   virtual Task<bool> download() { co_return false; }
 };
-
-inline bool is_remote(std::string_view location) {
-  return location.starts_with("hf:") || location.starts_with("http://") || location.starts_with("https://");
-}
 
 std::shared_ptr<RangeReader> reader_of(std::shared_ptr<onnx::Files> files);
 

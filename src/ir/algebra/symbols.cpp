@@ -84,6 +84,17 @@ bool is_less(const Dim& a, const Dim& b) {
   return less;
 }
 
+bool prefers_at_most(const Dim& a, const Dim& b) {
+  const bool is_so = a.hint() <= b.hint();
+  const Expr margin = is_so ? b - a : a - b - 1;
+  if (Symbols* symbols = symbols_in(margin)) symbols->prefer({margin, Test::nonnegative});
+  return is_so;
+}
+
+bool specializes_for_at_most(const Dim& a, const Dim& b) {
+  return a.hint() <= b.hint() ? is_at_most(a, b) : prefers_at_most(a, b);
+}
+
 // A tie takes the side that larger sizes would take, so that the guard lasts.
 Dim smaller(const Dim& a, const Dim& b) {
   const bool first = a.hint() == b.hint() ? !b.is_constant() : a.hint() < b.hint();
@@ -161,6 +172,10 @@ void Symbols::assume(const Guard& guard) {
   if (!guard_hashes_.insert(mix(guard.value.hash(), static_cast<uint64_t>(guard.test))).second) return;
   guards_.push_back(guard);
   if (guard.test == Test::zero) note_alias(guard.value);
+}
+
+void Symbols::prefer(const Guard& guard) {
+  if (preference_hashes_.insert(guard.value.hash()).second) preferences_.push_back(guard);
 }
 
 void Symbols::note_alias(const Expr& zero) {

@@ -17,6 +17,12 @@ Dim larger(const Dim& a, const Dim& b);
 // Guards the exact value.
 int64_t fixed(const Dim& a);
 
+// For choices that are right either way. The answer is recorded as a preference: a call that fails one can run at once,
+// and gets a better plan later.
+bool prefers_at_most(const Dim& a, const Dim& b);
+// For a choice that only suits small sizes, in place of one that suits all. Yes is a guard, and no a preference.
+bool specializes_for_at_most(const Dim& a, const Dim& b);
+
 // The same size. One whose expression has grown long is spelled with a symbol that stands for it, which bounds the cost
 // of all later arithmetic however many layers have added to it.
 Dim abbreviated(const Dim& a);
@@ -41,12 +47,14 @@ class Symbols {
  public:
   Dim add(std::string name, int64_t hint, std::optional<int64_t> minimum);
   void assume(const Guard& guard);
+  void prefer(const Guard& guard);
   // A symbol for `value`, whose hint is not negative. Equal values get the same one.
   Dim define(const Expr& value);
 
   const std::vector<int64_t>& hints() const { return hints_; }
   const std::vector<std::string>& names() const { return names_; }
   const std::vector<Guard>& guards() const { return guards_; }
+  const std::vector<Guard>& preferences() const { return preferences_; }
   const std::vector<Definition>& definitions() const { return definitions_; }
 
   // Guards can show a symbol to equal an expression of earlier ones. Lowering again after `restart` uses that
@@ -60,10 +68,10 @@ class Symbols {
   std::vector<int64_t> hints_;
   std::vector<std::string> names_, names_before_restart_;
   std::vector<Expr> spellings_;  // What `add` returned for each symbol.
-  std::vector<Guard> guards_;
+  std::vector<Guard> guards_, preferences_;
   std::vector<Definition> definitions_;
   std::unordered_map<uint64_t, Expr> defined_;  // By the hash of the value.
-  std::unordered_set<uint64_t> guard_hashes_;
+  std::unordered_set<uint64_t> guard_hashes_, preference_hashes_;
   std::unordered_map<uint32_t, Expr> aliases_, aliases_before_restart_;
 };
 

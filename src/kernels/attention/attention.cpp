@@ -11,7 +11,7 @@ int64_t value_steps(const Group& group) { return divide_up(group.anchor->dim(-1)
 Schedules attention_candidates(const Job& job) {
   if (!is_plain_attention(job.group)) return {};
   const Matrices result = Matrices::of(job.group.anchor);
-  const int64_t heads = guard_size_class(result.batch), rows = guard_size_class(result.rows);
+  const int64_t heads = size_class_of(result.batch), rows = size_class_of(result.rows);
   int64_t rows_each = 4;
   while (rows_each > 1 && (rows_each * value_steps(job.group) > 16 ||
                            heads * (rows / (kQueriesDown * rows_each)) < job.device().busy_workgroups(2)))

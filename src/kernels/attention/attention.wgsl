@@ -114,7 +114,7 @@ fn run(group: u32, thread: u32) {
     @unroll for (var i = 0u; i < ACROSS; i++) {
       total += row_values[(r * DOWN + y) * ACROSS + i];
     }
-    let scale = select(1.0 / total, 0.0, MASKED_ROWS_ARE_ZERO != 0u && total == 0.0);
+    let scale = normalizer(batch, queries[r], largest[r], total);
     @unroll for (var step = 0u; step < VALUE_STEPS; step++) {
       let quad = step * ACROSS + x;
       if (first_query + r * DOWN + y < query_count() && quad < VALUE_QUADS) { store(batch, queries[r], quad, sums[r * VALUE_STEPS + step] * scale); }

@@ -43,5 +43,5 @@ fn run(group: u32, thread: u32) {
     sum += weight * member_sums[i * VALUE_QUADS + quad];
     total += weight * member_scales[i].y;
   }
-  store(group, 0u, quad, sum * select(1.0 / total, 0.0, MASKED_ROWS_ARE_ZERO != 0u && total == 0.0));
+  store(group, 0u, quad, sum * normalizer(group, 0u, largest, total));
 }

@@ -97,7 +97,7 @@ void emit_decoding(const Job& job, const Schedule& schedule) {
   combination.define("VALUE_QUADS", value_quads);
   combination.define("TEAM", team);
   combination.define("SPLITS_EACH", divide_up(splits, team));
-  combination.define("MASKED_ROWS_ARE_ZERO", job.group.attention.masked_rows_are_zero ? 1 : 0);
+  define_normalizer(combination);
   combination.define_size("key_count", keys);
   combination.define_size("keys_each", keys_each);
   partials.define_load(combination);

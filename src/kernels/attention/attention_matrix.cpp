@@ -37,7 +37,7 @@ Schedules matrix_attention_candidates(const Job& job) {
   const AttentionOperands operands(job.group);
   const auto is_f16 = [&](const Matrices& operand) { return is_half(operand.node, job.target()); };
   if (!is_f16(operands.queries) || !is_f16(operands.keys) || !is_f16(operands.values)) return {};
-  const int64_t query_count = guard_size_class(operands.result.rows);
+  const int64_t query_count = size_class_of(operands.result.rows);
   if (query_count < matrix->m) return {};
 
   Schedules schedules;
@@ -49,7 +49,7 @@ Schedules matrix_attention_candidates(const Job& job) {
     if (!job.fits(threads, memory) || threads < queries || keys * queries < 8 * threads) continue;
     // Each query is one result, whose depth is all its products.
     const int64_t depth = round_up(operands.keys.rows.hint(), keys) * (operands.key_size + value);
-    const int64_t workgroups = guard_size_class(operands.result.batch) * splits * divide_up(query_count, queries);
+    const int64_t workgroups = size_class_of(operands.result.batch) * splits * divide_up(query_count, queries);
     tile.microseconds = job.device().microseconds(row.costs, workgroups, queries, depth);
     schedules.push_back(std::move(tile));
   }

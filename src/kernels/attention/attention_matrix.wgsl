@@ -179,7 +179,7 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   workgroupBarrier();
   total = 0.0;
   for (var i = 0u; i < TEAM; i++) { total += team_values[row * TEAM + i]; }
-  let scale = select(1.0 / total, 0.0, MASKED_ROWS_ARE_ZERO != 0u && total == 0.0);
+  let scale = normalizer(batch, query, reference, total);
   // The loop stays rolled, for one copy of the epilogue.
   for (var round = 0u; round < VALUE_BLOCKS; round++) {
     @unroll for (var block = 0u; block < VALUE_BLOCKS; block++) {

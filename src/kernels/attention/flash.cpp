@@ -24,13 +24,26 @@ void define_attention_operands(Shader& shader, const AttentionOperands& operands
   define_transform(shader, "score", attention.scores, attention.query_key);
 }
 
+void define_normalizer(Shader& shader) {
+  const Group::Attention& attention = shader.job().group.attention;
+  shader.include("attention_softmax");
+  shader.define("MASKED_ROWS_ARE_ZERO", attention.masked_rows_are_zero ? 1 : 0);
+  shader.define("HAS_SINK", attention.sink != nullptr ? 1 : 0);
+  if (attention.sink != nullptr) {
+    define_load(shader, "load_sink", Matrices::of(attention.sink));
+    return;
+  }
+  const Values arguments = {kir::named("batch"), kir::named("row"), kir::named("quad")};
+  Body(shader, "load_sink", arguments).finish(construct(kir::kF32.vector(4)));
+}
+
 void finish_flash_attention(Shader& shader, int64_t tile_queries, int64_t threads, int64_t value_splits) {
   const Group& group = shader.job().group;
   const AttentionOperands operands(group);
   const Matrices& result = operands.result;
   const Dim query_tiles = ceil_div(result.rows, tile_queries);
   shader.include("attention_keys");
-  shader.define("MASKED_ROWS_ARE_ZERO", group.attention.masked_rows_are_zero ? 1 : 0);
+  define_normalizer(shader);
   shader.define("SKIPS", define_may_attend(shader) ? 1 : 0);
   shader.define_size("batch_count", result.batch);
   shader.define_size("query_count", result.rows);

@@ -22,6 +22,9 @@ struct AttentionOperands {
 // Defines the hooks load_q, load_k, load_v and score, and the sizes that go with them.
 void define_attention_operands(Shader& shader, const AttentionOperands& operands);
 
+// Defines `normalizer`, of attention_softmax.wgsl.
+void define_normalizer(Shader& shader);
+
 // Finishes a kernel whose workgroups take tiles of queries through the keys, `value_splits` of them for each tile.
 void finish_flash_attention(Shader& shader, int64_t tile_queries, int64_t threads, int64_t value_splits = 1);
 

@@ -279,8 +279,13 @@ Lanes Formula::gathered_lanes(const Node& gather, const Lanes& lanes) {
 
 Values Formula::reduce_serially(const Node& node, const Lanes& lanes) {
   const Node* x = node.inputs[0];
+  const Axes& reduced = node.reduced_axes();
+  // Lanes in one row share its sum, and load its terms as vectors.
+  const bool is_one_row = std::ranges::count(lanes, lanes[0]) == std::ssize(lanes) && lanes.size() == 4 &&
+                          x->shape[reduced.back()] % 4 == 0;
   const Value start = kir::literal(neutral_element(node.reduction(), node.dtype));
-  const Values totals = each(lanes, [&](const Index& /*index*/) { return body_.var(start); });
+  const Values totals = is_one_row ? Values(lanes.size(), body_.var(start))
+                                   : each(lanes, [&](const Index& /*index*/) { return body_.var(start); });
   Lanes inner = lanes;
   const std::function<void(std::span<const int>)> loop_over = [&](std::span<const int> axes) {
     if (axes.empty()) {
@@ -290,12 +295,13 @@ Values Formula::reduce_serially(const Node& node, const Lanes& lanes) {
       }
       return;
     }
-    body_.loop(0, x->shape[axes[0]], 1, [&](const Expr& counter) {
-      for (Index& index : inner) index[axes[0]] = counter;
+    const int64_t run = is_one_row && axes.size() == 1 ? 4 : 1;
+    body_.loop(0, x->shape[axes[0]] / run, 1, [&](const Expr& counter) {
+      for (int64_t lane = 0; Index& index : inner) index[axes[0]] = counter * run + lane++ % run;
       loop_over(axes.subspan(1));
     });
   };
-  loop_over(node.reduced_axes());
+  loop_over(reduced);
   return totals;
 }
 

@@ -1,5 +1,7 @@
 #include "kernels/emit/hooks.h"
 
+#include "kernels/emit/memory.h"
+
 namespace weft::kernels {
 namespace {
 
@@ -96,6 +98,22 @@ void define_store(Shader& shader, const Matrices& result) {
   Formula formula(body);
   provide_sums(formula, body, result.node, given);
   formula.store_root(lanes_of_row(result, columns.positions), columns.in_range);
+  body.finish();
+}
+
+void define_plain_store(Shader& shader, std::string name, const Node* node) {
+  const Value given = kir::named("given", kir::kF32.vector(4));
+  Body body = body_given(shader, std::move(name), given);
+  if (node != nullptr) {
+    const Program& program = shader.job().program;
+    const Matrices matrices = Matrices::of(node);
+    const kir::Quad columns = body.quad(quad_argument(matrices), matrices.columns);
+    std::vector<Expr> addresses;
+    for (const Index& index : lanes_of_row(matrices, columns.positions))
+      addresses.push_back(program.storage_of(node).address(index));
+    store(body, program.stored.at(node), addresses, given.lanes(), columns.in_range);
+    shader.note_origin(*node);
+  }
   body.finish();
 }
 

@@ -30,6 +30,10 @@ void define_transform(Shader& shader, std::string name, const Node* node, const 
 // fn store(batch, row, quad, given: vec4), which runs the group's epilogue on the anchor's sums.
 void define_store(Shader& shader, const Matrices& result);
 
+// fn name(batch, row, quad, given: vec4f), which writes a node that the kernel stores as it is. Nothing, if that is
+// null.
+void define_plain_store(Shader& shader, std::string name, const Node* node);
+
 // The type in which a kernel adds up a product's terms.
 DType sum_type(const Node* product, const Program& program);
 // Says that the vector `sums` holds a product's sums for four lanes.

@@ -122,10 +122,10 @@ bool Gemm::is_half() const {
 
 GemmSize::GemmSize(const Job& job) {
   const Gemm gemm(job);
-  batch = guard_size_class(gemm.result.batch);
-  rows = guard_size_class(gemm.result.rows);
-  columns = guard_size_class(gemm.result.columns);
-  depth = guard_size_class(gemm.left.columns);
+  batch = size_class_of(gemm.result.batch);
+  rows = size_class_of(gemm.result.rows);
+  columns = size_class_of(gemm.result.columns);
+  depth = size_class_of(gemm.left.columns);
   has_fixed_depth = gemm.left.columns.is_constant();
 }
 

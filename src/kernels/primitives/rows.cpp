@@ -28,8 +28,8 @@ Schedules rows_candidates(const Job& job) {
   if (job.group.kind != Group::Kind::rows) return {};
   constexpr int64_t kThreads = 128;
   const bool are_adjacent = rows_are_adjacent(job);
-  const int64_t count = guard_size_class(job.group.anchor->size());
-  const int64_t quads = guard_size_class(ceil_div(product(row_shape_of(*job.group.anchor)), 4));
+  const int64_t count = size_class_of(job.group.anchor->size());
+  const int64_t quads = size_class_of(ceil_div(product(row_shape_of(*job.group.anchor)), 4));
   // Many rows are parallel enough, and each invocation can take more of its row.
   const int64_t quads_each = count * quads < job.device().busy_workgroups(8) * kThreads ? 1 : 4;
   const int64_t team = power_of_two_within(divide_up(quads, quads_each), 1, are_adjacent ? 16 : 2 * kThreads);

@@ -2,6 +2,7 @@
 
 #include "ops/arguments.h"
 #include "ops/arrange.h"
+#include "ops/control/scanned_attention.h"
 #include "ops/families.h"
 #include "ops/lowering/lowerer.h"
 #include "ops/unrolling.h"
@@ -90,6 +91,45 @@ std::vector<int64_t> list_or_zeros(Node& n, std::string_view name, size_t count)
   return values;
 }
 
+// The runtime moves each step's tensors with copies of whole words.
+bool fills_words(const Item& item) {
+  if (item.kind != BundleKind::tensor) return false;
+  const Dim bits = item.tensor().size() * bit_width(item.tensor().dtype());
+  return is_less(0, bits) && is_equal(bits % 32, 0);
+}
+
+// The final states, then each output's steps along axis 0.
+Results scan_forwards(Node& n, std::vector<Item> states, const std::vector<Value>& scanned) {
+  // Unrolled steps run several times faster than those that the runtime submits one by one, but compile for each
+  // length.
+  constexpr int64_t kMostUnrolledSteps = 256;
+  if (const Results* answer = n.lowerer().scan_results()) return *answer;
+  const onnx::Graph& body = n.graph_attr("body");
+  const Dim& steps = scanned.front().dim(0);
+  if (is_equal(steps, 0)) return without_steps(n, states, scanned);
+
+  std::vector<Value> examples;
+  for (const Item& state : states) {
+    if (state.kind == BundleKind::tensor) examples.push_back(state.tensor());
+  }
+  for (const Value input : scanned) examples.push_back(pick(input, 0, 0));
+  const std::optional<Lowerer::Formula> step =
+      examples.size() == body.inputs.size() ? n.lowerer().formula_of(n.proto(), body, examples) : std::nullopt;
+  const size_t state_count = states.size();
+  if (step && state_count == 1 && !step->has_effects) {
+    if (std::optional<Results> results = as_linear_attention(*step, examples[0], scanned)) return *results;
+  }
+  if (step && (!steps.is_constant() || steps.constant() > kMostUnrolledSteps) &&
+      std::ranges::all_of(std::span(examples).subspan(state_count), fills_words) &&
+      std::ranges::all_of(std::span(step->outputs).subspan(state_count), fills_words)) {
+    states.insert(states.end(), scanned.begin(), scanned.end());
+    n.lowerer().scan(n.proto(), body, std::move(states), state_count);
+  }
+  Results results = unroll(n, std::move(states), scanned, unrolled_count("steps", steps));
+  for (Item& output : std::span(results).subspan(state_count)) output = stack(output.items, 0);
+  return results;
+}
+
 Results scan_op(Node& n) {
   const onnx::Graph& body = n.graph_attr("body");
   const size_t states = state_count(n, n.input_count());
@@ -106,18 +146,10 @@ Results scan_op(Node& n) {
     scanned.push_back(inputs_backwards[i] != 0 ? reversed(input, 0) : input);
     if (!is_equal(input.dim(0), scanned.front().dim(0))) invalid("the scanned inputs differ in length");
   }
-  const int64_t steps = unrolled_count("steps", scanned.front().dim(0));
-  if (steps == 0) {
-    Results results = without_steps(n, initial, scanned);
-    for (size_t i = 0; i < outputs; ++i)
-      results[states + i] = move_axis(results[states + i].tensor(), 0, output_axes[i]);
-    return results;
-  }
-  Results results = unroll(n, initial, scanned, steps);
+  Results results = scan_forwards(n, std::move(initial), scanned);
   for (size_t i = 0; i < outputs; ++i) {
-    std::vector<Value> values = results[states + i].items;
-    if (outputs_backwards[i] != 0) std::ranges::reverse(values);
-    results[states + i] = stack(values, output_axes[i]);
+    const Value steps = results[states + i].tensor();
+    results[states + i] = move_axis(outputs_backwards[i] != 0 ? reversed(steps, 0) : steps, 0, output_axes[i]);
   }
   return results;
 }

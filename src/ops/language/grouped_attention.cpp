@@ -144,9 +144,8 @@ Value positioned(Node& n, Value x, size_t norm, const CacheLayout& cache) {
 
 // A sink is one more score, whose weight goes to no value.
 Value softmax_with_sink(Value scores, Value sink) {
-  const Value shift = max(reduce_max(scores, {3}), sink);
-  const Value e = exp(scores - shift);
-  return e / (reduce_sum(e, {3}) + exp(sink - shift));
+  const Value column = broadcast(sink, slice(scores, 3, 0, 1).shape());
+  return slice(softmax(concat({scores, column}, 3), {3}), 3, 0, scores.dim(3));
 }
 
 Results group_query_attention(Node& n) {

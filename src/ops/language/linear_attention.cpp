@@ -1,4 +1,6 @@
 // The layers of hybrid language models that carry a state of fixed size in place of a cache.
+#include "ir/linear_attention.h"
+
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
@@ -10,6 +12,8 @@ namespace weft::ops {
 namespace {
 
 constexpr int64_t kChunkLength = 64;
+// Up to here one kernel takes the tokens in turn. Beyond it, chunks keep more of the GPU busy.
+constexpr int64_t kLongestRecurrence = 4096;
 // A log decay that leaves nothing of the state. Lower ones would spoil the differences of a chunk's running sums.
 constexpr double kResetLogDecay = -40;
 
@@ -78,10 +82,7 @@ struct LinearOutputs {
   Value trajectory;  // On request, [batch, heads, tokens, key size, value size].
 };
 
-// Each token fades the state, then adds its key times an update. Under the delta rules the update is a share, beta, of
-// how its value differs from what the state holds for that key.
-LinearOutputs attend_linearly(Node& n, const LinearInputs& given, bool wants_trajectory) {
-  n.ignore_attr("chunk_size");
+LinearOutputs attend_by_chunks(Node& n, const LinearInputs& given, bool wants_trajectory) {
   const Chunks chunks(given.query.dim(2));
   const Dim& heads = given.value.dim(1);
   const Value query = chunks.split(given.query), value = chunks.split(given.value);
@@ -99,9 +100,7 @@ LinearOutputs attend_linearly(Node& n, const LinearInputs& given, bool wants_tra
     recall = over_tokens(solver, beta * decay * key);
   }
 
-  const Shape state_shape = {given.query.dim(0), heads, key.dim(3), value.dim(3)};
-  Value state = given.state ? given.state : zeros(n.graph(), key.dtype(), state_shape);
-  check_shape("past_state", state, state_shape);
+  Value state = given.state;
   const Value lasting_keys = transpose(key * exp(whole_log_decay - log_decay));
   std::vector<Value> states, updates;
   for (int64_t i = 0; i < chunks.count(); ++i) {
@@ -119,6 +118,34 @@ LinearOutputs attend_linearly(Node& n, const LinearInputs& given, bool wants_tra
   if (!wants_trajectory) return {chunks.merge(y), state, {}};
   const Value added = matmul(transpose(fading(log_decay) * unsqueeze(key, 2)), unsqueeze(concat(updates, 0), 2));
   return {chunks.merge(y), state, chunks.merge(unsqueeze(decay, 4) * unsqueeze(concat(states, 0), 2) + added)};
+}
+
+// Each token fades the state, then adds its key times an update. Under the delta rules the update is a share, beta, of
+// how its value differs from what the state holds for that key.
+LinearOutputs attend_linearly(Node& n, LinearInputs given, DType state_type, bool wants_trajectory) {
+  n.ignore_attr("chunk_size");
+  const Dim& heads = given.value.dim(1);
+  const Shape state_shape = {given.query.dim(0), heads, given.key.dim(3), given.value.dim(3)};
+  if (!given.state) given.state = zeros(n.graph(), given.key.dtype(), state_shape);
+  check_shape("past_state", given.state, state_shape);
+
+  // No float32 is as small as the exponential of this.
+  const Value decay = given.log_decay ? exp(max(given.log_decay, -200)) : Value();
+  const auto for_heads = [&](const Dim& count) {
+    const auto repeated = [&](Value x) { return x ? repeat_heads(x, count) : x; };
+    return LinearRecurrence{repeated(given.key), repeated(given.value), repeated(decay), repeated(given.beta),
+                            repeated(given.state)};
+  };
+  const LinearRecurrence own = for_heads(heads);
+  if (wants_trajectory || !own.fits() || at_least_f32(state_type) != DType::f32 ||
+      is_less(kLongestRecurrence, given.value.dim(2))) {
+    LinearOutputs outputs = attend_by_chunks(n, given, wants_trajectory);
+    outputs.state = cast(outputs.state, state_type);
+    return outputs;
+  }
+  const Dim query_heads = larger(given.query.dim(1), heads);
+  const Value query = repeat_heads(given.query, query_heads) * score_scale(n, given.query);
+  return {for_heads(query_heads).attend(query), own.final_state(state_type), {}};
 }
 
 struct UpdateRule {
@@ -145,9 +172,9 @@ Results linear_attention(Node& n) {
                                rule.decays ? apart(4, heads) : Value(),
                                rule.corrects ? apart(5, n.input(5).dim(-1)) : Value(),
                                n.has_input(3) ? widened(n.input(3)) : Value()};
-  const auto [y, state, trajectory] = attend_linearly(n, inputs, n.wants_output(2));
   const DType state_type = n.input(n.has_input(3) ? 3 : 0).dtype();
-  Results results = {cast(merge_heads(y), n.input(0).dtype()), cast(state, state_type)};
+  const auto [y, state, trajectory] = attend_linearly(n, inputs, state_type, n.wants_output(2));
+  Results results = {cast(merge_heads(y), n.input(0).dtype()), state};
   if (trajectory) results.emplace_back(cast(move_axis(trajectory, 2, 1), state_type));
   return results;
 }
@@ -199,7 +226,7 @@ Results gated_delta_net(Node& n) {
   if (rule.corrects) inputs.beta = split_heads(by_token(5), heads);
   if (choice_attr(n, "beta_activation", {"none", "sigmoid"}) == "sigmoid" && inputs.beta)
     inputs.beta = sigmoid(inputs.beta);
-  const LinearOutputs result = attend_linearly(n, inputs, false);
+  const LinearOutputs result = attend_linearly(n, inputs, inputs.key.dtype(), false);
   const Value y = move_axis(cast(result.y, first.dtype()), 1, 2);
   return {has_batch ? y : merge_axes(y, 0, 2), transpose(result.state)};
 }

@@ -12,7 +12,7 @@ using namespace ir;
 
 class Binder {
  public:
-  explicit Binder(LoweredStage& stage) : stage_(stage) {}
+  Binder(LoweredStage& stage, bool is_general) : stage_(stage), least_size_(is_general ? 1 : 2) {}
 
   // `earlier` are this tensor's slots in other variants.
   Signature::Slot describe(const Argument& argument, const std::vector<const Signature::Slot*>& earlier) {
@@ -52,13 +52,16 @@ class Binder {
     // Exports do give one name to sizes that differ.
     const auto [known, is_new] = symbols_.try_emplace({name, hint});
     if (is_new) {
-      known->second = hint > 1 ? stage_.symbols->add(name, hint, 2) : element_symbol(*stage_.symbols, name, hint);
+      known->second =
+          hint > 1 ? stage_.symbols->add(name, hint, least_size_) : element_symbol(*stage_.symbols, name, hint);
+      if (hint > 1) prefers_at_most(2, known->second);
       stage_.signature.sources.push_back(source);
     }
     return known->second;
   }
 
   LoweredStage& stage_;
+  int64_t least_size_;
   std::map<std::pair<std::string, int64_t>, Dim> symbols_;
   uint32_t slot_ = 0;
 };
@@ -69,9 +72,9 @@ Dim element_symbol(Symbols& symbols, std::string name, int64_t hint) {
   return symbols.add(std::move(name), hint, hint < 0 ? std::nullopt : std::optional(std::min<int64_t>(hint, 1)));
 }
 
-std::vector<Bundle<Value>> bind_arguments(const Arguments& arguments, std::span<const Signature* const> earlier,
+std::vector<Bundle<Value>> bind_arguments(const Arguments& arguments, const LowerOptions& options,
                                           LoweredStage& stage) {
-  Binder binder(stage);
+  Binder binder(stage, options.is_general);
   std::vector<Bundle<Value>> values(arguments.size());
   stage.signature.arguments.resize(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -79,7 +82,7 @@ std::vector<Bundle<Value>> bind_arguments(const Arguments& arguments, std::span<
     values[i].kind = slots.kind = arguments[i].kind;
     for (size_t item = 0; item < arguments[i].items.size(); ++item) {
       std::vector<const Signature::Slot*> earlier_slots;
-      for (const Signature* other : earlier) {
+      for (const Signature* other : options.earlier) {
         if (item < other->arguments[i].items.size()) earlier_slots.push_back(&other->arguments[i].items[item]);
       }
       slots.items.push_back(binder.describe(arguments[i].items[item], earlier_slots));

@@ -5,7 +5,7 @@
 namespace weft::ops {
 
 // Gives the arguments of a stage their nodes and symbols, and starts its signature.
-std::vector<ir::Bundle<ir::Value>> bind_arguments(const Arguments& arguments, std::span<const Signature* const> earlier,
+std::vector<ir::Bundle<ir::Value>> bind_arguments(const Arguments& arguments, const LowerOptions& options,
                                                   LoweredStage& stage);
 
 // A symbol for a value that the host knows at each call.

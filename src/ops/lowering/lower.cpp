@@ -18,14 +18,15 @@ Stage entry_stage(const onnx::Graph& graph, const std::vector<std::string>& capt
   return stage;
 }
 
-LoweredStage lower(const onnx::Model& model, const Stage& stage, const Arguments& arguments,
-                   std::span<const Signature* const> earlier, const NodeErrorHandler& on_node_error) {
+Task<LoweredStage> lower(const onnx::Model& model, const Stage& stage, const Arguments& arguments,
+                         LowerOptions options) {
   auto symbols = std::make_unique<Symbols>();
   for (bool is_first_attempt = true;; is_first_attempt = false) {
     LoweredStage result{.symbols = std::move(symbols), .graph = std::make_unique<Graph>()};
-    Lowerer(model, stage, result, on_node_error).run(arguments, earlier);
+    Lowerer lowerer(model, stage, result, options.on_node_error);
+    co_await lowerer.run(arguments, options);
     result.signature.definitions = result.symbols->definitions();
-    if (!is_first_attempt || !result.symbols->found_aliases()) return result;
+    if (!is_first_attempt || !result.symbols->found_aliases()) co_return result;
     symbols = std::move(result.symbols);
     symbols->restart();
   }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/pauses.h"
 #include "ir/build.h"
 #include "onnx/model.h"
 #include "ops/lowering/index_checks.h"
@@ -38,6 +39,7 @@ struct Break {
     read,    // Bring the operand to the host.
     call,    // Run `body` on the operands.
     repeat,  // Run `body` as a Loop, with the Loop's inputs and then the captures as operands.
+    scan,    // Run `body` for each step of a Scan, with the states, the scanned inputs and the captures as operands.
     // The first operand of these is a sequence's handle.
     open,    // Give the sequence itself.
     at,      // Give the tensor at a position.
@@ -49,6 +51,7 @@ struct Break {
   Stage body;
   size_t operand_count = 0;
   Stage next;
+  size_t state_count = 0;  // Of a Scan.
 };
 
 struct LoweredStage {
@@ -64,9 +67,17 @@ struct LoweredStage {
 // Hears of a node that cannot be lowered. The lowering then goes on, with the node's first input for its outputs.
 using NodeErrorHandler = std::function<void(const onnx::Node&, const Error&)>;
 
-// Lowers a stage to primitives, with the sizes of this call as hints. Sizes that differ from those in `earlier`
-// signatures of the stage become symbolic, whatever their provenance.
-LoweredStage lower(const onnx::Model& model, const Stage& stage, const Arguments& arguments,
-                   std::span<const Signature* const> earlier = {}, const NodeErrorHandler& on_node_error = {});
+struct LowerOptions {
+  // Of the stage's other variants. Sizes that differ from theirs become symbolic, whatever their provenance.
+  std::vector<const Signature*> earlier{};
+  NodeErrorHandler on_node_error{};
+  // Whether free sizes may also be 1 in later calls.
+  bool is_general = false;
+  Pauses* pauses = nullptr;
+};
+
+// Lowers a stage to primitives, with the sizes of this call as hints.
+Task<LoweredStage> lower(const onnx::Model& model, const Stage& stage, const Arguments& arguments,
+                         LowerOptions options = {});
 
 }  // namespace weft::ops

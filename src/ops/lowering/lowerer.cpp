@@ -17,6 +17,8 @@ namespace {
 // Beyond this many elements of work, reading a value back beats computing it on the host.
 constexpr int64_t kMaxHostWork = 1 << 18;
 constexpr int64_t kMaxProbedElements = 1 << 12;
+// Apart from the numbers that a node's other requests count through, and from the arguments' slots.
+constexpr uint32_t kScanRequest = UINT32_MAX, kFirstPlaceholder = 1U << 31U;
 
 std::string describe(const Item& item) {
   if (item.kind == BundleKind::none) return "nothing";
@@ -64,14 +66,14 @@ Lowerer::Lowerer(const onnx::Model& model, const Stage& stage, LoweredStage& res
                  const NodeErrorHandler& on_node_error)
     : model_(model), stage_(stage), result_(result), on_node_error_(on_node_error) {}
 
-void Lowerer::run(const Arguments& arguments, std::span<const Signature* const> earlier) {
+Task<> Lowerer::run(const Arguments& arguments, const LowerOptions& options) {
   for (const Bundle<Argument>& bundle : arguments) {
     for (const Argument& argument : bundle.items) {
       is_on_host_.push_back(argument.host != nullptr);
       host_inputs_.push_back(argument.host != nullptr ? *argument.host : HostTensor());
     }
   }
-  const Results bound = bind_arguments(arguments, earlier, result_);
+  const Results bound = bind_arguments(arguments, options, result_);
   auto next = bound.begin();
   for (const std::string& name : stage_.names) values_[name] = *next++;
   for (const Stage::Answer& answer : stage_.answers) {
@@ -85,8 +87,9 @@ void Lowerer::run(const Arguments& arguments, std::span<const Signature* const> 
       lower_node(stage_.graph->nodes[index]);
       answers_.clear();
     } catch (Interruption& interruption) {
-      return end_stage(index, std::move(interruption));
+      co_return end_stage(index, std::move(interruption));
     }
+    co_await pause(options.pauses);
   }
   result_.results = outputs_of(*stage_.graph);
   result_.ends_model = stage_.graph == &model_.graph;
@@ -162,8 +165,8 @@ void Lowerer::end_stage(size_t node_index, Interruption interruption) {
   }
   next.answers.push_back(interruption.answer);
   result_.results.insert(result_.results.end(), interruption.operands.begin(), interruption.operands.end());
-  result_.interruption =
-      Break{interruption.request, std::move(interruption.body), interruption.operands.size(), std::move(next)};
+  result_.interruption = Break{interruption.request, std::move(interruption.body), interruption.operands.size(),
+                               std::move(next), interruption.state_count};
 }
 
 Lowerer::Request Lowerer::next_request() {
@@ -184,7 +187,7 @@ HostTensor Lowerer::probe(Value x, const Request& request, bool exact) {
     work += node->op == Op::constant ? 0 : node->size().hint();
     const bool is_random = node == seeded_draw_.node() || node == unseeded_draw_.node();
     const bool needs_gpu = is_random || node->op == Op::weight || is_product(*node) ||
-                           (node->op == Op::input && !is_on_host_[node->slot()]);
+                           (node->op == Op::input && (node->slot() >= kFirstPlaceholder || !is_on_host_[node->slot()]));
     if (needs_gpu || work > kMaxHostWork) throw Interruption{Break::Request::read, {}, {x}, {request.number, 1}};
   }
   HostTensor value = evaluate({source.node()}, {.symbols = result_.symbols->hints(), .inputs = host_inputs_})[0];
@@ -246,6 +249,7 @@ Value Lowerer::draw(const onnx::Node& node, bool is_seeded) {
     unseeded_draw_ = size_scalar(graph(), DType::u32, result_.symbols->add("unseeded_draw", 0, 0));
     for (const Value drawn : {seeded_draw_, unseeded_draw_}) result_.checks.add_random(drawn.node());
   }
+  ++draws_;
   // An unrolled body lowers one node many times, and each step needs numbers of its own.
   const uint32_t step = draw_counts_[node.number]++ * 0x9e3779b9U;
   return (is_seeded ? seeded_draw_ : unseeded_draw_) + step;
@@ -286,6 +290,38 @@ Results Lowerer::repeat(const onnx::Node& caller, const onnx::Graph& body, const
   const Request request = next_request();
   if (request.answer != nullptr) return *request.answer;
   throw to_subgraph(Break::Request::repeat, request, caller, body, arguments, body.outputs.size() - 1);
+}
+
+void Lowerer::scan(const onnx::Node& caller, const onnx::Graph& body, std::vector<Item> operands, size_t states) {
+  Interruption interruption = to_subgraph(Break::Request::scan, {kScanRequest, nullptr}, caller, body,
+                                          std::move(operands), body.outputs.size());
+  interruption.state_count = states;
+  throw Interruption(std::move(interruption));
+}
+
+const Results* Lowerer::scan_results() const {
+  const auto answer = answers_.find(kScanRequest);
+  return depth_ == 0 && answer != answers_.end() ? &answer->second : nullptr;
+}
+
+std::optional<Lowerer::Formula> Lowerer::formula_of(const onnx::Node& caller, const onnx::Graph& body,
+                                                    const std::vector<Value>& examples) {
+  std::optional<Formula> formula = Formula();
+  for (const Value like : examples)
+    formula->inputs.push_back(input(graph(), kFirstPlaceholder + placeholders_++, like.dtype(), like.shape()));
+  const size_t real_checks = checks().count();
+  const uint32_t real_draws = draws_;
+  ++depth_;
+  try {
+    formula->outputs = call(caller, body, {formula->inputs.begin(), formula->inputs.end()});
+    formula->has_effects = checks().count() != real_checks || draws_ != real_draws;
+  } catch (const Interruption&) {
+    formula.reset();
+    graph().set_origin(caller.number);
+  }
+  --depth_;
+  checks().truncate(real_checks);
+  return formula;
 }
 
 }  // namespace weft::ops

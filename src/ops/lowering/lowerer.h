@@ -12,13 +12,26 @@ namespace weft::ops {
 class Lowerer {
  public:
   Lowerer(const onnx::Model& model, const Stage& stage, LoweredStage& result, const NodeErrorHandler& on_node_error);
-  void run(const Arguments& arguments, std::span<const Signature* const> earlier);
+  Task<> run(const Arguments& arguments, const LowerOptions& options);
 
   Graph& graph() const { return *result_.graph; }
   std::vector<Dim> symbolic_elements(Value x);
   HostTensor exact_elements(Value x);
   Results call(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments);
   Results repeat(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments);
+  // Has the runtime step through a Scan, forwards along axis 0. The next stage finds the answer in `scan_results`.
+  [[noreturn]] void scan(const onnx::Node& caller, const onnx::Graph& body, std::vector<Item> operands, size_t states);
+  const Results* scan_results() const;
+
+  // A subgraph as a formula, to be looked at and not run.
+  struct Formula {
+    std::vector<Value> inputs;  // Placeholders.
+    Results outputs;
+    bool has_effects;  // Whether it also checks indices or draws random numbers.
+  };
+  // For inputs like `examples`. Nothing if the subgraph would need the runtime's help.
+  std::optional<Formula> formula_of(const onnx::Node& caller, const onnx::Graph& body,
+                                    const std::vector<Value>& examples);
   // Has the runtime serve a request about a sequence's handle. The stage that has the answer skips the operands.
   Item ask(Break::Request kind, const std::function<std::vector<Item>()>& operands);
   void check_range(const onnx::Node& node, Value x, const Dim& least, const Dim& most, const char* what,
@@ -33,6 +46,7 @@ class Lowerer {
     Stage body;
     std::vector<Item> operands;
     Stage::Answer answer;
+    size_t state_count = 0;
   };
   struct Request {
     uint32_t number;
@@ -66,6 +80,7 @@ class Lowerer {
   std::map<uint32_t, Results> answers_;
   uint32_t requests_ = 0;
   int depth_ = 0;
+  uint32_t draws_ = 0, placeholders_ = 0;
 };
 
 }  // namespace weft::ops

@@ -54,6 +54,7 @@ struct Signature {
   std::vector<Source> sources;
   std::vector<Probe> probes;
   std::vector<ir::Guard> guards;
+  std::vector<ir::Guard> preferences;  // A call that fails some is only slower.
   std::vector<ir::Definition> definitions;
   // Where the two symbols behind Node::draw are, the seeded one first. No guard or probe reads them; `match` gives
   // zeros.

@@ -199,9 +199,10 @@ class Fuser {
   // Whether computing the node for every element of its readers takes less time than a dispatch.
   bool is_trivial(const Notes& notes) const {
     return notes.cost <= kMaxTrivialCost && std::ranges::all_of(notes.accesses, [&](const Access& access) {
-             const Dim elements = kernels_[access.kernel].group.root->size();
-             return kernels_[access.kernel].group.kind == Group::Kind::map && elements.is_constant() &&
-                    elements.constant() * notes.cost <= device_.dispatch_steps;
+             const Group& group = kernels_[access.kernel].group;
+             const Dim elements = group.root->size();
+             return has_lone_token(group) || (group.kind == Group::Kind::map && elements.is_constant() &&
+                                              elements.constant() * notes.cost <= device_.dispatch_steps);
            });
   }
 

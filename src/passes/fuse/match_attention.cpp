@@ -84,6 +84,28 @@ class Matcher {
     return guarded;
   }
 
+  // Matches p without its last column, and returns p.
+  const Node* with_last_column(const Node* node) {
+    if (node->op != Op::view) return node;
+    const Node* whole = node->inputs[0];
+    const bool drops_one = whole->rank() == node->rank() && whole->dim(-1) == node->dim(-1) + 1 &&
+                           slice(whole, -1, 0, node->dim(-1)).node() == node;
+    return drops_one ? (take(node), whole) : node;
+  }
+
+  // Matches scores with a column of sinks after them, and returns that concat. Exports subtract the maximum twice.
+  const Node* with_sinks(const Node* node) {
+    Matcher shifted = *this;
+    if (const Node* unshifted = shifted.against_own_row(node, Fn::sub, Reduction::max)) {
+      *this = std::move(shifted);
+      node = unshifted;
+    }
+    node = skip_casts(node);
+    const bool has_sinks = node->op == Op::concat && node->axis() == node->rank() - 1 && node->inputs.size() == 2 &&
+                           node->inputs[1]->dim(-1) == 1;
+    return has_sinks ? take(node) : nullptr;
+  }
+
   // Finds a matmul that the scores are computed from in place, and takes the nodes in between.
   const Node* find_product(const Node* scores, const RegionContext& context) {
     Nodes nearby = {scores};
@@ -125,13 +147,21 @@ std::optional<Region> match_attention(const Node* product, const RegionContext& 
     return std::nullopt;
 
   Matcher match;
-  const Node* guarded = match.skip_casts_and_reshapes(weights);
+  const Node* used = match.skip_casts_and_reshapes(weights);
+  const Node* guarded = match.with_last_column(used);
   const Node* softmax = match.without_empty_row_guard(guarded);
   if (softmax == guarded) softmax = match.without_nan_guard(guarded);
   const Node* exponentials = match.against_own_row(softmax, Fn::div, Reduction::sum);
   if (exponentials != nullptr) exponentials = match.call(exponentials, Fn::exp);
   if (exponentials == nullptr) return std::nullopt;
   const Node* scores = match.against_own_row(exponentials->inputs[0], Fn::sub, Reduction::max);
+  const Node* sink = nullptr;
+  if (scores != nullptr && guarded != used) {
+    const Node* both = softmax == guarded ? match.with_sinks(scores) : nullptr;
+    if (both == nullptr || !is_equal(both->dim(-2), weights->dim(-2))) return std::nullopt;
+    scores = both->inputs[0];
+    sink = both->inputs[1];
+  }
   const Node* query_key = scores != nullptr ? match.find_product(scores, context) : nullptr;
   if (query_key == nullptr || !is_native_float(query_key->dtype) || !query_key->inputs[0]->shape.back().is_constant())
     return std::nullopt;
@@ -139,7 +169,7 @@ std::optional<Region> match_attention(const Node* product, const RegionContext& 
   const auto same_dim = [](const Node* a, const Node* b, int axis) { return is_equal(a->dim(axis), b->dim(axis)); };
   if (!same_dim(scores, weights, -1) || !same_dim(query_key, weights, -1) || !same_dim(query_key, weights, -2))
     return std::nullopt;
-  if (match.has(product->inputs[1])) return std::nullopt;
+  if (match.has(product->inputs[1]) || match.has(sink)) return std::nullopt;
   for (const Node* member : match.members) {
     const Nodes& users = context.uses.users(member);
     const bool is_private =
@@ -151,7 +181,7 @@ std::optional<Region> match_attention(const Node* product, const RegionContext& 
   return Region{{.kind = Group::Kind::attention,
                  .root = product,
                  .anchor = product,
-                 .attention = {query_key, scores, softmax != guarded}},
+                 .attention = {query_key, scores, softmax != guarded, sink}},
                 std::move(match.members)};
 }
 

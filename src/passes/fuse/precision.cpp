@@ -21,7 +21,7 @@ class NodeFlags {
   std::vector<bool> flags_;
 };
 
-bool multiplies(const Node& node) { return is_product(node) || node.op == Op::recurrent; }
+bool multiplies(const Node& node) { return is_product(node) || node.op == Op::recurrent || is_linear_recurrence(node); }
 
 // Sums, and the steps at which a norm or a softmax applies one to its own terms.
 NodeFlags find_sums_and_norms(const Uses& uses) {

@@ -72,6 +72,7 @@ RootLayouts::RootLayouts(const Groups& groups, const Nodes& outputs)
 
 TensorId RootLayouts::add(const Group& group, Tensors& tensors) const {
   for (const auto& [kind, node] : group.outputs) {
+    if (kind == Group::Output::Kind::state) tensors.tensor_of(node);
     if (kind != Group::Output::Kind::cache) continue;
     Shape shape = node->shape;
     shape.end()[-2] = cache_capacity(node->dim(-2));

@@ -75,6 +75,12 @@ class Device {
   // Starts compiling the entry point `main`. Binding i of group 0 has access layout[i], whether or not the shader uses
   // it. The pipeline may be bound once `settle` has returned.
   virtual PipelineId compile(const std::string& wgsl, std::span<const Access> layout) = 0;
+  // The same, but only `settle_pipeline` waits for it, and tells whether it failed.
+  virtual PipelineId compile_aside(const std::string& wgsl, std::span<const Access> layout) {
+    return compile(wgsl, layout);
+  }
+  // Whether `settle_pipeline` would have to wait.
+  virtual bool is_compiling(PipelineId /*pipeline*/) { return false; }
   virtual void release_pipeline(PipelineId pipeline) = 0;
   virtual BindGroupId bind(PipelineId pipeline, std::span<const BufferRange> bindings) = 0;
   virtual void release_bind_group(BindGroupId bind_group) = 0;
@@ -96,7 +102,13 @@ class Device {
   // them, else by the clock.
   virtual Task<std::vector<double>> time(std::span<const Dispatch> dispatches) = 0;
 
+  // Text that outlasts the process, under a name of letters and digits. A host may lose it, and neither call fails.
+  virtual Task<std::string> load_record(std::string /*name*/) { co_return ""; }
+  virtual void save_record(const std::string& /*name*/, const std::string& /*text*/) {}
+
   Pace& pace();
+  // What runtime/tuning/record.h has loaded, or added to since.
+  std::optional<ir::TunedSchedules>& tuned_schedules() { return tuned_schedules_; }
   // A host calls this when the device is lost, unless on purpose. A watchdog may be why, so later devices take care.
   void note_loss();
 
@@ -105,6 +117,7 @@ class Device {
   std::vector<Arenas*> arena_users_;
   uint64_t bytes_in_flight_ = 0;
   std::optional<Pace> pace_;
+  std::optional<ir::TunedSchedules> tuned_schedules_;
   bool has_noted_loss_ = false;
 };
 

@@ -26,6 +26,10 @@ class ForwardingDevice : public Device {
   PipelineId compile(const std::string& wgsl, std::span<const Access> layout) override {
     return inner_->compile(wgsl, layout);
   }
+  PipelineId compile_aside(const std::string& wgsl, std::span<const Access> layout) override {
+    return inner_->compile_aside(wgsl, layout);
+  }
+  bool is_compiling(PipelineId pipeline) override { return inner_->is_compiling(pipeline); }
   void release_pipeline(PipelineId pipeline) override { inner_->release_pipeline(pipeline); }
   BindGroupId bind(PipelineId pipeline, std::span<const BufferRange> ranges) override {
     return inner_->bind(pipeline, ranges);
@@ -40,6 +44,8 @@ class ForwardingDevice : public Device {
   }
   Task<> finish() override { return inner_->finish(); }
   Task<std::vector<double>> time(std::span<const Dispatch> work) override { return inner_->time(work); }
+  Task<std::string> load_record(std::string name) override { return inner_->load_record(std::move(name)); }
+  void save_record(const std::string& name, const std::string& text) override { inner_->save_record(name, text); }
 
  private:
   std::shared_ptr<Device> inner_;

@@ -11,6 +11,8 @@
 namespace weft::runtime {
 namespace {
 
+constexpr int64_t kSomeTokens = 2;
+
 // A tensor whose elements depend only on their place in a row.
 Tensor by_column(const onnx::ValueInfo& input, ir::Extents shape, int64_t first, int64_t step) {
   ir::HostTensor tensor(*input.dtype, std::move(shape));
@@ -60,7 +62,7 @@ TextModel::TextModel(onnx::Model& model, const InputTable& inputs, Runner& runne
 }
 
 void TextModel::solve_state_sizes() {
-  constexpr int64_t kFirstGuess = 64, kSomeTokens = 2;
+  constexpr int64_t kFirstGuess = 64;
   for (const onnx::State& state : states_) {
     const onnx::ValueInfo& input = model_.graph.inputs[state.input];
     for (size_t axis = 1; axis < input.shape->size(); ++axis) {
@@ -123,6 +125,26 @@ StageValues TextModel::arguments(const Context& context, const StageValue& token
   return values;
 }
 
+std::optional<StageValues> TextModel::guess(int64_t rows, int64_t tokens, int64_t past) const {
+  try {
+    return arguments({past, {}}, {ir::HostTensor(token_type(), {rows, tokens}), nullptr}, state_sizes_);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool TextModel::warm_up() {
+  for (const bool is_prompt : {true, false}) {
+    const std::optional<StageValues> call = is_prompt ? guess(1, kMiddlingLength, 0) : guess(1, 1, kSomeTokens);
+    if (!call || !runner_.variants.warm_up(entry_, arguments_of(*call), true, is_prompt)) return !is_prompt;
+  }
+  for (const int64_t past : {kSomeTokens, int64_t{0}}) {
+    if (const std::optional<StageValues> call = guess(2, kMiddlingLength, past))
+      runner_.background.expect(entry_, *call);
+  }
+  return true;
+}
+
 std::optional<Context> TextModel::shortened(Context context, int64_t length) const {
   if (length == context.length) return context;
   for (Tensor& state : context.states) {
@@ -148,7 +170,10 @@ const ops::Stage& TextModel::prompt_entry() {
   graph = model_.graph;
   graph.outputs[logits_output_].name = "weft.last_logits";
   graph.nodes.push_back(own_node("LastLogits", {"logits"}, {"weft.last_logits"}));
-  return entry = ops::entry_stage(graph);
+  entry = ops::entry_stage(graph);
+  if (const std::optional<StageValues> call = guess(2, kMiddlingLength, kSomeTokens))
+    runner_.background.expect(entry, *call);
+  return entry;
 }
 
 const ops::Stage& TextModel::sampler_entry(const Sampling& sampling) {
@@ -171,16 +196,20 @@ const ops::Stage& TextModel::sampler_entry(const Sampling& sampling) {
 void TextModel::check_budget(const Context& context, int64_t rows, int64_t length) const {
   if (memory_budget_ == 0) return;
   const Stats& stats = runner_.resources.stats();
-  uint64_t needed = stats.weight_bytes + stats.activation_bytes;
+  uint64_t needed = stats.weight_bytes + stats.activation_bytes, moving = 0, largest = 0;
   const int64_t room = round_up(length, passes::kCacheStep), old_room = round_up(context.length, passes::kCacheStep);
   for (const onnx::State& state : states_) {
     const auto bytes = [&](int64_t entries) {
       return ir::byte_size(*model_.graph.inputs[state.input].dtype,
                            ir::element_count(state_shape(state, rows, entries, state_sizes_)));
     };
-    // A state that moves is held twice for that step.
-    needed += bytes(room) + (state.grows && room == old_room ? 0 : bytes(old_room));
+    // A state that moves is held twice for a moment.
+    needed += bytes(room) + (state.grows ? 0 : bytes(old_room));
+    if (!state.grows || room == old_room) continue;
+    moving += bytes(old_room);
+    largest = std::max(largest, bytes(room));
   }
+  needed += std::min(moving, Cache::kMostBytesHeldTwice + largest);
   if (needed > memory_budget_) {
     unsupported(
         "a context of {} tokens needs {} with its cache, over the memory budget of {}; raise that, or use fewer",

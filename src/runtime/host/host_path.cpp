@@ -101,6 +101,8 @@ double evaluator_work(const Node& node, SymbolValues symbols) {
     case Op::scatter:
       return elements + elements_of(*node.inputs[1], symbols);
     case Op::recurrent:
+    case Op::linear_attention:
+    case Op::linear_state:
     case Op::suppress:
       return INFINITY;
     default:
@@ -145,7 +147,7 @@ HostTensor compute(const Node& step, const std::vector<HostTensor>& operands, co
 }  // namespace
 
 HostPath::Program HostPath::compile(const ops::Arguments& arguments) const {
-  Program program{ops::lower(model_, entry_, arguments), {}};
+  Program program{ops::lower(model_, entry_, arguments).wait(), {}};
   ops::LoweredStage& stage = program.stage;
   stage.checks.place(arguments, stage.symbols->hints(), {});
   if (!stage.interruption && !stage.signature.first_draw && !stage.checks.report()) {

@@ -71,18 +71,30 @@ const Buffer& Resources::readback(uint64_t size) {
   return *readback_;
 }
 
-std::shared_ptr<Pipeline> Resources::pipeline(const kernels::Kernel& kernel) {
-  std::weak_ptr<Pipeline>& cached = pipelines_[*kernel.wgsl];
-  if (auto pipeline = cached.lock()) return pipeline;
+std::shared_ptr<Pipeline> Resources::compile(const kernels::Kernel& kernel, bool is_aside) {
   std::vector<Access> layout;
   for (const kernels::Binding& binding : kernel.bindings)
     layout.push_back(binding.is_written ? Access::read_write : Access::read);
   layout.push_back(Access::uniform);
-  auto pipeline = std::make_shared<Pipeline>(*device_, device_->compile(*kernel.wgsl, layout));
-  cached = pipeline;
+  auto pipeline = std::make_shared<Pipeline>(
+      *device_, is_aside ? device_->compile_aside(*kernel.wgsl, layout) : device_->compile(*kernel.wgsl, layout));
+  pipelines_[*kernel.wgsl] = {pipeline, is_aside};
   ++stats_.pipelines;
-  is_settled_ = false;
+  is_settled_ &= is_aside;
   return pipeline;
+}
+
+std::shared_ptr<Pipeline> Resources::pipeline(const kernels::Kernel& kernel) {
+  SharedPipeline& shared = pipelines_[*kernel.wgsl];
+  std::shared_ptr<Pipeline> pipeline = shared.pipeline.lock();
+  if (!pipeline) return compile(kernel, false);
+  if (std::exchange(shared.is_aside, false)) wanted_from_aside_.push_back(pipeline);
+  return pipeline;
+}
+
+std::shared_ptr<Pipeline> Resources::pipeline_aside(const kernels::Kernel& kernel) {
+  const std::shared_ptr<Pipeline> pipeline = pipelines_[*kernel.wgsl].pipeline.lock();
+  return pipeline ? pipeline : compile(kernel, true);
 }
 
 std::shared_ptr<Buffers> Resources::find_constant(const ir::HostTensor& data) const {
@@ -112,15 +124,18 @@ BindGroup Resources::bind(const Pipeline& pipeline, std::vector<BufferRange> ten
 }
 
 Task<> Resources::settle() {
+  const std::vector<std::shared_ptr<Pipeline>> wanted = std::exchange(wanted_from_aside_, {});
+  for (const auto& pipeline : wanted) co_await device_->settle_pipeline(pipeline->id());
   if (is_settled_) co_return;
   is_settled_ = true;
-  std::erase_if(pipelines_, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(pipelines_, [](const auto& entry) { return entry.second.pipeline.expired(); });
   std::erase_if(constants_, [](const auto& entry) { return entry.second.buffers.expired(); });
   co_await device_->settle();
 }
 
 void Resources::forget_shared() {
   pipelines_.clear();
+  wanted_from_aside_.clear();
   constants_.clear();
   drop_spare_buffers();
 }

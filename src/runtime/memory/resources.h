@@ -62,6 +62,8 @@ class Resources {
   const Buffer& readback(uint64_t size);
 
   std::shared_ptr<Pipeline> pipeline(const kernels::Kernel& kernel);
+  // For the background: `settle` waits for it only once `pipeline` has been asked for the same shader.
+  std::shared_ptr<Pipeline> pipeline_aside(const kernels::Kernel& kernel);
   std::shared_ptr<Buffers> constant(const ir::HostTensor& data);
   // The bytes that `constant` would allocate.
   uint64_t missing_bytes(const ir::HostTensor& data) const;
@@ -82,6 +84,12 @@ class Resources {
     std::weak_ptr<Buffers> buffers;
   };
 
+  struct SharedPipeline {
+    std::weak_ptr<Pipeline> pipeline;
+    bool is_aside = false;
+  };
+
+  std::shared_ptr<Pipeline> compile(const kernels::Kernel& kernel, bool is_aside);
   std::shared_ptr<Buffers> find_constant(const ir::HostTensor& data) const;
   void note_peak();
 
@@ -90,7 +98,8 @@ class Resources {
   Stats stats_;
   uint64_t staging_bytes_ = 0;
   bool is_settled_ = true;
-  std::unordered_map<std::string, std::weak_ptr<Pipeline>> pipelines_;
+  std::unordered_map<std::string, SharedPipeline> pipelines_;
+  std::vector<std::shared_ptr<Pipeline>> wanted_from_aside_;
   std::unordered_multimap<uint64_t, Constant> constants_;
   std::shared_ptr<Buffer> readback_;
 };

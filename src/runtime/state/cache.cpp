@@ -39,6 +39,38 @@ Tensor Cache::extend(const Tensor* past, ir::DType dtype, ir::Extents shape, Res
   return present;
 }
 
+Task<> Cache::make_room(std::vector<Growth> growing, Resources& resources) {
+  std::erase_if(growing, [](const Growth& growth) {
+    const Cache* cache = growth.past->cache.get();
+    return cache == nullptr || cache->owned_entries_ != length_of(*growth.past) || cache->capacity_ >= growth.length;
+  });
+  uint64_t bytes = 0;
+  for (const Growth& growth : growing) bytes += growth.past->gpu->size();
+  if (bytes <= kMostBytesHeldTwice) co_return;
+
+  for (auto next = growing.begin(); next != growing.end();) {
+    std::vector<std::pair<Cache*, Cache>> moved;
+    std::vector<Copy> copies;
+    for (bytes = 0; next != growing.end() && bytes < kMostBytesHeldTwice; ++next) {
+      Cache larger = *next->past->cache;
+      const uint64_t bytes_each = larger.buffer_->size() / larger.capacity_;
+      larger.capacity_ = round_up(next->length, passes::kCacheStep);
+      larger.buffer_ = resources.allocate_cache(bytes_each * larger.capacity_);
+      BufferPool::withdraw(larger.buffer_);
+      transfer(resources.device(), *next->past, larger.ranges(0, larger.owned_entries_), copies);
+      bytes += larger.buffer_->size();
+      moved.emplace_back(next->past->cache.get(), std::move(larger));
+    }
+    resources.device().submit({}, copies);
+    // The entries stay where they were unless the device has accepted the new buffers.
+    co_await resources.device().finish();
+    for (auto& [cache, larger] : moved) {
+      cache->buffer_->swap_memory(*larger.buffer_);
+      cache->capacity_ = larger.capacity_;
+    }
+  }
+}
+
 Tensor densely(const Tensor& tensor) {
   if (!tensor.cache) return tensor;
   const std::shared_ptr<Device>& device = tensor.gpu->device();

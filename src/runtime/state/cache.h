@@ -15,6 +15,16 @@ class Cache {
   static Tensor extend(const Tensor* past, ir::DType dtype, ir::Extents shape, Resources& resources,
                        std::vector<Copy>& copies);
 
+  // Caches of more than this together move to larger buffers a few at a time.
+  static constexpr uint64_t kMostBytesHeldTwice = 64U << 20U;
+
+  struct Growth {
+    const Tensor* past;
+    int64_t length;
+  };
+  // Gives large caches the room for `extend` to work in place, and frees their old buffers as it goes.
+  static Task<> make_room(std::vector<Growth> growing, Resources& resources);
+
   // Where entries `first` to `first + count` of each matrix lie.
   std::vector<BufferRange> ranges(int64_t first, int64_t count) const;
 

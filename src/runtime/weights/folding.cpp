@@ -4,8 +4,8 @@
 
 namespace weft::runtime {
 
-void submit_once(const kernels::Program& program, std::span<const int64_t> symbols,
-                 const std::vector<std::vector<BufferRange>>& segments, Resources& resources) {
+void submit_program(const kernels::Program& program, std::span<const int64_t> symbols,
+                    const std::vector<std::vector<BufferRange>>& segments, Resources& resources, int repeats) {
   const plan::Launches plan =
       plan::plan_launches(program, symbols, resources.target().limits, resources.device().pace().submission_limit());
   const auto block = std::as_bytes(std::span(plan.uniforms));
@@ -24,7 +24,9 @@ void submit_once(const kernels::Program& program, std::span<const int64_t> symbo
       bind_groups.push_back(resources.bind(*pipeline, std::move(tensors), *uniforms, launch));
       dispatches.push_back({pipeline->id(), bind_groups.back().id(), launch.workgroups});
     }
-    resources.device().submit(dispatches, {});
+    std::vector<Dispatch> repeated;
+    for (int i = 0; i < repeats; ++i) repeated.insert(repeated.end(), dispatches.begin(), dispatches.end());
+    resources.device().submit(repeated, {});
   }
 }
 
@@ -59,7 +61,7 @@ Task<std::vector<Buffers>> compute_weights(const compiler::Compiled& compiled, c
     for (size_t i = 0; i < kept.size(); ++i) copies.push_back({segments[output][i], kept[i]->id(), 0});
   }
   co_await resources.settle();
-  submit_once(program, {}, segments, resources);
+  submit_program(program, {}, segments, resources);
   resources.device().submit({}, copies);
   co_return results;
 }

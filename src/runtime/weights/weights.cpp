@@ -18,7 +18,7 @@ struct Weights::Packer {
       }
       members.push_back(ir::input(graph, member.slot, pack.dtype, shape));
     }
-    program = compiler::generate({pack.assemble(members).node()}, resources.target()).program;
+    program = compiler::generate({pack.assemble(members).node()}, resources.target()).wait().program;
     expect(program.kernels.size() == 1, "one kernel to pack weights");
     pipeline = resources.pipeline(program.kernels[0]);
   }
@@ -96,7 +96,7 @@ Task<> Weights::load(const kernels::Program& program, AbortFlag abort) {
   }
   co_await load_stored(program, abort);
   if (formulas.empty()) co_return;
-  const compiler::Compiled compiled = compiler::generate(formulas, resources_.target());
+  const compiler::Compiled compiled = compiler::generate(formulas, resources_.target()).wait();
   co_await load_stored(compiled.program, abort);
   std::vector<Buffers> results = co_await compute_weights(compiled, *this, resources_);
   for (size_t i = 0; i < slots.size(); ++i) loaded_.emplace(slots[i], std::move(results[i]));
@@ -214,7 +214,7 @@ Buffers Weights::pack(const Packer& packer, const BySlot& members) {
   std::vector<std::vector<BufferRange>> segments;
   for (const kernels::Storage& tensor : packer.program.tensors)
     segments.push_back(ranges_of(tensor.node->op == ir::Op::input ? members.at(tensor.node->slot()) : packed));
-  submit_once(packer.program, packer.symbols.hints(), segments, resources_);
+  submit_program(packer.program, packer.symbols.hints(), segments, resources_);
   return packed;
 }
 

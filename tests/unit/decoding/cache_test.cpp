@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <cstring>
+
 #include "ir/evaluate.h"
+#include "onnx/memory_files.h"
 #include "passes/layout/caches.h"
 #include "runtime/device/dry_run_device.h"
 #include "support/compiled_formula.h"
@@ -47,6 +50,55 @@ TEST(Cache, SixHundredTokensAreRightAndMakeObjectsOnlyWhenCapacityChanges) {
     EXPECT_EQ(session->stats().pipelines, pipelines);
     EXPECT_EQ(session->stats().variants, variants);
     EXPECT_TRUE(prefix(talk.key, 8).same_content(start));
+  }
+}
+
+std::unique_ptr<Session> open_large_caches(std::shared_ptr<Device> device, int count) {
+  ModelBuilder model;
+  model.input("x", DType::f32, {1, 32, 1, 1024});
+  for (int i = 0; i < count; ++i) {
+    model.input(format("past{}", i), DType::f32, {1, 32, "past", 1024})
+        .node("Concat", {format("past{}", i), "x"}, {format("present{}", i)}, {{"axis", 2}})
+        .output(format("present{}", i));
+  }
+  return Session::create(std::move(device), std::make_shared<onnx::MemoryFiles>(model.bytes()), {.warm_up = false})
+      .wait();
+}
+
+// Adds an entry to each cache.
+std::vector<Datum> extended(Session& session, const std::vector<Datum>& caches, const HostTensor& entry) {
+  Feeds feeds = {{"x", Tensor(entry)}};
+  for (size_t i = 0; i < caches.size(); ++i) feeds[format("past{}", i)] = caches[i];
+  return session.run(feeds, {.keep_state_on_gpu = true}).wait();
+}
+
+TEST(Cache, LargeOnesAreNotHeldTwiceWhenTheyGrow) {
+  constexpr int kCount = 24;
+  constexpr uint64_t kBytesEach = 32U << 20U;
+  const auto device = std::make_shared<DryRunDevice>();
+  const auto session = open_large_caches(device, kCount);
+  const HostTensor entry(DType::f32, {1, 32, 1, 1024});
+  std::vector<Datum> caches(kCount, Tensor(HostTensor::uninitialized(DType::f32, {1, 32, 255, 1024})));
+  for (int step = 0; step < 2; ++step) caches = extended(*session, caches, entry);
+  EXPECT_LE(device->counts().peak_bytes, (2 * kCount + 3) * kBytesEach);
+}
+
+TEST(Cache, EarlierTensorsKeepTheirValuesWhenALargeOneGrows) {
+  const auto session = open_large_caches(gpu(), 3);
+  HostTensor start(DType::f32, {1, 32, 255, 1024});
+  for (int64_t i = 0; i < start.size(); i += 997) start.set_real(i, static_cast<double>(i));
+  const HostTensor entry = random_tensor(DType::f32, {1, 32, 1, 1024}, 1);
+  const std::vector<Datum> full = extended(*session, std::vector<Datum>(3, Tensor(start)), entry);
+  const HostTensor before = download(full[2].tensor()).wait();
+  const std::vector<Datum> grown = extended(*session, full, entry);
+  EXPECT_EQ(grown[2].tensor().gpu, full[2].tensor().gpu);
+  EXPECT_TRUE(download(full[2].tensor()).wait().same_content(before));
+  const HostTensor after = download(grown[2].tensor()).wait();
+  constexpr size_t kEntryBytes = 4096;
+  for (size_t matrix = 0; matrix < 32; ++matrix) {
+    const std::byte* own = &after.bytes()[matrix * 257 * kEntryBytes];
+    EXPECT_EQ(std::memcmp(own, &before.bytes()[matrix * 256 * kEntryBytes], 256 * kEntryBytes), 0);
+    EXPECT_EQ(std::memcmp(own + 256 * kEntryBytes, &entry.bytes()[matrix * kEntryBytes], kEntryBytes), 0);
   }
 }
 

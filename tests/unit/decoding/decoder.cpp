@@ -53,9 +53,13 @@ ModelBuilder Decoder::model() const {
   linear("n1", kWidth, kKeyHeads * kHeadSize, "v");
   std::vector<Attr> attributes = {{"num_heads", kHeads}, {"kv_num_heads", kKeyHeads}, {"do_rotary", 1}};
   attributes.insert(attributes.end(), attention_attributes.begin(), attention_attributes.end());
-  model.node("com.microsoft.GroupQueryAttention",
-             {"q", "k", "v", "past_key", "past_value", "last", "total", "cos", "sin"}, {"mixed", "key", "value"},
-             attributes);
+  ModelBuilder::Names inputs = {"q", "k", "v", "past_key", "past_value", "last", "total", "cos", "sin"};
+  if (has_head_norms) {
+    inputs.resize(14);
+    for (const char* gain : {"q_gain", "k_gain"})
+      model.initializer(inputs.emplace_back(gain), random_tensor(type, {kHeadSize}, ++seed));
+  }
+  model.node("com.microsoft.GroupQueryAttention", inputs, {"mixed", "key", "value"}, attributes);
   linear("mixed", kHeads * kHeadSize, kWidth, "o");
   model.node("com.microsoft.SkipLayerNormalization", {"x", "o", "gain"}, {"n2", "", "", "stream"});
   linear("n2", kWidth, kInner, "gate");

@@ -14,6 +14,7 @@ struct Decoder {
   ir::DType type = ir::DType::f32;
   bool has_zero_points = false;
   std::vector<Attr> attention_attributes = {};
+  bool has_head_norms = false;
 
   // x, attention_mask, past_key, past_value -> y, key, value.
   ModelBuilder model() const;

@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "cli/inspect/auditor.h"
+#include "onnx/memory_files.h"
 #include "support/compiled_formula.h"
+#include "support/evaluate_model.h"
 #include "support/gpu.h"
 #include "unit/decoding/decoder.h"
 
@@ -15,7 +17,8 @@ std::shared_ptr<Device> plainest_gpu() { return with_target(gpu(), {}); }
 
 TEST(Decoding, ALayerTakesSixDispatchesOnDefaultLimitsWithoutHalfPrecision) {
   for (const DType type : {DType::f32, DType::f16}) {
-    const Decoder decoder{.type = type};
+    const Decoder decoder{.type = type,
+                          .attention_attributes = {{"smooth_softmax", type == DType::f32 ? 1 : 0}}};
     const auto session = open(decoder, plainest_gpu());
     for (const int64_t batch : {1, 3}) {
       Conversation talk(*session, decoder, batch);
@@ -24,6 +27,38 @@ TEST(Decoding, ALayerTakesSixDispatchesOnDefaultLimitsWithoutHalfPrecision) {
       EXPECT_EQ(session->stats().dispatches, 6U) << name(type) << ", batch " << batch;
     }
   }
+}
+
+TEST(Decoding, NormsOfHeadsTakeNoDispatchUnlessBindingsRunOut) {
+  const Decoder decoder{.type = DType::f16, .has_head_norms = true};
+  for (const uint32_t bindings : {8, 10}) {
+    const auto session = open(decoder, with_target(gpu(), {.limits = {.max_storage_buffers = bindings}}));
+    Conversation talk(*session, decoder, 2);
+    talk.key = talk.value = random_tensor(DType::f16, {2, Decoder::kKeyHeads, 40, Decoder::kHeadSize}, 1);
+    EXPECT_EQ(talk.checked_step(1, 1), "");
+    EXPECT_EQ(session->stats().dispatches, bindings == 8 ? 7U : 6U);
+  }
+}
+
+TEST(Decoding, ANormGoesIntoEveryProductThatReadsIt) {
+  const Decoder decoder;
+  ModelBuilder model = decoder.model();
+  model.initializer("router", random_tensor(DType::f32, {Decoder::kWidth, 6}, 9))
+      .node("MatMul", {"n2", "router"}, {"choice"})
+      .output("choice");
+  const std::vector<HostTensor> inputs = {random_tensor(DType::f32, {1, 1, Decoder::kWidth}, 1),
+                                          HostTensor::from_integers(DType::i64, {1, 4}, {1, 1, 1, 1}),
+                                          random_tensor(DType::f32, {1, Decoder::kKeyHeads, 3, Decoder::kHeadSize}, 2)};
+  const auto session =
+      Session::create(plainest_gpu(), std::make_shared<onnx::MemoryFiles>(model.bytes()), {.warm_up = false}).wait();
+  const Feeds feeds = {{"x", Tensor(inputs[0])},
+                       {"attention_mask", Tensor(inputs[1])},
+                       {"past_key", Tensor(inputs[2])},
+                       {"past_value", Tensor(inputs[2])}};
+  const std::vector<Datum> outputs = session->run(feeds, {}).wait();
+  const std::vector<HostTensor> expected = evaluate_model(model.bytes(), {inputs[0], inputs[1], inputs[2], inputs[2]});
+  for (const size_t i : {0, 3}) EXPECT_EQ(difference(*outputs[i].tensor().host, expected[i], DType::f32), "");
+  EXPECT_EQ(session->stats().dispatches, 7U);
 }
 
 TEST(Decoding, IsRightWithZeroPointsWindowsCapsSinksAndNoFusion) {

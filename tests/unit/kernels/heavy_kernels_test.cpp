@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/linear_attention.h"
 #include "support/compiled_formula.h"
 #include "support/gpu.h"
 
@@ -146,6 +147,57 @@ TEST(Attention, SkipsTheKeysThatAMaskOfPositionsHides) {
     EXPECT_NE(compiled.program().kernels[0].wgsl->find("const SKIPS = 1u"), std::string::npos);
     EXPECT_EQ(compiled.difference(), "") << lag;
     EXPECT_EQ(compiled.difference({{97}}), "") << lag;
+  }
+}
+
+TEST(Attention, ASinkTakesItsShareWithoutStoredScores) {
+  for (const int64_t queries : {1, 19}) {
+    check("sinks", queries == 1 ? "attention_decoding combine" : "attention", [&](Leaves& in) {
+      const Dim keys = in.symbol(70);
+      const Value scores = matmul(in.input({3, queries, 8}), in.input({3, 8, keys}));
+      const Value both = concat({scores, broadcast(in.input({3, 1, 1}) * 100, {3, queries, 1})}, -1);
+      // As PyTorch's models spell it.
+      const Value weights = softmax(queries == 1 ? both : both - reduce_max(both, {-1}));
+      return matmul(slice(weights, -1, 0, keys), in.input({3, keys, 12}));
+    });
+  }
+}
+
+TEST(LinearAttention, OneKernelGivesTheResultsAndTheStateForAnyLength) {
+  struct Case {
+    int64_t key_size, value_size;
+    bool corrects;
+    DType state_type;
+  };
+  for (const Case& c : {Case{10, 7, true, DType::f16}, Case{72, 40, false, DType::f32}}) {
+    CompiledFormula compiled(default_limits_gpu(), [&](Leaves& in) {
+      const Dim tokens = in.symbol(9);
+      const LinearRecurrence given = {in.input({2, tokens, c.key_size}) * 0.3, in.input({2, tokens, c.value_size}),
+                                      in.input({2, tokens, c.corrects ? 1 : c.key_size}),
+                                      c.corrects ? in.input({2, tokens, 1}) : Value(),
+                                      in.input({2, c.key_size, c.value_size})};
+      return std::vector{given.attend(in.input({2, tokens, c.key_size})), given.final_state(c.state_type)};
+    });
+    EXPECT_EQ(compiled.kinds(), "linear_attention");
+    for (const int64_t tokens : {9, 2, 130}) EXPECT_EQ(compiled.difference({{tokens}}), "") << tokens;
+  }
+}
+
+TEST(LinearAttention, ALoneTokenTakesItsGatesAndNormsAlong) {
+  for (const bool fuses : {true, false}) {
+    CompiledFormula compiled(
+        default_limits_gpu(),
+        [](Leaves& in) {
+          const auto unit = [](Value x) { return x / sqrt(reduce_sum(x * x, {-1})); };
+          const Value all = in.input({3, 1, 242});
+          const LinearRecurrence given = {unit(slice(all, 2, 0, 80)), slice(all, 2, 80, 80),
+                                          exp(-log(1 + exp(slice(all, 2, 240, 1)))),
+                                          1 / (1 + exp(slice(all, 2, 241, 1))), in.input({3, 80, 80})};
+          return std::vector{given.attend(unit(slice(all, 2, 160, 80))), given.final_state(DType::f32)};
+        },
+        fuses);
+    EXPECT_EQ(compiled.kinds() == "linear_attention", fuses) << compiled.kinds();
+    EXPECT_EQ(compiled.difference(), "");
   }
 }
 

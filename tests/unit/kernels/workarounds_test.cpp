@@ -16,7 +16,7 @@ int64_t quads_of_workgroup_memory(int64_t rows, int64_t columns, int64_t depth, 
       matmul(input(graph, 0, DType::f32, {rows, depth}), input(graph, 1, DType::f32, {depth, columns}));
   const Target target{
       .limits = {1ULL << 31U, 1ULL << 31U}, .preferred_schedule = "matmul_sliced", .zeroes_serially = zeroes_serially};
-  const kernels::Schedule sliced = compiler::generate({product.node()}, target).program.steps[0].schedule;
+  const kernels::Schedule sliced = compiler::generate({product.node()}, target).wait().program.steps[0].schedule;
   return sliced["LAYERS"] * sliced["DOWN"] * sliced["ROWS_EACH"] * sliced["ACROSS"];
 }
 

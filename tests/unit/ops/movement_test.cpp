@@ -171,7 +171,7 @@ TEST(Movement, OnePlanServesEveryLength) {
     Extents shape = x.shape();
     const ops::Provenance provenance = {{"", "", "length"}};
     const ops::Arguments arguments = {ops::Argument{DType::f32, &shape, nullptr, &provenance}};
-    ops::LoweredStage stage = ops::lower(model, ops::entry_stage(model.graph), arguments);
+    ops::LoweredStage stage = ops::lower(model, ops::entry_stage(model.graph), arguments).wait();
     stage.signature.guards = stage.symbols->guards();
     for (shape.back() = 8; shape.back() < 40; ++shape.back()) {
       ASSERT_TRUE(stage.signature.match(arguments)) << call.type << " at length " << shape.back();

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/tuning/tuner.h"
+#include "runtime/variant_cache.h"
+
+namespace weft::runtime {
+
+// The work that makes later runs faster, in pieces short enough to go between runs: plans for the calls that ran on a
+// stopgap, general plans for sizes that may come, and tuning. It needs no thread of its own.
+class Background {
+ public:
+  enum class Mode : uint8_t {
+    busy,     // After a run. Only for plans that calls keep asking for.
+    idle,     // The program has no call in progress.
+    patient,  // The program waits until all is done.
+  };
+
+  Background(VariantCache& variants, Resources& resources, const Weights& weights)
+      : variants_(variants), resources_(resources), weights_(weights) {}
+
+  // Adds a guess, for a plan that serves calls of any size.
+  void expect(const ops::Stage& stage, const StageValues& guess);
+  bool has_work(Mode mode) const;
+  Task<> advance(Mode mode);
+  void clear();
+
+ private:
+  struct Planning {
+    Wish wish;
+    Compilation compilation;
+    Pauses pauses{};
+    std::optional<Task<Variant>> task{};
+    std::optional<Variant> variant{};
+  };
+
+  bool may_speculate(Mode mode) const;
+  std::list<Wish>::iterator next_wish(Mode mode) const;
+  Task<> advance_planning(Mode mode);
+  Task<> advance_tuning(Mode mode);
+
+  VariantCache& variants_;
+  Resources& resources_;
+  const Weights& weights_;
+  std::optional<Planning> planning_;
+  std::optional<Tuner> tuner_;
+  Wish tuned_;
+};
+
+}  // namespace weft::runtime

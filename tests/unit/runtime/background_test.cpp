@@ -1,0 +1,169 @@
+#include <gtest/gtest.h>
+
+#include "onnx/memory_files.h"
+#include "runtime/device/dry_run_device.h"
+#include "runtime/device/forwarding_device.h"
+#include "runtime/executor.h"
+#include "support/compiled_formula.h"
+#include "support/evaluate_model.h"
+#include "support/gpu.h"
+#include "unit/decoding/decoder.h"
+
+namespace weft::test {
+namespace {
+
+using namespace ir;
+using namespace runtime;
+
+// Counts the shaders that a call would wait for, holds back the others on request, and keeps a record in memory.
+class WatchedCompiler final : public ForwardingDevice {
+ public:
+  using ForwardingDevice::ForwardingDevice;
+
+  PipelineId compile(const std::string& wgsl, std::span<const Access> layout) override {
+    ++awaited;
+    return inner()->compile(wgsl, layout);
+  }
+  PipelineId compile_aside(const std::string& wgsl, std::span<const Access> layout) override {
+    return *aside.insert(inner()->compile_aside(wgsl, layout)).first;
+  }
+  bool is_compiling(PipelineId pipeline) override { return is_slow && aside.contains(pipeline); }
+  Task<> settle_pipeline(PipelineId pipeline) override {
+    if (aside.contains(pipeline) && refuses) fail(ErrorKind::device, "a shader did not compile");
+    EXPECT_FALSE(is_compiling(pipeline));
+    co_await inner()->settle_pipeline(pipeline);
+  }
+  Task<std::string> load_record(std::string /*name*/) override { co_return record; }
+  void save_record(const std::string& /*name*/, const std::string& text) override { record = text; }
+
+  int awaited = 0;
+  std::set<PipelineId> aside;
+  bool is_slow = false, refuses = false;
+  std::string record;
+};
+
+// Its schedules depend on the number of rows.
+struct Perceptron {
+  explicit Perceptron(std::shared_ptr<Device> inner, SessionOptions options = {.adapts = true},
+                      const std::string& record = "")
+      : device(std::make_shared<WatchedCompiler>(std::move(inner))) {
+    device->record = record;
+    session = Session::create(device, std::make_shared<onnx::MemoryFiles>(bytes), std::move(options)).wait();
+  }
+
+  void run(int64_t batch, int64_t length) const {
+    const HostTensor x = random_tensor(DType::f32, {batch, length, 24}, length);
+    const std::vector<Datum> y = session->run({{"x", Tensor(x)}}, {}).wait();
+    if (!device->holds_data()) return;
+    EXPECT_EQ(difference(*y[0].tensor().host, evaluate_model(bytes, {x})[0], DType::f32), "")
+        << batch << " x " << length;
+  }
+
+  std::string schedule_at(int64_t length) const {
+    std::string found;
+    const Observer observer{.on_stage = [&](const Replay& replay, const auto&) {
+      found = describe(replay.variant().program.steps[0].schedule);
+    }};
+    session->observe({{"x", Tensor(HostTensor(DType::f32, {1, length, 24}))}}, observer).wait();
+    return found;
+  }
+
+  std::vector<std::byte> bytes = ModelBuilder()
+                                     .input("x", DType::f32, {"batch", "length", 24})
+                                     .initializer("w", random_tensor(DType::f32, {24, 48}, 1))
+                                     .node("MatMul", {"x", "w"}, {"h"})
+                                     .node("Softmax", {"h"}, {"y"})
+                                     .output("y")
+                                     .bytes();
+  std::shared_ptr<WatchedCompiler> device;
+  std::unique_ptr<Session> session;
+};
+
+void finish_idle_work(Session& session) {
+  while (session.can_improve()) session.improve().wait();
+}
+
+TEST(Background, ANewSizeRunsAtOnceAndGetsItsOwnPlanLater) {
+  const Perceptron model(gpu());
+  model.run(1, 20);
+  const int awaited = model.device->awaited;
+  model.device->is_slow = true;
+  for (int call = 0; call < 5; ++call) model.run(1, 1100 + call);
+  EXPECT_EQ(model.session->stats().variants, 1U);
+  model.device->is_slow = false;
+  // Calls alone bring it about, in a program that is never idle.
+  while (model.session->stats().variants == 1) model.run(1, 1100);
+  EXPECT_EQ(model.device->awaited, awaited);
+  EXPECT_EQ(model.schedule_at(1100), Perceptron(gpu(), {.warm_up = false}).schedule_at(1100));
+  EXPECT_NE(model.schedule_at(1100), model.schedule_at(20));
+}
+
+TEST(Background, AGeneralPlanServesEveryBatchAndLength) {
+  const Perceptron model(gpu());
+  model.session->tune(nullptr).wait();
+  model.run(1, 20);
+  const int awaited = model.device->awaited;
+  model.device->is_slow = true;
+  for (const int64_t batch : {1, 2, 7}) {
+    for (const int64_t length : {1, 2, 65}) model.run(batch, length);
+  }
+  EXPECT_EQ(model.device->awaited, awaited);
+}
+
+TEST(Background, ADecoderRunsRightOnAnyPlanThatIsValid) {
+  const Decoder decoder;
+  const auto device = std::make_shared<WatchedCompiler>(gpu());
+  const auto session = open(decoder, device, {.warm_up = false, .adapts = true});
+  Conversation talk(*session, decoder);
+  talk.step(3, 0);
+  talk.step(70, 1);
+  const int awaited = device->awaited;
+  device->is_slow = true;
+  for (const int64_t tokens : {2, 9}) EXPECT_EQ(talk.checked_step(tokens, tokens), "");
+  EXPECT_EQ(device->awaited, awaited);
+}
+
+TEST(Background, TheFirstCallAndRepeatableSessionsWaitForTheirOwnPlans) {
+  const Perceptron first(std::make_shared<DryRunDevice>()), repeatable(std::make_shared<DryRunDevice>(), {});
+  first.run(1, 1100);
+  EXPECT_EQ(first.session->stats().variants, 2U);
+  for (const int64_t length : {20, 1100}) repeatable.run(1, length);
+  EXPECT_EQ(repeatable.session->stats().variants, 2U);
+  EXPECT_FALSE(repeatable.session->can_improve());
+}
+
+TEST(Background, APlanThatFailsLeavesTheStopgapInUse) {
+  const Perceptron model(gpu());
+  model.run(1, 20);
+  model.device->refuses = true;
+  model.run(1, 1100);
+  finish_idle_work(*model.session);
+  model.run(1, 1100);
+  EXPECT_FALSE(model.session->can_improve());
+  EXPECT_EQ(model.session->stats().variants, 1U);
+}
+
+TEST(Tuning, WinnersAreRecordedAndAStaleOrDamagedRecordIsIgnored) {
+  const SessionOptions plain = {.warm_up = false, .uses_tuning = true};
+  const Perceptron tuned(gpu(), {.warm_up = false, .adapts = true});
+  const std::string estimated = tuned.schedule_at(40);
+  tuned.session->tune(nullptr).wait();
+  tuned.run(1, 40);
+  const std::string record = tuned.device->record, winner = tuned.schedule_at(40);
+  ASSERT_TRUE(record.ends_with(" " + winner + "\n")) << record;
+  EXPECT_EQ(Perceptron(gpu(), plain, record).schedule_at(40), winner);
+
+  const std::string start = record.substr(0, record.size() - winner.size() - 1);
+  const std::string other = "matmul_tiled TILE_ROWS=128 TILE_COLUMNS=64 ROWS_EACH=8 QUADS_EACH=2 STEP=16 SPLITS=1";
+  ASSERT_NE(other, estimated);
+  const Perceptron told(gpu(), plain, start + other + "\n");
+  EXPECT_EQ(told.schedule_at(40), other);
+  told.run(1, 40);
+  EXPECT_EQ(Perceptron(gpu(), {.warm_up = false}, start + other + "\n").schedule_at(40), estimated);
+  for (const std::string& bad : {"weft 0.0.1" + start.substr(start.find(' ', 5)) + other + "\n", start + other,
+                                 start + "matmul_tiled TILE_ROWS=7\n", start + "\n\n \nzz\n", std::string("\xff\n")})
+    EXPECT_EQ(Perceptron(gpu(), plain, bad).schedule_at(40), estimated) << bad;
+}
+
+}  // namespace
+}  // namespace weft::test

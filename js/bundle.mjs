@@ -29,7 +29,7 @@ await Promise.all([
     define: { ...define, 'import.meta.url': 'importMetaUrl' },
     banner: { js: `'use strict';\nconst importMetaUrl = require('node:url').pathToFileURL(__filename).href;` },
   }),
-  bundle('web-entry.ts', 'web.mjs', { banner: { js: ORT_NOTICE }, minify: true, keepNames: true }),
+  bundle('web-entry.ts', 'web.mjs', { banner: { js: ORT_NOTICE }, minify: true }),
   bundle('bundler-entry.ts', 'bundler.mjs', forBundlers),
   bundle('development-entry.ts', 'development.mjs', forBundlers),
   bundle('cli.ts', 'cli.js', node),

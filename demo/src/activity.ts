@@ -1,12 +1,16 @@
-import { byId, element } from './dom.js';
+import { byId, element, notice } from './dom.js';
+import { formatBytes, messageOf } from './format.js';
 
-/** Meant for programmers; the page gives its own. */
-const API_REMEDY = /; pass that file in the option externalData$/;
+const STALL_MS = 30_000;
 
-/** One half of the page: it does one thing at a time, and shows how far that is or why it failed. */
+/** One section of the page: it does one thing at a time, and shows how far that is or why it failed. */
 export class Activity {
   readonly #controls: HTMLFieldSetElement;
   readonly #status: HTMLElement;
+  readonly #text = element('span');
+  readonly #bar = element('progress');
+  #current: AbortController | undefined;
+  #stallTimer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(name: string) {
     this.#controls = byId(`${name}-controls`);
@@ -14,25 +18,43 @@ export class Activity {
     this.#controls.disabled = false;
   }
 
-  progress(text: string, fraction?: number): void {
-    const bar = element('progress');
-    if (fraction !== undefined && Number.isFinite(fraction)) bar.value = fraction;
-    this.#status.replaceChildren(element('label', 'progress', text, bar));
+  progress(text: string, fraction = Number.NaN): void {
+    clearTimeout(this.#stallTimer);
+    this.#text.textContent = text;
+    if (Number.isFinite(fraction)) this.#bar.value = fraction;
+    else this.#bar.removeAttribute('value');
   }
 
-  async perform(work: () => Promise<void>, advice: string): Promise<void> {
-    if (this.#controls.disabled) return;
+  /** The work fails unless there is more progress soon. */
+  downloading(name: string, loaded = 0, total = 0): void {
+    this.progress(
+      `Downloading ${name}${total ? `: ${formatBytes(loaded)} of ${formatBytes(total)}` : '…'}`,
+      loaded / total,
+    );
+    this.#stallTimer = setTimeout(() => this.#current?.abort(new Error('The server stopped sending.')), STALL_MS);
+  }
+
+  /** Cancels what is in progress. The work must show nothing once its signal has fired. */
+  async perform(work: (signal: AbortSignal) => Promise<void>, advice: string): Promise<void> {
+    this.#current?.abort();
+    const own = new AbortController();
+    const { signal } = own;
+    this.#current = own;
+    const cancel = Object.assign(element('button', 'quiet', 'Cancel'), { onclick: () => own.abort() });
+    this.progress('Starting…');
+    this.#status.replaceChildren(element('div', 'row', element('label', 'progress', this.#text, this.#bar), cancel));
     this.#controls.disabled = true;
-    try {
-      await work();
-      this.#status.replaceChildren();
-    } catch (error) {
-      const cause = error instanceof Error ? error.message : String(error);
-      const notice = element('p', 'notice error', element('strong', '', cause.replace(API_REMEDY, '')), advice);
-      notice.role = 'alert';
-      this.#status.replaceChildren(notice);
-    } finally {
-      this.#controls.disabled = false;
-    }
+
+    const aborted = new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+    const shown: HTMLElement[] = [];
+    await Promise.race([aborted, work(signal)]).catch((error) => {
+      if (error instanceof DOMException && error === signal.reason) return;
+      shown.push(Object.assign(notice(false, messageOf(error)), { role: 'alert' }));
+      shown[0]?.append(advice);
+    });
+    if (this.#current !== own) return;
+    clearTimeout(this.#stallTimer);
+    this.#status.replaceChildren(...shown);
+    this.#controls.disabled = false;
   }
 }

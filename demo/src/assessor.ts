@@ -1,19 +1,18 @@
-import { type Assessment, assess } from 'weft-onnx';
+import { type Assessment, type AssessOptions, assess } from 'weft-onnx';
 import { Activity } from './activity.js';
-import { byId, element, figures, table } from './dom.js';
-import { formatBytes, formatNumber, formatTime } from './format.js';
+import { parseAddress, shortNames } from './addresses.js';
+import { byId, element, figures, notice, onSubmit, table } from './dom.js';
+import { formatBytes, formatNumber, formatTime, messageOf } from './format.js';
+import { HUB } from './model-files.js';
 
 const ADVICE = 'Paste the address of an ONNX file on a server that lets other sites read it, as Hugging Face does.';
+const QUICK_MODEL = `${HUB}/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx`;
 const BLOCKERS_SHOWN = 50;
 
-/** People copy the address of a file's page, where "resolve" would give the file. */
-const fileAddress = (pasted: string) =>
-  pasted.replace(/^(https:\/\/huggingface\.co\/[^/]+\/[^/]+)\/blob\//, '$1/resolve/');
-const fileName = ({ model }: Assessment) =>
-  model
-    .replace(/[?#].*/, '')
-    .split('/')
-    .pop() ?? model;
+interface Unread {
+  name: string;
+  message: string;
+}
 
 function tiles(result: Assessment): HTMLElement {
   const entries: Record<string, string> = {};
@@ -35,15 +34,19 @@ function tiles(result: Assessment): HTMLElement {
   return figures(entries);
 }
 
-function ranking(variants: Assessment[]): HTMLElement {
-  const rows = variants.map((variant) => [
-    fileName(variant),
-    variant.runs ? 'yes' : 'no',
-    formatBytes(variant.downloadBytes),
-    variant.totalBytes === undefined ? '–' : formatBytes(variant.totalBytes),
-    variant.runMs === undefined ? '–' : formatTime(variant.runMs),
-  ]);
-  return table('', ['Variant, best first', 'Runs', 'Download', 'GPU memory', 'Steady run'], rows);
+function ranking(variants: Assessment[], unread: Unread[]): HTMLElement {
+  const why = (text: string) => Object.assign(element('td', 'why', text), { colSpan: 3 });
+  const rows = variants.map(({ model, dtype, runs, blockers, downloadBytes, totalBytes = 0, runMs }) => {
+    const name = dtype ? `${model.replace('hf:', '')} in ${dtype}` : model;
+    if (!runs) return [name, why(`Will not run: ${blockers[0]?.message}`)];
+    return [name, formatBytes(downloadBytes), formatBytes(totalBytes), runMs === undefined ? '–' : formatTime(runMs)];
+  });
+  const failures = unread.map(({ name, message }) => [name, why(message)]);
+  return table(
+    'compact ranking',
+    ['Variant, best first', 'Download', 'GPU memory', 'Steady run'],
+    [...rows, ...failures],
+  );
 }
 
 function premises({ dims, hints, notes, fetched }: Assessment): string {
@@ -58,32 +61,75 @@ function premises({ dims, hints, notes, fetched }: Assessment): string {
   ].join(' ');
 }
 
-function show(result: Assessment): void {
+/** The verdict and its figures. */
+export const summary = (result: Assessment): HTMLElement[] => [notice(result.runs, result.verdict), tiles(result)];
+
+function show(result: Assessment, unread: Unread[]): void {
   const panel = (content: HTMLElement) => element('div', 'panel scroll', content);
   const byNode = result.blockers
     .slice(0, BLOCKERS_SHOWN)
     .map(({ node, op, message }) => [node ?? '–', op ?? '–', message]);
-  const verdict = element('p', `notice ${result.runs ? 'hardware' : 'error'}`, element('strong', '', result.verdict));
   byId('assessment').replaceChildren(
-    verdict,
-    tiles(result),
-    ...(byNode.length > 0 ? [panel(table('blockers', ['Node', 'Operator', 'Why not'], byNode))] : []),
-    ...(result.variants ? [panel(ranking(result.variants))] : []),
+    ...summary(result),
+    ...(byNode.length > 0 ? [panel(table('compact blockers', ['Node', 'Operator', 'Why not'], byNode))] : []),
+    ...(result.variants || unread.length > 0 ? [panel(ranking(result.variants ?? [result], unread))] : []),
     element('p', 'note', premises(result)),
   );
 }
 
-export function startAssessor(): void {
+/** Each is read on its own, so that one that cannot be spoils nothing. Their weightless copies are then ranked. */
+async function assessSeveral(addresses: string[], options: AssessOptions): Promise<[Assessment, Unread[]]> {
+  const names = shortNames(addresses);
+  const unread: Unread[] = [];
+  const fetched = { bytes: 0, requests: 0, roundTrips: 0 };
+  const read = async (address: string, i: number) => {
+    const name = names[i] ?? address;
+    try {
+      const planned = await assess(address, { ...options, planOnly: true, weightless: true });
+      fetched.bytes += planned.fetched.bytes;
+      fetched.roundTrips += planned.fetched.roundTrips;
+      return [planned.weightless && !planned.dtype ? new File([planned.weightless.slice()], name) : address];
+    } catch (error) {
+      unread.push({ name, message: messageOf(error) });
+      return [];
+    }
+  };
+  const models = (await Promise.all(addresses.map(read))).flat();
+  if (models.length === 0) throw new Error(unread[0]?.message);
+  return [{ ...(await assess(models, options)), fetched }, unread];
+}
+
+/** Gives a function that assesses an address. */
+export function startAssessor(): (address: string) => void {
   const activity = new Activity('assess');
-  const field = (id: string) => byId<HTMLInputElement>(`assess-${id}`).value;
-  byId('assess').addEventListener('submit', (event) => {
-    event.preventDefault();
-    activity.perform(async () => {
+  const field = (id: string) => byId<HTMLInputElement>(`assess-${id}`);
+
+  const submit = () =>
+    activity.perform(async (signal) => {
       byId('assessment').replaceChildren();
+      const [first, ...more] = field('urls').value.split(/\s+/).filter(Boolean).map(parseAddress);
+      if (!first) throw new Error('There is no address in the box.');
       activity.progress('Reading the graph, and timing its kernels…');
-      const profile = field('device') as '' | 'phone' | 'old-desktop';
-      const sizes = { tokens: Number(field('tokens')), imageSize: Number(field('image-size')) };
-      show(await assess(field('urls').trim().split(/\s+/).map(fileAddress), { ...sizes, ...(profile && { profile }) }));
+      const profile = field('device').value as '' | 'phone' | 'old-desktop';
+      const sizes = { tokens: Number(field('tokens').value), imageSize: Number(field('image-size').value) };
+      const options = { ...sizes, signal, ...(profile && { profile }) };
+      const [result, unread] =
+        more.length > 0 ? await assessSeveral([first, ...more], options) : [await assess(first, options), []];
+      show(result, unread);
     }, ADVICE);
+
+  function assessAddress(address: string): void {
+    field('urls').value = address;
+    submit();
+  }
+
+  onSubmit('assess', submit);
+  const quick = byId<HTMLButtonElement>('quick');
+  quick.disabled = false;
+  quick.addEventListener('click', () => {
+    field('tokens').value = '32';
+    assessAddress(QUICK_MODEL);
+    byId('assess-section').scrollIntoView();
   });
+  return assessAddress;
 }

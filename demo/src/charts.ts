@@ -42,7 +42,7 @@ export function shares(parts: Datum[], format: Format): HTMLElement {
   return element('div', 'shares', element('div', 'stack', ...stack), element('ul', '', ...legend));
 }
 
-/** A column for each datum, in order. The caption describes the one under the pointer, and at first the tallest. */
+/** A column for each datum, in order. The caption describes the one under the pointer or finger, and at first the tallest. */
 export function columns(data: Datum[], format: Format): HTMLElement {
   const values = data.map(({ value }) => value);
   const top = largest(values);
@@ -65,12 +65,21 @@ export function columns(data: Datum[], format: Format): HTMLElement {
     caption.replaceChildren(element('b', '', format(datum.value)), keyed(datum.label, datum.color));
   }
   select(values.indexOf(top));
-  plot.addEventListener('pointermove', ({ clientX }) => {
-    const { left, width } = plot.getBoundingClientRect();
-    select(Math.floor(((clientX - left) / width) * slots));
-  });
+  for (const type of ['pointerdown', 'pointermove'] as const) {
+    plot.addEventListener(type, ({ clientX }) => {
+      const { left, width } = plot.getBoundingClientRect();
+      select(Math.floor(((clientX - left) / width) * slots));
+    });
+  }
+  const ends = element(
+    'div',
+    'ends',
+    element('span', '', '#1'),
+    element('span', '', data.length > 1 ? `#${data.length}` : ''),
+  );
+  ends.style.width = `${(100 * data.length) / slots}%`;
   const axis = element('div', 'axis', ...[format(top), format(top / 2), '0'].map((tick) => element('span', '', tick)));
-  return element('div', 'columns', axis, plot, caption);
+  return element('div', 'columns', axis, plot, ends, caption);
 }
 
 export function waveform(samples: Float32Array): SVGElement {

@@ -22,9 +22,25 @@ export function byId<T extends HTMLElement = HTMLElement>(id: string): T {
 }
 
 export function table(className: string, headings: string[], rows: Child[][]): HTMLElement {
-  const row = (tag: 'th' | 'td', cells: Child[]) => element('tr', '', ...cells.map((cell) => element(tag, '', cell)));
+  const cell = (tag: 'th' | 'td', content: Child, column: number) => {
+    const made = content instanceof HTMLTableCellElement ? content : element(tag, '', content);
+    made.dataset.heading = headings[column];
+    return made;
+  };
+  const row = (tag: 'th' | 'td', cells: Child[]) =>
+    element('tr', '', ...cells.map((content, i) => cell(tag, content, i)));
   const body = element('tbody', '', ...rows.map((cells) => row('td', cells)));
   return element('table', className, element('thead', '', row('th', headings)), body);
+}
+
+export const notice = (isGood: boolean, text: string): HTMLElement =>
+  element('p', `notice ${isGood ? 'hardware' : 'error'}`, element('strong', '', text));
+
+export function onSubmit(id: string, handle: () => void): void {
+  byId(id).addEventListener('submit', (event) => {
+    event.preventDefault();
+    handle();
+  });
 }
 
 export function figures(entries: Record<string, string>): HTMLElement {

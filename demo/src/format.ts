@@ -8,7 +8,16 @@ function scaled(value: number, units: string[]): string {
   return `${formatNumber(value / 1000 ** step)} ${units[step]}`;
 }
 
-export const formatBytes = (bytes: number): string => scaled(bytes, ['B', 'kB', 'MB', 'GB', 'TB']);
+/** As Weft's verdicts spell it. */
+export function formatBytes(bytes: number): string {
+  const step = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  return step === 0 ? `${Math.round(bytes)} B` : `${(bytes / 1024 ** step).toFixed(1)} ${'KMGT'[step - 1]}iB`;
+}
+
+/** Without the remedy that is meant for programmers. */
+export const messageOf = (error: unknown): string =>
+  (error instanceof Error ? error.message : String(error)).replace(/; pass that file in the option externalData$/, '');
+
 export const formatTime = (milliseconds: number): string => scaled(milliseconds * 1000, ['µs', 'ms', 's']);
 export const formatShare = (part: number, whole: number): string => `${((100 * part) / (whole || 1)).toFixed(1)}%`;
 

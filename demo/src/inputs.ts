@@ -1,15 +1,6 @@
 import { type Feeds, Tensor, type ValueMetadata } from 'weft-onnx';
 import { byId, element, table } from './dom.js';
-
-const MAX_ELEMENTS = 2 ** 25;
-
-/** Only a first guess, which the user can change. */
-function likelySize(name: string, axis: number, rank: number): number {
-  if (/batch/i.test(name) || (axis === 0 && rank > 1)) return 1;
-  if (/past/i.test(name) && !name.includes('+')) return 0;
-  if (/channel/i.test(name)) return 3;
-  return /height|width/i.test(name) ? 224 : 16;
-}
+import { countElements, likelySize } from './sizes.js';
 
 function numberField(label: string, properties: Record<string, string | boolean>): HTMLInputElement {
   return Object.assign(element('input'), { type: 'number', ariaLabel: label }, properties);
@@ -42,10 +33,7 @@ export function showInputs(metadata: readonly ValueMetadata[]): () => Feeds {
 
   function generate({ name, type, shape, fill }: (typeof inputs)[number]): [string, Tensor] {
     const dims = shape.map((size) => (typeof size === 'number' ? size : Number(dimensions.get(size)?.value)));
-    const length = dims.reduce((product, size) => product * size, 1);
-    if (length > MAX_ELEMENTS) {
-      throw new Error(`The input ${JSON.stringify(name)} would be [${dims.join(', ')}], too large for this page.`);
-    }
+    const length = countElements(name, dims);
     const constant = fill.valueAsNumber;
     const data = Array.from({ length }, () => (Number.isNaN(constant) ? Math.random() * 2 - 1 : constant));
     return [name, new Tensor(type, data, dims)];

@@ -1,7 +1,10 @@
 import { devices, env } from 'weft-onnx';
 import { startAssessor } from './assessor.js';
+import { startChat } from './chat.js';
 import { byId } from './dom.js';
+import { takeDrops } from './drops.js';
 import { startProfiler } from './profiler.js';
+import { startRace } from './race.js';
 import { startSpeech } from './speech.js';
 
 function showGpu(state: 'hardware' | 'software' | 'missing', name: string, notice = ''): void {
@@ -25,6 +28,6 @@ if (!gpu) {
   if (gpu.software) showGpu('software', `${gpu.name} (software)`, warning);
   else showGpu('hardware', gpu.name);
   startSpeech();
-  startAssessor();
-  startProfiler();
+  startChat();
+  takeDrops({ race: startRace(gpu), profile: startProfiler(), assess: startAssessor() });
 }

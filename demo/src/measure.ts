@@ -11,22 +11,24 @@ export interface Measurement {
 
 export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
+export const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0;
+
 /** Up to 20 results: at least one, and no more once a second has passed. */
-async function repeat<T>(work: () => Promise<T>): Promise<[T, ...T[]]> {
+export async function repeat<T>(work: () => Promise<T>): Promise<[T, ...T[]]> {
   const deadline = performance.now() + 1000;
   const results: [T, ...T[]] = [await work()];
   while (results.length < 20 && performance.now() < deadline) results.push(await work());
   return results;
 }
 
-export async function measure(session: InferenceSession, feeds: Feeds): Promise<Measurement> {
+export async function measure(session: InferenceSession, feeds: Feeds, signal: AbortSignal): Promise<Measurement> {
   async function timeRun(): Promise<number> {
     const start = performance.now();
-    await session.run(feeds);
+    await session.run(feeds, { signal });
     return performance.now() - start;
   }
   const firstRun = await timeRun();
-  const runs = (await repeat(timeRun)).sort((a, b) => a - b);
+  const medianRun = median(await repeat(timeRun));
   const stats = session.stats();
 
   // Browsers round GPU timestamps, so a short kernel shows only in a mean. Random branches may change the kernels.
@@ -36,5 +38,6 @@ export async function measure(session: InferenceSession, feeds: Feeds): Promise<
     ...kernel,
     milliseconds: sum(alike.map((profile) => profile[i]?.milliseconds ?? 0)) / alike.length,
   }));
-  return { firstRun, medianRun: runs[runs.length >> 1] ?? firstRun, kernels, stats };
+  signal.throwIfAborted();
+  return { firstRun, medianRun, kernels, stats };
 }

@@ -1,54 +1,31 @@
-import type { GenerateOptions, KokoroTTS } from 'kokoro-js';
-import type { InferenceSession } from 'weft-onnx';
+import { proxy } from 'comlink';
 import { Activity } from './activity.js';
 import { waveform } from './charts.js';
-import { byId, figures } from './dom.js';
+import { byId, figures, onSubmit } from './dom.js';
 import { formatBytes, formatNumber, formatTime } from './format.js';
-
-const MODEL = 'onnx-community/Kokoro-82M-v1.0-ONNX';
-
-type Weights = 'fp32' | 'q8';
-type Voice = NonNullable<GenerateOptions['voice']>;
-
-async function loadKokoro(dtype: Weights, activity: Activity): Promise<KokoroTTS> {
-  activity.progress('Fetching Kokoro…');
-  const { KokoroTTS } = await import('kokoro-js');
-  return KokoroTTS.from_pretrained(MODEL, {
-    dtype,
-    device: 'webgpu',
-    progress_callback(event) {
-      if (!('file' in event) || !event.file.endsWith('.onnx')) return;
-      if (event.status === 'done') activity.progress('Compiling Kokoro for your GPU…');
-      if (event.status !== 'progress') return;
-      const { loaded, total } = event;
-      activity.progress(`Downloading Kokoro: ${formatBytes(loaded)} of ${formatBytes(total)}`, loaded / total);
-    },
-  });
-}
+import { InWorker } from './in-worker.js';
+import { HUB_ADVICE } from './model-files.js';
+import type { Speaker, Voice, Weights } from './workers/speech.js';
 
 export function startSpeech(): void {
   const activity = new Activity('speech');
   const player = byId<HTMLAudioElement>('player');
-  let loaded: { weights: Weights; kokoro: KokoroTTS } | undefined;
+  const speaker = new InWorker<Speaker>(
+    () => new Worker(new URL('./workers/speech.ts', import.meta.url), { type: 'module' }),
+  );
+  const value = (id: string) => byId<HTMLInputElement>(id).value;
+  const onDownload = (loaded?: number, total?: number) =>
+    loaded === undefined
+      ? activity.progress('Compiling Kokoro for your GPU…')
+      : activity.downloading('Kokoro', loaded, total);
 
-  async function speak(): Promise<void> {
-    const weights = byId<HTMLSelectElement>('weights').value as Weights;
-    if (loaded?.weights !== weights) {
-      await loaded?.kokoro.model.dispose();
-      loaded = undefined;
-    }
-    const isFirst = !loaded;
-    loaded ??= { weights, kokoro: await loadKokoro(weights, activity) };
-
-    activity.progress(isFirst ? 'Speaking. The first sentence also compiles shaders…' : 'Speaking…');
-    const voice = byId<HTMLSelectElement>('voice').value as Voice;
-    const start = performance.now();
-    const speech = await loaded.kokoro.generate(byId<HTMLTextAreaElement>('sentence').value, { voice });
-    const elapsed = performance.now() - start;
-
-    const duration = (1000 * speech.audio.length) / speech.sampling_rate;
-    const { dispatches, peakBytes } = (loaded.kokoro.model.sessions.model as InferenceSession).stats();
-    byId('waveform').replaceChildren(waveform(speech.audio));
+  async function speak(signal: AbortSignal): Promise<void> {
+    activity.progress('Speaking…');
+    const { samples, file, duration, elapsed, isFirst, stats } = await speaker.use(signal, (api) =>
+      api.speak(value('sentence'), value('voice') as Voice, value('weights') as Weights, proxy(onDownload)),
+    );
+    const { dispatches, peakBytes } = stats;
+    byId('waveform').replaceChildren(waveform(samples));
     byId('speech-figures').replaceChildren(
       figures({
         Speech: formatTime(duration),
@@ -60,7 +37,7 @@ export function startSpeech(): void {
     );
     byId('speech-result').hidden = false;
     URL.revokeObjectURL(player.src);
-    player.src = URL.createObjectURL(speech.toBlob());
+    player.src = URL.createObjectURL(file);
     // If the browser refuses to play unasked, the player's own button remains.
     player.play().catch(() => undefined);
   }
@@ -71,9 +48,6 @@ export function startSpeech(): void {
   }
 
   for (const type of ['play', 'seeked']) player.addEventListener(type, followPlayer);
-  byId('speech').addEventListener('submit', (event) => {
-    event.preventDefault();
-    // After one failure, transformers.js repeats that error for every later call on the page.
-    activity.perform(speak, 'Check that huggingface.co can be reached, then reload the page.');
-  });
+  byId('weights').addEventListener('change', () => speaker.stop());
+  onSubmit('speech', () => activity.perform(speak, HUB_ADVICE));
 }

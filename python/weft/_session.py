@@ -86,7 +86,7 @@ class InferenceSession:
         return [from_raw(name, results[name]) if name in results else None for name in names]
 
     def tune(self) -> None:
-        """Times the kernels that have run, remembers the fastest for this GPU, and compiles plans that serve any size."""
+        """Times the kernels that have run, remembers the fastest for this GPU, and compiles plans for any size."""
         self._core.tune(is_main_thread())
 
     @overload

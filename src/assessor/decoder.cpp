@@ -15,8 +15,10 @@ std::optional<Decoder> Decoder::recognise(const onnx::Graph& graph) {
   const auto is_declared = [](const onnx::ValueInfo& input) { return input.shape && input.dtype; };
   if (!std::ranges::all_of(graph.inputs, is_declared)) return std::nullopt;
   Decoder decoder;
-  for (const onnx::State& state : onnx::find_states(graph))
+  for (const onnx::State& state : onnx::find_states(graph)) {
     decoder.caches[graph.inputs[state.input].name] = graph.outputs[state.output].name;
+    if (state.window > 0) decoder.windows[graph.inputs[state.input].name] = state.window;
+  }
 
   std::set<Length> found;
   for (const onnx::ValueInfo& input : graph.inputs) {
@@ -27,13 +29,14 @@ std::optional<Decoder> Decoder::recognise(const onnx::Graph& graph) {
       if (length != Length::none && !dim.name.empty()) decoder.named_lengths.emplace(dim.name, length);
     }
   }
-  return found.contains(Length::past) && found.contains(Length::tokens) ? std::optional(decoder) : std::nullopt;
+  const bool has_past = found.contains(Length::past) || !decoder.windows.empty();
+  return has_past && found.contains(Length::tokens) ? std::optional(decoder) : std::nullopt;
 }
 
 Decoder::Length Decoder::length_of(const onnx::ValueInfo& input, size_t axis) const {
   const size_t rank = input.shape->size();
   const std::string& name = (*input.shape)[axis].name;
-  if (axis == 0 || has(input.name, "encoder")) return Length::none;
+  if (axis == 0 || has(input.name, "encoder") || windows.contains(input.name)) return Length::none;
   if (caches.contains(input.name)) return axis + 2 == rank && !has(name, "batch") ? Length::past : Length::none;
   if (has(input.name, "mask"))
     return axis + 1 == rank ? Length::total : axis + 2 == rank ? Length::tokens : Length::none;

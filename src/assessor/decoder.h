@@ -16,6 +16,7 @@ struct Decoder {
   Length length_of(const onnx::ValueInfo& input, size_t axis) const;
 
   std::map<std::string, std::string> caches;  // The output to feed back, for each such input.
+  std::map<std::string, int64_t> windows;     // The entries that a sliding cache needs, for each such input.
   std::map<std::string, Length> named_lengths;
 };
 

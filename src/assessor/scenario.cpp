@@ -73,6 +73,8 @@ void Scenario::choose_size(const onnx::ValueInfo& input, size_t axis, Guess gues
   } else if (is_image) {
     given = axis == 1 ? 0 : options_->image_size;
     typical = axis == 1 ? kColours : kUsualImageSize;
+  } else if (decoder_ && decoder_->windows.contains(input.name) && axis + 2 == rank) {
+    given = decoder_->windows.at(input.name);
   } else if (decoder_ && caches().contains(input.name)) {
     given = 0;
     typical = kUsualHeadSize;

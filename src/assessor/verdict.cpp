@@ -11,7 +11,7 @@ std::string about(const Timing& timing) { return timing.is_extrapolated ? "about
 
 // A message's first clause, without the remedy.
 std::string cause_of(const Blocker& blocker) {
-  const std::string cause = blocker.message.substr(0, blocker.message.find_first_of(";\n"));
+  std::string cause = blocker.message.substr(0, blocker.message.find_first_of(";\n"));
   if (blocker.node.empty()) return cause;
   return format("in node {} ({}){}, {}", quote(blocker.node), blocker.op,
                 blocker.file.empty() ? "" : " of " + blocker.file, cause);

@@ -42,6 +42,23 @@ bool may_grow(const ValueInfo& input) {
   return !input.shape || (input.shape->size() >= 3 && input.shape->end()[-2].size < 0);
 }
 
+int64_t integer_or_zero(const Node& node, std::string_view name) {
+  const auto found = node.attributes.find(name);
+  const int64_t* value = found == node.attributes.end() ? nullptr : std::get_if<int64_t>(&found->second);
+  return value == nullptr ? 0 : *value;
+}
+
+bool slides(const Node& node) { return integer_or_zero(node, "sliding_window_cache") != 0; }
+
+// Sliding caches share the name of their length, so all get room for the widest window.
+int64_t widest_window(const Graph& graph) {
+  int64_t widest = 1;
+  for (const Node& node : graph.nodes) {
+    if (slides(node)) widest = std::max(widest, integer_or_zero(node, "local_window_size"));
+  }
+  return widest;
+}
+
 }  // namespace
 
 std::vector<State> find_states(const Graph& graph) {
@@ -52,6 +69,7 @@ std::vector<State> find_states(const Graph& graph) {
   std::unordered_map<std::string, State> carried;
   std::unordered_map<std::string_view, size_t> inputs;
   for (size_t i = 0; i < graph.inputs.size(); ++i) inputs[graph.inputs[i].name] = i;
+  const int64_t window = widest_window(graph);
   for (const Node& node : graph.nodes) {
     if (node.type == "Identity" && carried.contains(node.inputs.at(0)))
       carried.emplace(node.outputs.at(0), carried.at(node.inputs[0]));
@@ -60,10 +78,10 @@ std::vector<State> find_states(const Graph& graph) {
         continue;
       const auto input = inputs.find(node.inputs[from]);
       if (input == inputs.end()) continue;
-      const bool grows = appends && may_grow(graph.inputs[input->second]);
+      const bool grows = appends && !slides(node) && may_grow(graph.inputs[input->second]);
       // Any model may end by joining an input with something. Attention goes on to read the result.
       if (type != "Concat" || (grows && read.contains(node.outputs[to])))
-        carried.emplace(node.outputs[to], State{input->second, 0, grows});
+        carried.emplace(node.outputs[to], State{input->second, 0, grows, slides(node) ? window : 0});
     }
   }
   for (size_t i = 0; i < graph.inputs.size(); ++i)
@@ -73,7 +91,7 @@ std::vector<State> find_states(const Graph& graph) {
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const auto found = carried.find(graph.outputs[i].name);
     if (found != carried.end() && !found->first.empty())
-      states.push_back({found->second.input, i, found->second.grows});
+      states.push_back({found->second.input, i, found->second.grows, found->second.window});
   }
   return states;
 }

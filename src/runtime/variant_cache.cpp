@@ -22,7 +22,7 @@ std::vector<compiler::GrowingResult> growing_results(const ops::Stage& stage, co
   for (const auto& result : lowered.results) first_items.push_back(first_items.back() + result.items.size());
 
   std::vector<compiler::GrowingResult> found;
-  for (const auto [input, output, grows] : onnx::find_states(graph)) {
+  for (const auto [input, output, grows, window] : onnx::find_states(graph)) {
     const std::vector<std::string>* passed_on = lowered.interruption ? &lowered.interruption->next.names : nullptr;
     const size_t result = passed_on != nullptr ? place_in(*passed_on, graph.outputs[output].name) : output;
     const size_t argument = place_in(stage.names, graph.inputs[input].name);

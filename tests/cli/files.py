@@ -23,7 +23,8 @@ def save_model(path, nodes, inputs, outputs, initializers=(), **options):
 
 def text_model(path, text, opset=21):
     """From ONNX's textual syntax."""
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> {text}'), path)
+    domains = f'"": {opset}' + (', "com.microsoft": 1' if "com.microsoft" in text else "")
+    onnx.save(onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{domains}]> {text}"), path)
     return path
 
 

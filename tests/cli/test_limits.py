@@ -32,7 +32,8 @@ def spread(shape, rest):
     return f"g(float x) => (y) {{ shape = Constant<value_ints = {shape}>()  wide = Expand(x, shape)  {rest} }}"
 
 
-SCAN = "y = Scan(wide) <num_scan_inputs = 1, body = g(item) => (out) { out = Neg(item) }>"
+# Steps of single bytes are unrolled.
+SCAN = "flags = Cast<to = 9>(wide)  y = Scan(flags) <num_scan_inputs = 1, body = g(item) => (out) { out = Not(item) }>"
 PAST_A_LIMIT = {
     "declared rank": (f"g(float{[1] * 33} x) => (y) {{ y = Neg(x) }}", 1, "limit is 32"),
     "computed rank": (spread([1] * 33, "y = Neg(wide)"), 1, "limit is 32"),

@@ -85,7 +85,8 @@ export function filesOfOrt(log) {
 
 /** The bundle also holds the app, so Weft's script is measured as it was before bundling. */
 export function gzippedBytesOfWeft(log) {
-  const files = [...log.filter((path) => path.endsWith('.wasm')), join(root, 'js/dist/bundler.mjs')];
+  // web.mjs is the script as an app's bundler would leave it: minified.
+  const files = [...log.filter((path) => path.endsWith('.wasm')), join(root, 'js/dist/web.mjs')];
   assert.equal(files.length, 2);
   return files.reduce((sum, path) => sum + gzipSync(readFileSync(path)).length, 0);
 }

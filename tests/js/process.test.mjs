@@ -57,7 +57,8 @@ test("in a simulation of Electron's main process, Dawn is used only if it may ma
 
 test('WEFT_BROWSER_LIKE hides subgroup matrices', () => {
   const code = `return (await require('weft-onnx').devices())[0].features.some((name) => name.includes('matrix'));`;
-  assert.deepEqual([evaluate(code), evaluate(code, { WEFT_BROWSER_LIKE: '1' })], [true, false]);
+  const wide = { LP_NATIVE_VECTOR_WIDTH: '256' }; // lavapipe has matrices only for subgroups of eight.
+  assert.deepEqual([evaluate(code, wide), evaluate(code, { ...wide, WEFT_BROWSER_LIKE: '1' })], [true, false]);
 });
 
 test('without an adapter, devices() is empty and the error says what to do', () => {

@@ -16,7 +16,8 @@ BY_MATMULS = """
   row = Unsqueeze(k_t, but_last)  found = MatMul(row, faded)  recalled = Squeeze(found, but_last)
   error = Sub(v_t, recalled)  share = Unsqueeze(b_t, last)  update = Mul(error, share)
   column = Unsqueeze(k_t, last)  update_row = Unsqueeze(update, but_last)  added = MatMul(column, update_row)
-  next = Add(faded, added)  query = Unsqueeze(q_t, but_last)  read = MatMul(query, next)  y_t = Squeeze(read, but_last)"""
+  next = Add(faded, added)  query = Unsqueeze(q_t, but_last)
+  read = MatMul(query, next)  y_t = Squeeze(read, but_last)"""
 BY_SUMS = """
   g = Exp(g_t)  gate = Unsqueeze(g, last_two)  faded = Mul(gate, s)
   unit = LpNormalization(k_t)  column = Unsqueeze(unit, last)
@@ -37,7 +38,8 @@ LOOKALIKES = {
 def scanned(body):
     return onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
       g(float[2, 3, 8, 8] state, float[t, 2, 3, 8] q, float[t, 2, 3, 8] k, float[t, 2, 3, 8] v, float[t, 2, 3] decay,
-        float[t, 2, 3] beta) => (final, y) <int64[1] last = {{-1}}, int64[1] but_last = {{-2}}, int64[2] last_two = {{-1, -2}}> {{
+        float[t, 2, 3] beta) => (final, y)
+        <int64[1] last = {{-1}}, int64[1] but_last = {{-2}}, int64[2] last_two = {{-1, -2}}> {{
         final, y = Scan<num_scan_inputs = 5, body = step(s, q_t, k_t, v_t, g_t, b_t) => (next, y_t) {{ {body} }}>(
           state, q, k, v, decay, beta) }}""")
 

@@ -31,6 +31,10 @@ ir::Extents shape_for(const onnx::ValueInfo& input, int64_t rows, int64_t column
   return shape;
 }
 
+bool is_length(const onnx::State& state, const onnx::ValueInfo& input, size_t axis) {
+  return (state.grows || state.window > 0) && axis + 2 == input.shape->size();
+}
+
 }  // namespace
 
 TextModel::TextModel(onnx::Model& model, const InputTable& inputs, Runner& runner, const SessionOptions& options)
@@ -66,8 +70,8 @@ void TextModel::solve_state_sizes() {
   for (const onnx::State& state : states_) {
     const onnx::ValueInfo& input = model_.graph.inputs[state.input];
     for (size_t axis = 1; axis < input.shape->size(); ++axis) {
-      const bool is_length = state.grows && axis + 2 == input.shape->size();
-      if ((*input.shape)[axis].size < 0 && !is_length) state_sizes_[dim_name(input, axis)] = kFirstGuess;
+      if ((*input.shape)[axis].size < 0 && !is_length(state, input, axis))
+        state_sizes_[dim_name(input, axis)] = kFirstGuess;
     }
   }
   if (state_sizes_.empty()) return;
@@ -86,10 +90,10 @@ ir::Extents TextModel::state_shape(const onnx::State& state, int64_t rows, int64
   ir::Extents shape;
   for (const onnx::Dimension& dim : *input.shape) {
     const size_t axis = shape.size();
-    shape.push_back(dim.size >= 0                                    ? dim.size
-                    : state.grows && axis + 2 == input.shape->size() ? length
-                    : axis == 0                                      ? rows
-                                                                     : sizes.at(dim_name(input, axis)));
+    shape.push_back(dim.size >= 0                   ? dim.size
+                    : is_length(state, input, axis) ? (state.grows ? length : state.window)
+                    : axis == 0                     ? rows
+                                                    : sizes.at(dim_name(input, axis)));
   }
   return shape;
 }

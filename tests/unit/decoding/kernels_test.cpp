@@ -17,8 +17,7 @@ std::shared_ptr<Device> plainest_gpu() { return with_target(gpu(), {}); }
 
 TEST(Decoding, ALayerTakesSixDispatchesOnDefaultLimitsWithoutHalfPrecision) {
   for (const DType type : {DType::f32, DType::f16}) {
-    const Decoder decoder{.type = type,
-                          .attention_attributes = {{"smooth_softmax", type == DType::f32 ? 1 : 0}}};
+    const Decoder decoder{.type = type, .attention_attributes = {{"smooth_softmax", type == DType::f32 ? 1 : 0}}};
     const auto session = open(decoder, plainest_gpu());
     for (const int64_t batch : {1, 3}) {
       Conversation talk(*session, decoder, batch);

@@ -120,6 +120,7 @@ TEST(Recurrence, IsLaunchedByRangesOfSteps) {
 TEST(Recurrence, CarriesItsStatesFromLaunchToLaunch) {
   Target target = default_limits_gpu()->info().target;
   target.limits.max_workgroups_per_dimension = 4;
+  target.model = {};
   for (const auto& [cell, batch] : {std::pair(Cell::lstm, 5), std::pair(Cell::gru, 3)}) {
     const std::shared_ptr<runtime::Device> device = with_target(default_limits_gpu(), target);
     device->pace() = Pace(cautious, 6);

@@ -19,7 +19,8 @@ Json device_json(const runtime::DeviceInfo& device) {
                          {"result", ir::name(matrix.result)},
                          {"m", matrix.m},
                          {"n", matrix.n},
-                         {"k", matrix.k}});
+                         {"k", matrix.k},
+                         {"typed", matrix.is_typed}});
   };
   const Json limits = Json::object({{"max_buffer_size", target.limits.max_buffer_size},
                                     {"max_binding_size", target.limits.max_binding_size},

@@ -52,7 +52,7 @@ uint64_t parse_size(const std::string& text) {
 
 void declare_global_options(CLI::App& app, Options& options, RawOptions& raw) {
   app.set_version_flag("--version", "weft " WEFT_VERSION);
-  app.add_option("--host", options.host, "WebGPU from wgpu-native (the default), or from Dawn in Node")
+  app.add_option("--host", options.host, "WebGPU from wgpu (the default), or from Dawn in Node")
       ->check(CLI::IsMember({"native", "node"}));
   app.add_option("--device", options.device, "An adapter from 'weft devices'")->type_name("NAME|INDEX");
   app.add_option("--limits", raw.limits, "Use WebGPU's default limits and no optional feature")

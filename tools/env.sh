@@ -15,7 +15,7 @@ weft_prepend() {
 }
 
 # These exist only where the machine lacks a usable tool of its own.
-for weft_part in build-tools compiler node browser; do
+for weft_part in build-tools compiler rust node browser; do
   weft_prepend PATH "$WEFT_ENV/$weft_part/bin"
 done
 unset weft_part

@@ -1,17 +1,16 @@
-find_package(Threads REQUIRED)
-find_path(WGPU_INCLUDE_DIR wgpu.h PATH_SUFFIXES webgpu REQUIRED)
-find_library(WGPU_LIBRARY wgpu_native REQUIRED)
-find_file(WEFT_SOFTWARE_DRIVER weft_lavapipe.json PATH_SUFFIXES vulkan PATHS ${CMAKE_PREFIX_PATH}
+find_library(WEFT_SOFTWARE_DRIVER vulkan_lvp PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES lib NO_DEFAULT_PATH
   DOC "The Vulkan driver to use on a machine that has no other")
+add_subdirectory(wgpu)
 
-add_library(weft_native STATIC abort_guard.cpp adapters.cpp device_errors.cpp kept_shaders.cpp local_files.cpp
-                               free_memory.cpp records.cpp remote_ranges.cpp wgpu_device.cpp)
+add_library(weft_native STATIC adapters.cpp device_errors.cpp kept_shaders.cpp local_files.cpp free_memory.cpp
+                               records.cpp remote_ranges.cpp wgpu_device.cpp)
 target_include_directories(weft_native PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/hosts>)
-target_include_directories(weft_native SYSTEM PRIVATE ${WGPU_INCLUDE_DIR})
-target_link_libraries(weft_native PUBLIC weft_core PRIVATE ${WGPU_LIBRARY} Threads::Threads)
+target_link_libraries(weft_native PUBLIC weft_core PRIVATE weft_wgpu)
 # A wheel must not depend on the set-up.
 if(WEFT_SOFTWARE_DRIVER AND NOT SKBUILD)
-  set_source_files_properties(adapters.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_SOFTWARE_DRIVER="${WEFT_SOFTWARE_DRIVER}")
+  cmake_path(REPLACE_FILENAME WEFT_SOFTWARE_DRIVER libvulkan.so.1 OUTPUT_VARIABLE loader)
+  set_source_files_properties(adapters.cpp PROPERTIES COMPILE_DEFINITIONS
+    "WEFT_SOFTWARE_DRIVER=\"${WEFT_SOFTWARE_DRIVER}\";WEFT_VULKAN_LOADER=\"${loader}\"")
 endif()
 
 # The C interface, and the C++ API on top of it.

@@ -5,52 +5,46 @@
 
 #include "native/wgpu_device.h"
 
+#ifdef WEFT_SOFTWARE_DRIVER
+#include <dlfcn.h>
+#endif
+
 namespace weft::native {
 namespace {
 
 // Older lavapipe silently ends loops after 65,535 iterations.
 constexpr long kOldestLavapipe = 26;
 
-struct Vendor {
-  uint32_t pci_id;
-  const char* name;
-  uint32_t min_subgroup_size, max_subgroup_size;
-};
-
-// wgpu-native does not report subgroup sizes. The last row holds for any device.
-constexpr Vendor kVendors[] = {
-    {0x10de, "nvidia", 32, 32}, {0x1002, "amd", 32, 64},   {0x8086, "intel", 8, 32},     {0x106b, "apple", 32, 32},
-    {0x13b5, "arm", 4, 128},    {0x10005, "mesa", 4, 128}, {0x5143, "qualcomm", 4, 128}, {0, "unknown", 4, 128},
-};
-
 struct Adapter {
-  Owned<WGPUAdapter> handle;
-  WGPUAdapterType type;
-  Vendor vendor;
+  std::shared_ptr<wgpu::Adapter> handle;
+  wgpu::AdapterKind kind;
   std::string driver;
   runtime::DeviceInfo info;
 };
 
-const char* backend_name(WGPUBackendType backend) {
-  return backend == WGPUBackendType_Metal ? "metal" : backend == WGPUBackendType_D3D12 ? "d3d12" : "vulkan";
+const char* vendor_name(uint32_t pci_id) {
+  constexpr std::pair<uint32_t, const char*> kVendors[] = {{0x10de, "nvidia"},  {0x1002, "amd"}, {0x8086, "intel"},
+                                                           {0x106b, "apple"},   {0x13b5, "arm"}, {0x10005, "mesa"},
+                                                           {0x5143, "qualcomm"}};
+  for (const auto& [id, name] : kVendors) {
+    if (id == pci_id) return name;
+  }
+  return "unknown";
 }
 
-Adapter describe(WGPUAdapter handle) {
-  WGPUAdapterInfo info{};
-  wgpuAdapterGetInfo(handle, &info);
-  const Vendor& vendor = *std::find_if(std::begin(kVendors), std::end(kVendors) - 1,
-                                       [&](const Vendor& known) { return known.pci_id == info.vendorID; });
-  Adapter adapter{own(handle),
-                  info.adapterType,
-                  vendor,
-                  to_string(info.description),
-                  {.name = to_string(info.device),
-                   .vendor = vendor.name,
-                   .backend = backend_name(info.backendType),
-                   .software = info.adapterType == WGPUAdapterType_CPU,
-                   .target = {.model = ir::DeviceModel::of_vendor(vendor.name)}}};
-  wgpuAdapterInfoFreeMembers(info);
-  return adapter;
+void add_adapter(void* adapters, wgpu::Adapter* handle, const wgpu::AdapterInfo* found) {
+  constexpr const char* kBackends[] = {"vulkan", "metal", "d3d12"};
+  const char* vendor = vendor_name(found->vendor);
+  static_cast<std::vector<Adapter>*>(adapters)->push_back({{handle, wgpu::weft_wgpu_free_adapter},
+                                                           found->kind,
+                                                           found->driver.str(),
+                                                           {.name = found->name.str(),
+                                                            .vendor = vendor,
+                                                            .backend = kBackends[static_cast<size_t>(found->backend)],
+                                                            .software = found->kind == wgpu::AdapterKind::software,
+                                                            .target = {.min_subgroup_size = found->min_subgroup_size,
+                                                                       .max_subgroup_size = found->max_subgroup_size,
+                                                                       .model = ir::DeviceModel::of_vendor(vendor)}}});
 }
 
 bool is_old_lavapipe(const Adapter& adapter) {
@@ -59,69 +53,34 @@ bool is_old_lavapipe(const Adapter& adapter) {
          std::strtol(adapter.driver.c_str() + kMesa.size(), nullptr, 10) < kOldestLavapipe;
 }
 
-int rank(const Adapter& adapter) {
-  return adapter.info.software ? 2 : adapter.type == WGPUAdapterType_DiscreteGPU ? 0 : 1;
-}
-
-// OpenGL is left out: it would stand in silently for a missing Vulkan driver.
-std::vector<Adapter> find_adapters() {
-  const WGPUInstanceExtras extras{
-      .chain = {.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras)},
-      .backends = WGPUInstanceBackend_Vulkan | WGPUInstanceBackend_Metal | WGPUInstanceBackend_DX12,
-      .flags = WGPUInstanceFlag_DiscardHalLabels};
-  const WGPUInstanceDescriptor descriptor{.nextInChain = &extras.chain};
-  const auto instance = own(wgpuCreateInstance(&descriptor));
-  if (!instance) return {};
-  std::vector<WGPUAdapter> handles(wgpuInstanceEnumerateAdapters(instance.get(), nullptr, nullptr));
-  wgpuInstanceEnumerateAdapters(instance.get(), nullptr, handles.data());
-
+std::vector<Adapter> find_adapters(void* extra_driver) {
   std::vector<Adapter> adapters;
-  for (WGPUAdapter handle : handles) adapters.push_back(describe(handle));
+  wgpu::weft_wgpu_find_adapters(extra_driver, &adapters, add_adapter);
   std::erase_if(adapters, is_old_lavapipe);
-  std::ranges::stable_sort(adapters, {}, rank);
+  std::ranges::stable_sort(adapters, {}, &Adapter::kind);
   return adapters;
 }
 
-// Points the Vulkan loader at the lavapipe that this build was set up with. A choice of the user's takes precedence.
-bool offer_software_driver() {
+// The entry point of the lavapipe that this build was set up with, unless the user has chosen the drivers.
+void* software_driver() {
 #ifdef WEFT_SOFTWARE_DRIVER
-  return std::getenv("VK_ADD_DRIVER_FILES") == nullptr && setenv("VK_ADD_DRIVER_FILES", WEFT_SOFTWARE_DRIVER, 0) == 0;
-#else
-  return false;
+  if (std::getenv("VK_DRIVER_FILES") != nullptr || std::getenv("VK_ICD_FILENAMES") != nullptr) return nullptr;
+  // Once it is loaded, wgpu gets this loader too. The machine may have none.
+  dlopen(WEFT_VULKAN_LOADER, RTLD_NOW);
+  if (void* library = dlopen(WEFT_SOFTWARE_DRIVER, RTLD_NOW)) return dlsym(library, "vk_icdGetInstanceProcAddr");
 #endif
-}
-
-// A software device has one subgroup size, which follows the CPU's vector width.
-uint32_t measure_subgroup_size(runtime::Device& device) {
-  const runtime::Access access = runtime::Access::read_write;
-  const runtime::PipelineId pipeline = device.compile(
-      "@group(0) @binding(0) var<storage, read_write> result: u32;\n"
-      "@compute @workgroup_size(128) fn main(@builtin(subgroup_size) size: u32) { result = size; }",
-      {&access, 1});
-  device.settle().wait();
-  const runtime::BufferRange result{device.create_buffer(4, runtime::BufferUsage::storage), 0, 4};
-  const runtime::BufferRange staging{device.create_buffer(4, runtime::BufferUsage::readback), 0, 4};
-  const runtime::Dispatch dispatch{pipeline, device.bind(pipeline, {&result, 1}), {1, 1}};
-  const runtime::Copy copy{result, staging.buffer, 0};
-  device.submit({&dispatch, 1}, {&copy, 1});
-  uint32_t size = 0;
-  auto* const destination = reinterpret_cast<std::byte*>(&size);
-  device.read({&staging, 1}, {&destination, 1}).wait();
-  device.release_bind_group(dispatch.bind_group);
-  device.release_pipeline(pipeline);
-  device.destroy_buffer(result.buffer);
-  device.destroy_buffer(staging.buffer);
-  return size;
+  return nullptr;
 }
 
 }  // namespace
 
 struct Adapters::State {
-  std::vector<Adapter> adapters = find_adapters();
+  std::vector<Adapter> adapters = find_adapters(nullptr);
 };
 
 Adapters::Adapters() : state_(std::make_unique<State>()) {
-  if (state_->adapters.empty() && offer_software_driver()) state_->adapters = find_adapters();
+  if (!state_->adapters.empty()) return;
+  if (void* driver = software_driver()) state_->adapters = find_adapters(driver);
 }
 
 Adapters::~Adapters() = default;
@@ -134,14 +93,7 @@ std::vector<runtime::DeviceInfo> Adapters::list() const {
 
 std::shared_ptr<runtime::Device> Adapters::open(size_t index, bool default_limits) const {
   const Adapter& adapter = state_->adapters.at(index);
-  const auto device = std::make_shared<WgpuDevice>(adapter.handle.get(), adapter.info, default_limits);
-  if (device->has_subgroups() && adapter.info.software) {
-    const uint32_t size = measure_subgroup_size(*device);
-    device->set_subgroup_sizes(size, size);
-  } else if (device->has_subgroups()) {
-    device->set_subgroup_sizes(adapter.vendor.min_subgroup_size, adapter.vendor.max_subgroup_size);
-  }
-  return device;
+  return std::make_shared<WgpuDevice>(adapter.handle.get(), adapter.info, default_limits);
 }
 
 }  // namespace weft::native

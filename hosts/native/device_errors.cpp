@@ -1,18 +1,17 @@
 #include "native/device_errors.h"
 
-#include "base/error.h"
+#include <utility>
 
 namespace weft::native {
+namespace {
 
+// wgpu's chain of causes, on one line.
 std::string summarize(std::string_view report) {
-  if (report.find("Not enough memory") != std::string_view::npos) {
-    return "the GPU is out of memory; use smaller inputs, set a memory budget, or close other programs";
-  }
   constexpr std::string_view kCauses = "Caused by:";
   if (const size_t place = report.find(kCauses); place != std::string_view::npos) {
     report.remove_prefix(place + kCauses.size());
   }
-  std::string line = "WebGPU failed:";
+  std::string line = "WebGPU failed: ";
   for (const char c : report) {
     if (c != ' ' && c != '\n') {
       line += c;
@@ -23,19 +22,20 @@ std::string summarize(std::string_view report) {
   return line;
 }
 
-void DeviceErrors::record(std::string message) {
-  const std::scoped_lock lock(mutex_);
-  if (first_.empty()) first_ = std::move(message);
-}
+}  // namespace
 
-void DeviceErrors::record_loss() {
+void DeviceErrors::record(wgpu::Fault fault, std::string_view report) {
+  using enum wgpu::Fault;
+  const auto says = [&](std::string_view words) { return report.find(words) != std::string_view::npos; };
   const std::scoped_lock lock(mutex_);
-  is_lost_ = true;
-}
-
-void DeviceErrors::record_report(std::string_view report) {
-  if (report.find("device is lost") != std::string_view::npos) return record_loss();
-  record(summarize(report));
+  const bool is_loss = fault == loss || says("device is lost");
+  if (first_.empty() && !is_lost_ && !is_loss) {
+    first_ = fault == out_of_memory || says("Not enough memory")
+                 ? "the GPU is out of memory; use smaller inputs, set a memory budget, or close other programs"
+                 : summarize(report);
+  }
+  // Nothing is known of wgpu's state after a panic.
+  is_lost_ = is_lost_ || is_loss || fault == panic;
 }
 
 bool DeviceErrors::any() const {
@@ -48,12 +48,10 @@ bool DeviceErrors::is_lost() const {
   return is_lost_;
 }
 
-void DeviceErrors::throw_any() {
+std::string DeviceErrors::take() {
   const std::scoped_lock lock(mutex_);
-  if (!first_.empty()) throw Error(ErrorKind::device, std::exchange(first_, ""));
-  if (is_lost_) {
-    fail(ErrorKind::device, "the GPU device was lost, as when its driver resets; open it and load the model again");
-  }
+  if (!first_.empty()) return std::exchange(first_, "");
+  return "the GPU device was lost, as when its driver resets; open it and load the model again";
 }
 
 }  // namespace weft::native

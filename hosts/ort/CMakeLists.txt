@@ -10,7 +10,7 @@ add_library(weft_ort_plugin MODULE model_writer.cpp provider.cpp region_session.
 target_include_directories(weft_ort_plugin SYSTEM PRIVATE ${WEFT_ORT_INCLUDE_DIR})
 target_compile_definitions(weft_ort_plugin PRIVATE ORT_API_MANUAL_INIT WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weft_ort_plugin PRIVATE weft_api weft_native)
-# It stays loaded, since a driver's threads and the abort guard outlive its sessions.
+# It stays loaded, since a driver's threads outlive its sessions.
 target_link_options(weft_ort_plugin PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 set_target_properties(weft_ort_plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
 if(NOT SKBUILD)

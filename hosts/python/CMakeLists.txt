@@ -6,7 +6,4 @@ nanobind_add_module(_core STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS interrupts.c
 target_link_libraries(_core PRIVATE weft_api)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
-set(programs _core weft_ort_plugin weft weft-fetch)
-set_target_properties(${programs} PROPERTIES INSTALL_RPATH $ORIGIN)
-install(TARGETS ${programs} DESTINATION weft/lib)
-install(FILES ${WGPU_LIBRARY} DESTINATION weft/lib)
+install(TARGETS _core weft_ort_plugin weft weft-fetch DESTINATION weft/lib)

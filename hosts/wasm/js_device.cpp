@@ -138,8 +138,8 @@ void WEFT_EXPORT(weft_js_info_set_quirks)(DeviceInfo* info, bool zeroes_serially
 }
 
 void WEFT_EXPORT(weft_js_info_add_matrix)(DeviceInfo* info, ir::DType component, ir::DType result, uint32_t m,
-                                          uint32_t n, uint32_t k) {
-  info->target.subgroup_matrices.push_back({component, result, m, n, k});
+                                          uint32_t n, uint32_t k, bool is_typed) {
+  info->target.subgroup_matrices.push_back({component, result, m, n, k, is_typed});
 }
 
 // Takes over `info`.

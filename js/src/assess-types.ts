@@ -7,7 +7,7 @@ export interface SavedDevice {
   features?: string[];
   min_subgroup_size?: number;
   max_subgroup_size?: number;
-  subgroup_matrices?: { component: string; result: string; m: number; n: number; k: number }[];
+  subgroup_matrices?: { component: string; result: string; m: number; n: number; k: number; typed?: boolean }[];
   limits: Record<string, number>;
 }
 

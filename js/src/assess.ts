@@ -31,7 +31,8 @@ function newSavedInfo({ wasm, heap }: Core, saved: SavedDevice | undefined): Poi
     throw badInput("the profile lacks limits; pass the parsed output of 'weft devices --json'");
   }
   const matrices = (saved.subgroup_matrices ?? []).map(
-    ({ component, result, m, n, k }) => [layoutOf(component).number, layoutOf(result).number, m, n, k] as const,
+    ({ component, result, m, n, k, typed = false }) =>
+      [layoutOf(component).number, layoutOf(result).number, m, n, k, typed] as const,
   );
   const info = wasm.weft_js_info_new(
     heap.text(String(saved.name), 0),

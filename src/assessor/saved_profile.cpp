@@ -20,7 +20,7 @@ runtime::DeviceInfo device_from(const Json& json) {
   const auto type_named = [](const std::string& name) { return ir::dtype_named(name).value_or(ir::DType::f32); };
   for (const Json& matrix : json.value("subgroup_matrices", Json::array())) {
     target.subgroup_matrices.push_back({type_named(matrix.at("component")), type_named(matrix.at("result")),
-                                        matrix.at("m"), matrix.at("n"), matrix.at("k")});
+                                        matrix.at("m"), matrix.at("n"), matrix.at("k"), matrix.value("typed", false)});
   }
   const Json& limits = json.at("limits");
   target.limits = {limits.at("max_buffer_size"),     limits.at("max_binding_size"),

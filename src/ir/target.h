@@ -30,6 +30,8 @@ inline uint64_t segment_bytes(const Limits& limits) {
 struct SubgroupMatrix {
   DType component, result;
   uint32_t m, n, k;
+  // naga's cooperative matrices are loaded only from arrays of their own component type. Tint's take any array.
+  bool is_typed = false;
 };
 
 // The schedules that won on a device, as kernels::describe gives them, by kernels::tuning_key.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/algebra/expr.h"
+#include "ir/target.h"
 #include "kir/value.h"
 
 namespace weft::kir {
@@ -65,7 +66,7 @@ struct Module {
   std::vector<Buffer> buffers;
   std::vector<ir::Expr> uniforms;  // After the reserved ones.
   uint32_t threads = 0;
-  bool uses_subgroup_matrices = false;  // Then `run` gets the subgroup's number too.
+  std::optional<ir::SubgroupMatrix> matrix{};  // If it uses any. Then `run` gets the subgroup's number too.
 
   // A literal, or a uniform if the size is symbolic.
   Value size(const ir::Expr& size);

@@ -12,10 +12,20 @@ namespace {
 
 using kir::Value;
 
-constexpr const char* kSubgroupMatrixDirectives = R"(enable subgroups;
+constexpr const char* kTintMatrices = R"(enable subgroups;
 enable chromium_experimental_subgroup_matrix;
 diagnostic(off, chromium.subgroup_matrix_uniformity);
 )";
+
+constexpr const char* kNagaMatrices = R"(enable wgpu_cooperative_matrix;
+alias Left = coop_mat{0}x{0}<f16, A>;
+alias Right = coop_mat{0}x{0}<f16, B>;
+alias Sums = coop_mat{0}x{0}<f32, C>;
+)";
+
+std::string matrix_preamble(const ir::SubgroupMatrix& matrix) {
+  return matrix.is_typed ? format(fmt::runtime(kNagaMatrices), matrix.m) : kTintMatrices;
+}
 
 constexpr const char* kEntryPoint = R"(
 @compute @workgroup_size({})
@@ -54,13 +64,13 @@ class Printer {
            result, function.body});
     }
     for (const std::string_view name : module_.sources) add(source(name));
-    const bool matrices = module_.uses_subgroup_matrices;
+    const bool matrices = module_.matrix.has_value();
     text_ += format(fmt::runtime(kEntryPoint), module_.threads, matrices ? ", @builtin(subgroup_id) subgroup: u32" : "",
                     matrices ? ", subgroup" : "");
     // The list grows as library functions call others.
     for (size_t done = 0; done < called_.size();) add(*called_[done++]);
-    return format("{}{}{}", uses_f16_ || matrices ? "enable f16;\n" : "", matrices ? kSubgroupMatrixDirectives : "",
-                  text_);
+    return format("{}{}{}", uses_f16_ || matrices ? "enable f16;\n" : "",
+                  matrices ? matrix_preamble(*module_.matrix) : "", text_);
   }
 
  private:

@@ -1,4 +1,4 @@
-"""Each tier of the heavy kernels under Dawn, the one host with subgroup matrices. NumPy is the oracle."""
+"""Each tier of the heavy kernels, under Tint and naga, which spell subgroup matrices differently. NumPy is the oracle."""
 
 import re
 from pathlib import Path
@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from weft_cli import Weft, input_options
+from weft_cli import input_options
 
-NODE = Weft("node")
 MATMUL = "p = MatMul(a, b)  s = Add(p, bias)  y = Relu(s)"
 ATTENTION = "s = MatMul(q, k)  m = Add(s, mask)  p = Softmax(m)  y = MatMul(p, v)"
 SMALL_MATRIX_TILE = "matmul_matrix DOWN=1 SPLITS=1"
@@ -17,7 +16,7 @@ TYPES = {"float16": "float16", "float32": "float", "uint8": "uint8", "int64": "i
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(weft, tmp_path, monkeypatch):
     monkeypatch.setenv("LP_NATIVE_VECTOR_WIDTH", "256")  # lavapipe has matrices only for subgroups of eight.
 
     def run(body, feeds, tile, *options):
@@ -29,8 +28,8 @@ def run(tmp_path, monkeypatch):
             onnx.parser.parse_model(f"<ir_version: 10, opset_import: {opsets}> g({inputs}) => (y) {{ {body} }}"), model
         )
         arguments = [model, *input_options(feeds, tmp_path), "--schedule", tile, *options]
-        plan = NODE.output_of("inspect", *arguments, "--stage", "plan")
-        NODE.output_of("run", *arguments, "--output-dir", tmp_path)
+        plan = weft.output_of("inspect", *arguments, "--stage", "plan")
+        weft.output_of("run", *arguments, "--output-dir", tmp_path)
         return re.findall(r"^\d+: (\w+)", plan, re.MULTILINE), np.load(tmp_path / "y.npy")
 
     return run
@@ -82,6 +81,7 @@ def test_plain_matmul(run, tile):
     check_matmul(run, tile, 131, 77, 133)
 
 
+@pytest.mark.parametrize("weft", ["node"], indirect=True)
 @pytest.mark.parametrize("configuration", ["16,16,16,32", "8,16,16,16"])
 def test_other_matrices_and_subgroup_sizes(run, emulate, configuration):
     emulate(configuration)

@@ -80,7 +80,15 @@ export interface Exports extends CInterface {
   weft_js_info_set_limits(info: Pointer, ...limits: number[]): void;
   weft_js_info_set_features(info: Pointer, f16: boolean, minSubgroupSize: number, maxSubgroupSize: number): void;
   weft_js_info_set_quirks(info: Pointer, zeroesSerially: boolean, needsBypasses: boolean): void;
-  weft_js_info_add_matrix(info: Pointer, component: number, result: number, m: number, n: number, k: number): void;
+  weft_js_info_add_matrix(
+    info: Pointer,
+    component: number,
+    result: number,
+    m: number,
+    n: number,
+    k: number,
+    isTyped: boolean,
+  ): void;
   weft_js_set_text(text: Pointer, value: Pointer): void;
   weft_js_device_note_loss(device: Pointer): void;
   weft_js_device_new(id: number, info: Pointer): Pointer;

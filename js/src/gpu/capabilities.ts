@@ -84,7 +84,7 @@ export function newDeviceInfo({ wasm, heap }: Core, capabilities: Capabilities):
   );
   for (const config of features.includes(SUBGROUP_MATRIX) ? (info.subgroupMatrixConfigs ?? []) : []) {
     const [component, result] = [MATRIX_TYPES[config.componentType], MATRIX_TYPES[config.resultComponentType]];
-    if (component && result) wasm.weft_js_info_add_matrix(made, component, result, config.M, config.N, config.K);
+    if (component && result) wasm.weft_js_info_add_matrix(made, component, result, config.M, config.N, config.K, false);
   }
   return made;
 }

@@ -1,1 +1,1 @@
-"""The compiled parts: the extension module, the plugin, the programs and wgpu-native."""
+"""The compiled parts: the extension module, the plugin and the programs."""

@@ -8,24 +8,21 @@
 
 const TEAM = THREADS / TILE_QUERIES;
 const HEADROOM = 8.0;
-// In elements of `tiles`. Rows are padded against bank conflicts.
+// In the octets and quads of matrices_tint.wgsl. Rows are padded against bank conflicts.
 const KEY_WIDTH = KEY_MATRICES * K / 8u;
 const VALUE_WIDTH = VALUE_MATRICES * N / 8u;
 const SCORE_STRIDE = TILE_KEYS / 4u + 1u;
 const WEIGHT_STRIDE = TILE_KEYS / 8u + 1u;
-// The keys come first. The scores' place also takes blocks of the sums, and at first the queries take all of it.
+// The octets hold keys, values and weights, and at first the queries. The quads hold scores, or blocks of the sums.
 const VALUES = TILE_KEYS * (KEY_WIDTH + 1u);
-const SCORES = VALUES + TILE_KEYS * (VALUE_WIDTH + 1u);
-const WEIGHTS = SCORES + TILE_QUERIES * SCORE_STRIDE;
-const END = WEIGHTS + TILE_QUERIES * WEIGHT_STRIDE;
-const QUERIES_AT_ONCE = min(TILE_QUERIES, END / (KEY_WIDTH + 1u) / M * M);
+const WEIGHTS = VALUES + TILE_KEYS * (VALUE_WIDTH + 1u);
+const OCTETS = WEIGHTS + TILE_QUERIES * WEIGHT_STRIDE;
+const FIRST_QUAD = OCTETS;
+const QUADS = TILE_QUERIES * SCORE_STRIDE;
+const QUERIES_AT_ONCE = min(TILE_QUERIES, OCTET_ROOM / (KEY_WIDTH + 1u) / M * M);
 
-alias Left = subgroup_matrix_left<f16, K, M>;
-alias Right = subgroup_matrix_right<f16, N, K>;
-alias Sums = subgroup_matrix_result<f32, N, M>;
 alias Scores = array<vec4f, QUADS_EACH>;
 
-var<workgroup> tiles: array<vec4u, END>;
 var<workgroup> team_values: array<f32, THREADS>;
 // The latest turn that needs a higher reference.
 var<workgroup> raised_at: u32;
@@ -37,7 +34,7 @@ fn fetch_key(batch: u32, first_key: u32, slot: u32) -> vec4u {
 }
 
 fn put(start: u32, width: u32, slot: u32, octet: vec4u) {
-  if (TILE_KEYS * width % THREADS == 0u || slot < TILE_KEYS * width) { tiles[start + slot + slot / width] = octet; }
+  if (TILE_KEYS * width % THREADS == 0u || slot < TILE_KEYS * width) { put_octet(start + slot + slot / width, octet); }
 }
 
 // Returns their sum.
@@ -47,7 +44,7 @@ fn put_weights(place: u32, scores: Scores, reference: f32) -> f32 {
     let low = exp(scores[2u * i] - reference);
     let high = exp(scores[2u * i + 1u] - reference);
     sum += low + high;
-    tiles[place + i] = as_halves(low, high);
+    put_octet(place + i, as_halves(low, high));
   }
   return sum.x + sum.y + sum.z + sum.w;
 }
@@ -59,11 +56,11 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   let row = thread / TEAM;
   let query = min(work.first_query + row, query_count() - 1u);
   let first_quad = thread % TEAM * QUADS_EACH;
-  let my_scores = SCORES + row * SCORE_STRIDE + first_quad;
+  let my_scores = row * SCORE_STRIDE + first_quad;
   let my_weights = WEIGHTS + row * WEIGHT_STRIDE + first_quad / 2u;
   // Where subgroups are smaller than the device's largest, the spare ones repeat the work of the first.
   let strip = subgroup * M % TILE_QUERIES;
-  let score_strip = SCORES + strip * SCORE_STRIDE;
+  let score_strip = strip * SCORE_STRIDE;
 
   var keys: array<vec4u, KEY_LOADS>;
   @unroll for (var i = 0u; i < KEY_LOADS; i++) {
@@ -73,12 +70,12 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   for (var first = 0u; first < TILE_QUERIES; first += QUERIES_AT_ONCE) {
     for (var slot = thread; slot < QUERIES_AT_ONCE * KEY_WIDTH; slot += THREADS) {
       let octet = load_q(batch, min(work.first_query + first + slot / KEY_WIDTH, query_count() - 1u), min(slot % KEY_WIDTH, KEY_OCTETS - 1u));
-      tiles[slot + slot / KEY_WIDTH] = select(vec4u(), octet, slot % KEY_WIDTH < KEY_OCTETS);
+      put_octet(slot + slot / KEY_WIDTH, select(vec4u(), octet, slot % KEY_WIDTH < KEY_OCTETS));
     }
     workgroupBarrier();
     if (strip - first < QUERIES_AT_ONCE) {
       @unroll for (var layer = 0u; layer < KEY_MATRICES; layer++) {
-        queries[layer] = subgroupMatrixLoad<Left, row_major>(&tiles, (strip - first) * (KEY_WIDTH + 1u) + layer * K / 8u, KEY_WIDTH + 1u);
+        queries[layer] = left_at((strip - first) * (KEY_WIDTH + 1u) + layer * K / 8u, KEY_WIDTH + 1u);
       }
     }
     workgroupBarrier();
@@ -107,16 +104,16 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     @unroll for (var c = 0u; c < SCORE_MATRICES; c++) {
       var products = Sums();
       @unroll for (var layer = 0u; layer < KEY_MATRICES; layer++) {
-        let key = subgroupMatrixLoad<Right, col_major>(&tiles, c * N * (KEY_WIDTH + 1u) + layer * K / 8u, KEY_WIDTH + 1u);
-        products = subgroupMatrixMultiplyAccumulate(queries[layer], key, products);
+        let key = right_by_column_at(c * N * (KEY_WIDTH + 1u) + layer * K / 8u, KEY_WIDTH + 1u);
+        products = multiply_add(queries[layer], key, products);
       }
-      subgroupMatrixStore<row_major>(&tiles, score_strip + c * N / 4u, products, SCORE_STRIDE);
+      put_sums(score_strip + c * N / 4u, products, SCORE_STRIDE);
     }
     workgroupBarrier();
 
     var scores: Scores;
     @unroll for (var i = 0u; i < QUADS_EACH; i++) {
-      scores[i] = score(batch, query, min(first_key / 4u + first_quad + i, (key_count() - 1u) / 4u), bitcast<vec4f>(tiles[my_scores + i]));
+      scores[i] = score(batch, query, min(first_key / 4u + first_quad + i, (key_count() - 1u) / 4u), quad_at(my_scores + i));
     }
     if (first_key + TILE_KEYS > key_count()) {
       @unroll for (var i = 0u; i < QUADS_EACH; i++) {
@@ -149,13 +146,13 @@ fn run(group: u32, thread: u32, subgroup: u32) {
       if (turn > 0u) {
         @unroll for (var block = 0u; block < VALUE_BLOCKS; block++) {
           @unroll for (var c = 0u; c < SCORE_MATRICES; c++) {
-            if (block * SCORE_MATRICES + c < VALUE_MATRICES) { subgroupMatrixStore<row_major>(&tiles, score_strip + c * N / 4u, sums[block * SCORE_MATRICES + c], SCORE_STRIDE); }
+            if (block * SCORE_MATRICES + c < VALUE_MATRICES) { put_sums(score_strip + c * N / 4u, sums[block * SCORE_MATRICES + c], SCORE_STRIDE); }
           }
           workgroupBarrier();
-          for (var i = 0u; i < QUADS_EACH; i++) { tiles[my_scores + i] = bitcast<vec4u>(bitcast<vec4f>(tiles[my_scores + i]) * decay); }
+          for (var i = 0u; i < QUADS_EACH; i++) { put_quad(my_scores + i, quad_at(my_scores + i) * decay); }
           workgroupBarrier();
           @unroll for (var c = 0u; c < SCORE_MATRICES; c++) {
-            if (block * SCORE_MATRICES + c < VALUE_MATRICES) { sums[block * SCORE_MATRICES + c] = subgroupMatrixLoad<Sums, row_major>(&tiles, score_strip + c * N / 4u, SCORE_STRIDE); }
+            if (block * SCORE_MATRICES + c < VALUE_MATRICES) { sums[block * SCORE_MATRICES + c] = sums_at(score_strip + c * N / 4u, SCORE_STRIDE); }
           }
           workgroupBarrier();
         }
@@ -166,10 +163,10 @@ fn run(group: u32, thread: u32, subgroup: u32) {
 
     @unroll for (var layer = 0u; layer < WEIGHT_MATRICES; layer++) {
       let key = layer * K;
-      let weights = subgroupMatrixLoad<Left, row_major>(&tiles, WEIGHTS + strip * WEIGHT_STRIDE + key / 8u, WEIGHT_STRIDE);
+      let weights = left_at(WEIGHTS + strip * WEIGHT_STRIDE + key / 8u, WEIGHT_STRIDE);
       @unroll for (var c = 0u; c < VALUE_MATRICES; c++) {
-        let value = subgroupMatrixLoad<Right, row_major>(&tiles, VALUES + key * (VALUE_WIDTH + 1u) + c * N / 8u, VALUE_WIDTH + 1u);
-        sums[c] = subgroupMatrixMultiplyAccumulate(weights, value, sums[c]);
+        let value = right_at(VALUES + key * (VALUE_WIDTH + 1u) + c * N / 8u, VALUE_WIDTH + 1u);
+        sums[c] = multiply_add(weights, value, sums[c]);
       }
     }
     work.turns = turns_needed(work, turn, reference);
@@ -184,14 +181,14 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   for (var round = 0u; round < VALUE_BLOCKS; round++) {
     @unroll for (var block = 0u; block < VALUE_BLOCKS; block++) {
       @unroll for (var c = 0u; c < SCORE_MATRICES; c++) {
-        if (block * SCORE_MATRICES + c < VALUE_MATRICES && round == block) { subgroupMatrixStore<row_major>(&tiles, score_strip + c * N / 4u, sums[block * SCORE_MATRICES + c], SCORE_STRIDE); }
+        if (block * SCORE_MATRICES + c < VALUE_MATRICES && round == block) { put_sums(score_strip + c * N / 4u, sums[block * SCORE_MATRICES + c], SCORE_STRIDE); }
       }
     }
     workgroupBarrier();
     for (var i = thread % TEAM; i < TILE_KEYS / 4u; i += TEAM) {
       let quad = round * TILE_KEYS / 4u + i;
       if (work.first_query + row < query_count() && quad < VALUE_WIDTH * 2u && first_octet * 2u + quad < VALUE_QUADS) {
-        store(batch, query, first_octet * 2u + quad, bitcast<vec4f>(tiles[SCORES + row * SCORE_STRIDE + i]) * scale);
+        store(batch, query, first_octet * 2u + quad, quad_at(row * SCORE_STRIDE + i) * scale);
       }
     }
     workgroupBarrier();

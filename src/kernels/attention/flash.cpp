@@ -18,8 +18,7 @@ void define_attention_operands(Shader& shader, const AttentionOperands& operands
   shader.define_size("key_count", operands.keys.rows);
   for (const auto& [name, matrices] :
        {std::pair("load_q", &operands.queries), {"load_k", &operands.keys}, {"load_v", &operands.values}})
-    shader.module().uses_subgroup_matrices ? define_half_load(shader, name, *matrices)
-                                           : define_load(shader, name, *matrices);
+    shader.module().matrix ? define_half_load(shader, name, *matrices) : define_load(shader, name, *matrices);
   const Group::Attention& attention = shader.job().group.attention;
   define_transform(shader, "score", attention.scores, attention.query_key);
 }

@@ -145,7 +145,8 @@ const SubgroupMatrix* half_matrix(const Target& target) {
 }
 
 void use_subgroup_matrices(Shader& shader, const SubgroupMatrix& matrix) {
-  shader.module().uses_subgroup_matrices = true;
+  shader.module().matrix = matrix;
+  shader.include(matrix.is_typed ? "matrices_naga" : "matrices_tint");
   shader.define("M", matrix.m);
   shader.define("N", matrix.n);
   shader.define("K", matrix.k);

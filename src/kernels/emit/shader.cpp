@@ -93,8 +93,7 @@ void Shader::finish(int64_t threads, Dim workgroups, Dim flops, std::optional<Di
   after.finish();
 
   const DeviceModel& device = job_.device();
-  const bool may_share =
-      flops.hint() < (module_.uses_subgroup_matrices ? device.own_matrix_shader_flops : device.own_shader_flops);
+  const bool may_share = flops.hint() < (module_.matrix ? device.own_matrix_shader_flops : device.own_shader_flops);
   std::vector<Kernel>& kernels = job_.program.kernels;
   kernels.push_back({kind_,
                      nullptr,

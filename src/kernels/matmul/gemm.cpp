@@ -56,7 +56,7 @@ void define_result_sizes(Shader& shader, const Gemm& gemm, int64_t splits) {
 
 void define_operands(Shader& shader, const Gemm& gemm, const GemmTile& tile) {
   constexpr size_t kMostReadsAhead = 4;
-  const bool as_halves = shader.module().uses_subgroup_matrices, is_by_column = gemm.is_by_column();
+  const bool as_halves = shader.module().matrix.has_value(), is_by_column = gemm.is_by_column();
   const int64_t run = as_halves ? 8 : 4;
   const Dim depth = gemm.left.columns / tile.splits;
   shader.define("BY_COLUMN", is_by_column ? 1 : 0);

@@ -6,7 +6,7 @@ if(NOT WEFT_ORT_INCLUDE_DIR AND WEFT_RUN_SETUP)
   find_path(WEFT_ORT_INCLUDE_DIR ${ort_header} HINTS ${environment}/ort-headers/include REQUIRED)
 endif()
 
-add_library(weft_ort_plugin MODULE model_writer.cpp provider.cpp region_session.cpp regions.cpp)
+add_library(weft_ort_plugin MODULE device_memory.cpp model_writer.cpp provider.cpp region_session.cpp regions.cpp)
 target_include_directories(weft_ort_plugin SYSTEM PRIVATE ${WEFT_ORT_INCLUDE_DIR})
 target_compile_definitions(weft_ort_plugin PRIVATE ORT_API_MANUAL_INIT WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weft_ort_plugin PRIVATE weft_api weft_native)

@@ -1,8 +1,9 @@
 // The objects through which ONNX Runtime calls a plugin: a factory, a provider for each session, and a kernel for each
-// region. No exception may leave their functions.
+// region.
 #include <map>
 
 #include "base/text.h"
+#include "ort/device_memory.h"
 #include "ort/region_session.h"
 #include "ort/regions.h"
 
@@ -10,18 +11,6 @@ namespace weft::ort {
 namespace {
 
 constexpr const char* kName = "WeftExecutionProvider";
-
-template <class Action>
-OrtStatus* attempt(Action action) noexcept {
-  try {
-    action();
-    return nullptr;
-  } catch (const Ort::Exception& error) {
-    return Ort::GetApi().CreateStatus(error.GetOrtErrorCode(), error.what());
-  } catch (const std::exception& error) {
-    return Ort::GetApi().CreateStatus(ORT_EP_FAIL, error.what());
-  }
-}
 
 // Sessions share an open adapter. Null if there is none.
 std::shared_ptr<WeftDevice> shared_device(const std::string& adapter) {
@@ -76,6 +65,12 @@ class Provider : public OrtEp {
                  OrtNodeComputeInfo** kernels, OrtNode**) noexcept {
       return attempt([&] { static_cast<Provider*>(self)->compile({graphs, count}, fused, kernels); });
     };
+    // When Weft has the whole graph, only a run's own feeds are copied to it, and those outlast the run.
+    OnRunStart = [](OrtEp* self, const OrtRunOptions*) noexcept -> OrtStatus* {
+      if (static_cast<Provider*>(self)->has_whole_graph_) begin_borrowing();
+      return nullptr;
+    };
+    OnRunEnd = [](OrtEp*, const OrtRunOptions*, bool) noexcept { return attempt(return_borrowed); };
     ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** kernels, size_t count) noexcept {
       for (OrtNodeComputeInfo* kernel : std::span(kernels, count)) delete static_cast<Kernel*>(kernel);
     };
@@ -87,7 +82,7 @@ class Provider : public OrtEp {
   }
 
   // A subgraph is taken with its node, or not at all.
-  void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* support) const {
+  void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* support) {
     if (!device_ || graph.GetParentNode() != nullptr) return;
     std::vector<std::vector<Ort::ConstNode>> regions;
     try {
@@ -95,6 +90,7 @@ class Provider : public OrtEp {
     } catch (const std::exception& error) {
       warn(error.what());
     }
+    has_whole_graph_ = regions.size() == 1 && regions[0].size() == graph.GetNodes().size();
     const OrtNodeFusionOptions options{.ort_version_supported = ORT_API_VERSION, .drop_constant_initializers = true};
     for (const std::vector<Ort::ConstNode>& region : regions) {
       const std::vector<const OrtNode*> nodes(region.begin(), region.end());
@@ -114,15 +110,20 @@ class Provider : public OrtEp {
   Settings settings_;
   Ort::Logger logger_;
   std::shared_ptr<WeftDevice> device_ = shared_device(settings_.adapter);
+  bool has_whole_graph_ = false;
 };
 
-// The provider attaches to the CPU, since that is where its tensors are handed over.
+// The provider attaches to the CPU, which ONNX Runtime always lists. It may not see the GPUs that WebGPU does.
 OrtStatus* offer_devices(OrtEpFactory* factory, const OrtHardwareDevice* const* devices, size_t count,
                          OrtEpDevice** offered, size_t room, size_t* offered_count) noexcept {
   *offered_count = 0;
   for (const OrtHardwareDevice* device : std::span(devices, count)) {
-    if (room > 0 && Ort::GetApi().HardwareDevice_Type(device) == OrtHardwareDeviceType_CPU)
-      return Ort::GetEpApi().CreateEpDevice(factory, device, nullptr, nullptr, &offered[(*offered_count)++]);
+    if (room == 0 || Ort::GetApi().HardwareDevice_Type(device) != OrtHardwareDeviceType_CPU) continue;
+    return attempt([&] {
+      Ort::ThrowOnError(Ort::GetEpApi().CreateEpDevice(factory, device, nullptr, nullptr, offered));
+      *offered_count = 1;
+      Ort::ThrowOnError(Ort::GetEpApi().EpDevice_AddAllocatorInfo(*offered, device_memory_info()));
+    });
   }
   return nullptr;
 }
@@ -143,12 +144,12 @@ OrtEpFactory* new_factory() {
   factory->ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept { delete static_cast<Provider*>(provider); };
   factory->CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
                                 OrtAllocator** allocator) noexcept -> OrtStatus* {
-    *allocator = nullptr;
+    *allocator = device_allocator();
     return nullptr;
   };
   factory->ReleaseAllocator = [](OrtEpFactory*, OrtAllocator*) noexcept {};
   factory->CreateDataTransfer = [](OrtEpFactory*, OrtDataTransferImpl** transfer) noexcept -> OrtStatus* {
-    *transfer = nullptr;
+    *transfer = device_transfer();
     return nullptr;
   };
   factory->IsStreamAware = [](const OrtEpFactory*) noexcept { return false; };

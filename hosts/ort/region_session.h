@@ -1,10 +1,9 @@
 #pragma once
 
-#include <memory>
+#include <atomic>
 #include <mutex>
 
-#include "ort/model_writer.h"
-#include "weft/weft_c.h"
+#include "ort/handles.h"
 
 namespace weft::ort {
 
@@ -14,7 +13,7 @@ struct Settings {
   bool f16_products = false;
 };
 
-// One region on the GPU. Its inputs and outputs are in host memory, where ONNX Runtime's CPU can share them.
+// One region on the GPU. Its inputs and outputs are values in the memory of device_memory.h.
 class RegionSession {
  public:
   // Loads the weights, after which ONNX Runtime may free them.
@@ -24,10 +23,11 @@ class RegionSession {
   void run(Ort::KernelContext context);
 
  private:
-  template <class Object>
-  using Owned = std::unique_ptr<Object, void (*)(Object*)>;
-
+  const WeftDevice* device_;
   std::vector<std::string> input_names_;
+  // For each output, whether the host asked for its latest value. If so, the next comes back with its run, which saves
+  // a wait. Otherwise it stays on the GPU.
+  std::vector<std::shared_ptr<std::atomic<bool>>> was_fetched_;
   std::mutex mutex_;
   Owned<WeftCall> call_{weft_call_new(nullptr), weft_call_free};
   Owned<WeftSession> session_{weft_session_new(), weft_session_free};

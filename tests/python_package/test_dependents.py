@@ -25,7 +25,7 @@ def python():
     return program
 
 
-@pytest.mark.parametrize("name", ["ocr", "speech", "cluster"])
+@pytest.mark.parametrize("name", ["embeddings", "ocr", "speech", "cluster"])
 def test_a_program_gives_the_cpus_results(python, site, tmp_path, name):
     output_of(python, HERE / f"dependents/{name}.py", cwd=tmp_path, env=os.environ | LOCAL_RAY | {"PYTHONPATH": site})
 

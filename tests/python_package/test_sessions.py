@@ -22,12 +22,12 @@ def test_the_wheel_needs_nothing_of_the_checkout_or_the_set_up(site):
     programs = [
         path for path in (site / "weft/lib").iterdir() if path.is_file() and path.read_bytes()[:4] == b"\x7fELF"
     ]
-    assert len(programs) == 5
+    assert len(programs) == 4
     for program in programs:
         libraries = output_of("ldd", program, env={"PATH": os.defpath})
         assert "not found" not in libraries.replace("libcurl.so.4 => not found", "")
         assert str(ROOT) not in libraries and os.environ["WEFT_ENV"] not in libraries
-        assert b"weft_lavapipe" not in program.read_bytes()
+        assert b"libvulkan_lvp" not in program.read_bytes()
 
 
 def test_minilm_is_declared_and_run_as_by_ort(package):

@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from . import check, installation, prepare, report
-from .document import Results
 from .process import RunFailed
 from .runners import RUNNERS, Json, Runner, baseline_of
 from .sabotage import sabotage
@@ -34,7 +33,6 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add("--cold", action="store_true", help=f"give {', '.join(COMPARED)} an empty shader cache for each workload")
     add("--preload", action="store_true", help="load the other runners during the exports; takes much GPU memory")
-    add("--chart", type=Path, help="write the chart of docs/performance.md here, and print its tables")
     add("--pack", type=Path, help="take the programs from this folder, made by bench/pack")
     add("--work", type=Path, default=installation.CHECKOUT / "build/bench", help="keeps exports between calls")
     add("--json", type=Path, help="where to write the results (default: WORK/results.json)")
@@ -121,9 +119,6 @@ def main() -> int:
             report.write_json(results, options.json or work / "results.json")  # An interrupted call keeps these.
 
     print(report.table(results), *report.mean_speedups(results), sep="\n")
-    if options.chart:
-        options.chart.write_text(Results(results).chart())
-        print("", Results(results).tables(), sep="\n")
     return int(any(result["status"] != "ok" for result in results if result["runner"].startswith("weft")))
 
 

@@ -1,14 +1,29 @@
-"""Makes the tables and the chart of docs/performance.md: python -m bench.document RESULTS.json CHART.svg"""
+"""Writes the figures of results.json into the manual, between its markers: python -m bench.document"""
 
 import json
+import re
 import statistics
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .runners import Json, baseline_of
-from .workload import DYNAMIC, SUITE, TITLES, UNTUNED
+from .workload import SUITE, TITLES
 
+RESULTS = Path(__file__).with_name("results.json")
+ROOT = RESULTS.parent.parent
+GENERATED = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+PYTHON_RUNNERS = {
+    "ort": "ORT, WebGPU",
+    "ort-cpu": "ORT, CPU",
+    "weft-python": "Weft",
+    "weft-plugin": "Weft as ORT's plugin",
+}
+GENERATORS = {
+    "ort-chromium": "ORT in Chromium",
+    "weft-chromium": "Weft in Chromium",
+    "ort": "ORT in Node",
+    "weft-node": "Weft in Node",
+}
 SPEED_COLUMNS = ("Chromium: ORT", "Weft", "Speed-up", "Node: ORT", "Weft", "Speed-up")
 BARS = {"weft-chromium": ("Weft in Chromium", "#2563eb"), "weft-node": ("Weft in Node", "#7dd3fc")}
 
@@ -19,8 +34,8 @@ def figure(value: float | None, unit: str = "") -> str:
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 or unit else 2}f}{unit}"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (["Model", *header], *rows)]
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], first: str = "Model") -> str:
+    lines = [f"| {' | '.join(row)} |" for row in ([first, *header], *rows)]
     return "\n".join([lines[0], "|---|" + "--:|" * len(header), *lines[1:]])
 
 
@@ -62,13 +77,12 @@ class Results:
         means = [cell for runner in BARS for cell in ("", "", self.mean_speedup(names, runner))]
         return table(SPEED_COLUMNS, [*map(row, names), ["**Geometric mean**", *means]])
 
-    def changing_shapes(self) -> str:
-        def row(name: str) -> list[str]:
-            fixed, changing = self.get(name.replace("_dynamic", ""), "weft-node"), self.get(name, "weft-node")
-            change = f"{changing / fixed - 1:+.0%}" if fixed and changing else "-"
-            return [TITLES[name], figure(self.get(name, "ort")), figure(changing), change]
-
-        return table(("ORT", "Weft in Node", "Against fixed shapes"), map(row, self.measured(DYNAMIC)))
+    def from_python(self) -> str:
+        rows = (
+            [TITLES[name], *(figure(self.get(name, runner)) for runner in PYTHON_RUNNERS)]
+            for name in self.measured(SUITE)
+        )
+        return table(list(PYTHON_RUNNERS.values()), rows)
 
     def costs(self) -> str:
         def cells(name: str, runner: str) -> list[str]:
@@ -79,8 +93,8 @@ class Results:
             return [
                 f"{error:.0e}".replace("e-0", "e-"),
                 f"{(load + first) / 1000:.1f}",
-                str(gpu or "-"),
-                str(host or "-"),
+                f"{gpu:.0f}" if gpu else "-",
+                f"{host:.0f}" if host else "-",
             ]
 
         def pairs(name: str, runner: str) -> list[str]:
@@ -88,15 +102,12 @@ class Results:
 
         rows = (
             [TITLES[name], *pairs(name, "weft-chromium")[:2], *pairs(name, "weft-node")[1:]]
-            for name in self.measured(SUITE + UNTUNED)
+            for name in self.measured(SUITE)
         )
         return table(("Chromium: error", "Loading, s", "Node: loading, s", "GPU MiB", "Host MiB"), rows)
 
-    def tables(self) -> str:
-        return "\n\n".join([self.speed(SUITE), self.speed(UNTUNED), self.changing_shapes(), self.costs()])
-
     def chart(self) -> str:
-        names = self.measured(SUITE + UNTUNED)
+        names = self.measured(SUITE)
         bars = {runner: bar for runner, bar in BARS.items() if any(self.speedup(name, runner) for name in names)}
         left, width, top, pitch = 270, 440, 44, 11 * len(bars) + 9
         scale = width / max([1, *(self.speedup(name, runner) or 0 for name in names for runner in bars)])
@@ -120,7 +131,51 @@ class Results:
         return "\n".join([opening, "<title>Speed-up over ONNX Runtime</title>", *shapes, "</svg>\n"])
 
 
+def generation_table(results: list[Json]) -> str:
+    def cell(runner: str, key: str) -> str:
+        return " / ".join(figure(result[key]) for result in results if result["runner"] == runner and key in result)
+
+    keys = ("prefill_ms", "decode_ms", "generate_ms")
+    rows = ([title, *(cell(runner, key) for key in keys)] for runner, title in GENERATORS.items())
+    return table(("The prompt", "A token, by `run`", "A token, by `generate`"), rows, "Runner")
+
+
+def headline(gpu: str, suite: Results, generation: list[Json]) -> str:
+    def token(runner: str) -> str:
+        return figure(next(result["decode_ms"] for result in generation if result["runner"] == runner), " ms")
+
+    names = suite.measured(SUITE)
+    chromium, node = (suite.mean_speedup(names, runner) for runner in BARS)
+    return (
+        f"On one {gpu}, Weft is {chromium} as fast as ORT's WebGPU provider in Chromium, and {node} in Node, over "
+        f"{len(names)}\nmodels with random weights (geometric means). A token of Qwen2-1.5B in q4f16 takes "
+        f"{token('weft-chromium')} in Chromium, where ORT takes {token('ort-chromium')}."
+    )
+
+
+def manual() -> dict[Path, str]:
+    """What each file that has generated figures should hold."""
+    saved = json.loads(RESULTS.read_text())
+    suite = Results(saved["suite"])
+    blocks = {
+        "headline": headline(saved["gpu"], suite, saved["generation"]),
+        "gpu": f"Unless it says otherwise, every figure is from one {saved['gpu']}, on real architectures with random weights.",
+        "speed": suite.speed(SUITE),
+        "costs": suite.costs(),
+        "python": Results(saved["python"]).from_python(),
+        "generation": generation_table(saved["generation"]),
+    }
+    pages = {
+        page: GENERATED.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", page.read_text())
+        for page in (ROOT / "README.md", ROOT / "docs/performance.md")
+    }
+    return pages | {ROOT / "docs/speed.svg": suite.chart()}
+
+
+def write_manual() -> None:
+    for path, text in manual().items():
+        path.write_text(text)
+
+
 if __name__ == "__main__":
-    saved = Results(json.loads(Path(sys.argv[1]).read_text())["results"])
-    Path(sys.argv[2]).write_text(saved.chart())
-    print(saved.tables())
+    write_manual()

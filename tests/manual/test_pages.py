@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from weft_cli import ROOT
 
+from bench.document import manual
+
 from .pages import PAGES, blocks, example_model, output_of
 
 COMMANDS = {
@@ -27,6 +29,11 @@ def test_a_command_in_the_manual_succeeds(tmp_path, command):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_figures_are_those_of_the_results_file():
+    stale = [path.name for path, text in manual().items() if path.read_text() != text]
+    assert stale == [], "run python -m bench.document"
 
 
 def test_the_readme_lists_every_page():

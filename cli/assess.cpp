@@ -87,6 +87,8 @@ Task<ExitCode> assess_command(Host& host, const Options& options) {
   } else {
     show_assessment(reports);
   }
+  if (!reports[0].needed_inputs.empty())
+    bad_usage("an input decides the shapes; add --input {}=FILE.npy", printable(reports[0].needed_inputs[0]));
   if (!reports[0].needed_dims.empty())
     bad_usage("a size is missing; add --dim {}=N", printable(reports[0].needed_dims[0]));
   co_return reports[0].runs() ? kSuccess : kMismatchOrWillNotRun;

@@ -80,6 +80,8 @@ export interface Assessment extends AssessedFigures {
   assumedDims: string[];
   /** If there are any, it cannot tell whether the model runs until they are given sizes. */
   neededDims: string[];
+  /** Likewise for inputs whose values decide shapes, which `inputs` must give. */
+  neededInputs: string[];
   hints: { node: string; op: string; meaning: string; value: number; given: boolean }[];
   notes: string[];
   fetched: { bytes: number; requests: number; roundTrips: number };

@@ -84,6 +84,7 @@ class Assessor {
       invalid("{} keeps small tensors that decide its shapes in {}, which could not be read; provide that file",
               report_.model, quote(missing));
     }
+    if (!outcome.plan && outcome.may_blame_shapes) report_.needed_inputs = made_up_parameters(subject_, scenario_);
     report_.plan = outcome.plan;
     report_.blockers = outcome.blockers;
     report_.hints = outcome.hints;

@@ -58,6 +58,15 @@ Task<> rehearse(const Subject& subject, const Scenario& scenario, runtime::Sessi
   }
 }
 
+runtime::StageValues arguments_for(const Subject& subject, const Scenario& scenario) {
+  constexpr int64_t kSomePast = 2;
+  const std::vector<onnx::ValueInfo>& inputs = subject.model->model().graph.inputs;
+  const int64_t past = scenario.generates() ? kSomePast : scenario.first_past();
+  runtime::Feeds feeds;
+  for (const onnx::ValueInfo& input : inputs) feeds[input.name] = scenario.feed(input, scenario.tokens(), past, true);
+  return runtime::InputTable(inputs).accept(std::move(feeds), *subject.stand_in());
+}
+
 struct Failure {
   std::string message;
   passes::Refusal::Causes limits{};
@@ -110,18 +119,30 @@ Task<Outcome> plan(const Subject& subject, Scenario scenario) {
   co_return outcome;
 }
 
-runtime::SolvedSizes solve_guesses(const Subject& subject, const Scenario& scenario) {
-  constexpr int64_t kSomePast = 2;
+std::vector<std::string> made_up_parameters(const Subject& subject, const Scenario& scenario) {
   const onnx::Model& model = subject.model->model();
-  const runtime::InputTable inputs(model.graph.inputs);
-  const std::shared_ptr<StandInDevice> device = subject.stand_in();
-  return runtime::solve_sizes(model, scenario.guesses(), [&](const runtime::Sizes& sizes) {
-    const Scenario sized = scenario.with_sizes(sizes);
-    const int64_t past = sized.generates() ? kSomePast : sized.first_past();
-    runtime::Feeds feeds;
-    for (const onnx::ValueInfo& input : model.graph.inputs)
-      feeds[input.name] = sized.feed(input, sized.tokens(), past, true);
-    return inputs.accept(std::move(feeds), *device);
+  const runtime::StageValues values = arguments_for(subject, scenario);
+  const ops::LoweredStage stage = ops::lower(model, ops::entry_stage(model.graph), runtime::arguments_of(values),
+                                             {.on_node_error = [](const onnx::Node&, const Error&) {}})
+                                      .wait();
+  std::set<uint32_t> read;
+  for (const ops::Signature::Probe& probe : stage.signature.probes) read.insert(probe.slots.begin(), probe.slots.end());
+  for (const ops::Signature::Source& source : stage.signature.sources) {
+    if (source.is_element) read.insert(source.slot);
+  }
+  std::vector<std::string> names;
+  for (uint32_t i = 0, slot = 0; i < values.size(); slot += static_cast<uint32_t>(values[i++].items.size())) {
+    const onnx::ValueInfo& input = model.graph.inputs[i];
+    // Masks and token ids are read too, but what is made up for those is what real callers give.
+    const bool is_parameter = input.optional || (input.shape && input.shape->size() <= 1 && read.contains(slot));
+    if (is_parameter && !subject.options.inputs.contains(input.name)) names.push_back(input.name);
+  }
+  return names;
+}
+
+runtime::SolvedSizes solve_guesses(const Subject& subject, const Scenario& scenario) {
+  return runtime::solve_sizes(subject.model->model(), scenario.guesses(), [&](const runtime::Sizes& sizes) {
+    return arguments_for(subject, scenario.with_sizes(sizes));
   });
 }
 

@@ -15,6 +15,9 @@ struct Outcome {
 
 Task<Outcome> plan(const Subject& subject, Scenario scenario);
 
+// The inputs, such as a shape or an axis, whose values the model reads and nobody gave.
+std::vector<std::string> made_up_parameters(const Subject& subject, const Scenario& scenario);
+
 // Corrects the scenario's guesses by what the graph demands of them.
 runtime::SolvedSizes solve_guesses(const Subject& subject, const Scenario& scenario);
 

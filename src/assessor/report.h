@@ -67,6 +67,8 @@ struct Report {
   std::vector<std::string> assumed_dims;
   // If there are any, the blockers may be due to their sizes alone, which could not be worked out.
   std::vector<std::string> needed_dims;
+  // Likewise for inputs whose made-up values decide shapes.
+  std::vector<std::string> needed_inputs;
   std::vector<Hint> hints;
   std::vector<std::string> notes;
 

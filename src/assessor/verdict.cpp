@@ -7,6 +7,8 @@ namespace {
 
 std::string three_figures(double value) { return format("{:.{}f}", value, value < 10 ? 2 : value < 100 ? 1 : 0); }
 
+bool is_certain(const Report& report) { return report.needed_dims.empty() && report.needed_inputs.empty(); }
+
 std::string about(const Timing& timing) { return timing.is_extrapolated ? "about " : ""; }
 
 // A message's first clause, without the remedy.
@@ -44,14 +46,15 @@ std::string format_time(double milliseconds) {
 }
 
 std::string verdict(const Report& report) {
-  if (report.needed_dims.empty()) return "The model " + predicate_of(report);
-  return format("Cannot tell whether the model will run; give the size of {}.",
-                join(report.needed_dims, " and ", quote));
+  if (is_certain(report)) return "The model " + predicate_of(report);
+  const bool needs_values = !report.needed_inputs.empty();
+  return format("Cannot tell whether the model will run; give {} of {}.", needs_values ? "an example" : "the size",
+                join(needs_values ? report.needed_inputs : report.needed_dims, " and ", quote));
 }
 
 std::string verdict(const std::vector<Report>& reports) {
   const Report& best = reports.front();
-  if (reports.size() == 1 || !best.needed_dims.empty()) return verdict(best);
+  if (reports.size() == 1 || !is_certain(best)) return verdict(best);
   if (best.runs())
     return format("Download {}{}: it {}", quote(best.model), best.dtype.empty() ? "" : " in " + best.dtype,
                   predicate_of(best));
@@ -68,7 +71,7 @@ void rank(std::vector<Report>& reports) {
   }
   const auto key = [&](const Report& report) {
     const double time = report.runs() ? std::max(time_of(report), *fastest * kNearlyAsFast) : 0;
-    return std::tuple(!report.runs(), report.needed_dims.empty(), time, report.download_bytes);
+    return std::tuple(!report.runs(), is_certain(report), time, report.download_bytes);
   };
   std::ranges::stable_sort(reports, {}, key);
 }

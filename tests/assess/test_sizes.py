@@ -1,7 +1,14 @@
 """Dimensions that a model declares free, though its graph allows only some sizes."""
 
+import json
+
+import numpy as np
+import onnx
 import pytest
 from cli.files import text_model
+from conformance.lists import EXPECTED_FAILURES
+from conformance.suites import SUITES
+from weft_cli import input_options
 
 from .support import assess
 
@@ -45,3 +52,28 @@ def test_a_size_that_cannot_be_worked_out_is_asked_for(native, tmp_path):
     assert report["needed_dims"] == ["n"] and report["verdict"].startswith("Cannot tell")
     assert assess(native, model, "--plan-only", "--dim", "n=2000003")["runs"]
     assert assess(native, model, "--plan-only", "--dim", "n=5", code=1)["needed_dims"] == []
+
+
+def test_so_is_an_input_whose_values_decide_shapes(native, tmp_path):
+    model = text_model(tmp_path / "m.onnx", "g(float[6] x, int64[2] shape) => (y) { y = Reshape(x, shape) }")
+    report = assess(native, model, "--plan-only", code=2)
+    assert report["needed_inputs"] == ["shape"] and report["verdict"].startswith("Cannot tell")
+    for shape, code in (([2, 3], 0), ([2, 2], 1)):
+        options = input_options({"shape": np.array(shape)}, tmp_path)
+        assert assess(native, model, "--plan-only", *options, code=code)["needed_inputs"] == []
+
+
+@pytest.mark.parametrize("suite", [suite for suite in SUITES if not suite.options], ids=str)
+def test_no_model_that_runs_is_said_not_to(native, suite):
+    """With no options. Only models that take their shapes as inputs may get "Cannot tell"."""
+    failing = EXPECTED_FAILURES.listed(suite, "native")
+    models = [path for path in suite.folder().glob("*/model.onnx") if f"{suite}/{path.parent.name}" not in failing]
+    models = [path for path in models if all(map(is_declared, onnx.load(path, load_external_data=False).graph.input))]
+    reports = json.loads(native.call("assess", *models, "--plan-only", "--json").stdout)["variants"]
+    assert len(reports) == len(models)
+    assert [report["model"] for report in reports if not report["runs"] and not report["needed_inputs"]] == []
+
+
+def is_declared(value):
+    kind = value.type.optional_type.elem_type if value.type.HasField("optional_type") else value.type
+    return (kind.sequence_type.elem_type if kind.HasField("sequence_type") else kind).tensor_type.HasField("shape")

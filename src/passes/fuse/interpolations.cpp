@@ -35,6 +35,7 @@ class Finder {
     for (const Node* node : uses_.nodes()) {
       if (terms_.contains(node)) admit(*node, kMaxTermSteps, kMaxTermSources);
       if (arithmetic_.contains(node)) admit(*node, kMaxArithmeticSteps, kMaxArithmeticSources);
+      if (!formulas_.contains(node)) fit_bindings(*node);
     }
     return std::move(interpolations_);
   }
@@ -78,12 +79,17 @@ class Finder {
     });
   }
 
-  void admit(const Node& node, int max_steps, size_t max_sources) {
+  const Node* behind_views(const Node* x) const {
+    while (!formulas_.contains(x) && !claimed_[x->id] && !uses_.is_root(x) &&
+           (is_view(*x) || (x->op == Op::pad && uniform_value(x->inputs[1]))))
+      x = x->inputs[0];
+    return x;
+  }
+
+  Formula formula_of(const Node& node) const {
     Formula formula{is_view(node) ? 0 : 1, {}};
-    for (const Node* input : node.inputs) {
-      while (!formulas_.contains(input) && !claimed_[input->id] && !uses_.is_root(input) &&
-             (is_view(*input) || (input->op == Op::pad && uniform_value(input->inputs[1]))))
-        input = input->inputs[0];
+    for (const Node* viewed : node.inputs) {
+      const Node* input = behind_views(viewed);
       if (const auto inner = formulas_.find(input); inner != formulas_.end()) {
         formula.steps += inner->second.steps;
         formula.sources.insert(inner->second.sources.begin(), inner->second.sources.end());
@@ -91,6 +97,22 @@ class Finder {
         formula.sources.insert(input);
       }
     }
+    return formula;
+  }
+
+  // A gather along many axes may lack the bindings for the sources of all its coordinates. Then those are not inner.
+  void fit_bindings(const Node& node) {
+    constexpr size_t kResultAndConstants = 2;
+    if (formula_of(node).sources.size() + kResultAndConstants <= limits_.max_storage_buffers) return;
+    for (const Node* input : node.inputs) {
+      for (const Node* x = behind_views(input); formulas_.erase(x) > 0; x = behind_views(x)) {
+        interpolations_.inner.erase(x);
+      }
+    }
+  }
+
+  void admit(const Node& node, int max_steps, size_t max_sources) {
+    Formula formula = formula_of(node);
     const auto takes_one_binding = [&](const Node* x) {
       return x->size().hint() <= elements_per_segment(x->dtype, limits_);
     };

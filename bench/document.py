@@ -159,7 +159,8 @@ def manual() -> dict[Path, str]:
     suite = Results(saved["suite"])
     blocks = {
         "headline": headline(saved["gpu"], suite, saved["generation"]),
-        "gpu": f"Unless it says otherwise, every figure is from one {saved['gpu']}, on real architectures with random weights.",
+        "gpu": f"Unless it says otherwise, every figure is from one {saved['gpu']}, "
+        "on real architectures with random weights.",
         "speed": suite.speed(SUITE),
         "costs": suite.costs(),
         "python": Results(saved["python"]).from_python(),

@@ -1,4 +1,4 @@
-"""Each tier of the heavy kernels, under Tint and naga, which spell subgroup matrices differently. NumPy is the oracle."""
+"""Each tier of the heavy kernels, under Tint and naga, which spell matrices differently. NumPy is the oracle."""
 
 import re
 from pathlib import Path

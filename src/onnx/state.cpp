@@ -71,8 +71,8 @@ std::vector<State> find_states(const Graph& graph) {
   for (size_t i = 0; i < graph.inputs.size(); ++i) inputs[graph.inputs[i].name] = i;
   const int64_t window = widest_window(graph);
   for (const Node& node : graph.nodes) {
-    if (node.type == "Identity" && carried.contains(node.inputs.at(0)))
-      carried.emplace(node.outputs.at(0), carried.at(node.inputs[0]));
+    if (node.type == "Identity" && !node.inputs.empty() && !node.outputs.empty() && carried.contains(node.inputs[0]))
+      carried.emplace(node.outputs[0], carried.at(node.inputs[0]));
     for (const auto& [type, domain, from, to, appends] : kPorts) {
       if (node.type != type || node.domain != domain || from >= node.inputs.size() || to >= node.outputs.size())
         continue;

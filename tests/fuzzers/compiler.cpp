@@ -1,4 +1,6 @@
 // Compiles any bytes as a model, and runs it twice on the dry-run device, with two sizes for its free dimensions.
+// Some are assessed instead.
+#include "assessor/assess.h"
 #include "onnx/memory_files.h"
 #include "refusal.h"
 #include "runtime/device/dry_run_device.h"
@@ -30,7 +32,7 @@ ir::Target target_for(size_t file_size) {
   target.limits.max_workgroup_memory = 48 << 10;
   target.limits.max_invocations = 1024;
   if (file_size % 3 == 1) return target;
-  target.subgroup_matrices = {{ir::DType::f16, ir::DType::f32, 16, 16, 16}};
+  target.subgroup_matrices = {{ir::DType::f16, ir::DType::f32, 16, 16, 16, file_size % 2 == 0}};
   return target;
 }
 
@@ -65,10 +67,17 @@ void compile_and_run(std::vector<std::byte> model) {
   }
 }
 
+void assess(std::vector<std::byte> model) {
+  const assessor::Profile profile{{.target = target_for(model.size())}};
+  assessor::assess({assessor::reader_of(std::make_shared<onnx::MemoryFiles>(std::move(model)))}, profile, nullptr, {})
+      .wait();
+}
+
 }  // namespace
 }  // namespace weft::fuzz
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
-  return weft::fuzz::allowing_refusal([&] { weft::fuzz::compile_and_run({data, data + size}); });
+  using namespace weft::fuzz;
+  return allowing_refusal([&] { (size % 5 < 2 ? assess : compile_and_run)({data, data + size}); });
 }

@@ -16,6 +16,10 @@ std::string states_of(const Graph& graph) {
   });
 }
 
+TEST(States, AreNotFoundInANodeWithoutOperands) {
+  EXPECT_EQ(states_of({{{.type = "Identity", .outputs = {"y"}}}, {value("x")}, {value("y")}}), "");
+}
+
 TEST(States, AreFoundByTheirOperatorsWhateverTheirNames) {
   const Graph graph{{{.type = "Concat", .inputs = {"a", "x"}, .outputs = {"joined"}},
                      {.type = "Identity", .inputs = {"joined"}, .outputs = {"b"}},

@@ -10,6 +10,7 @@ namespace weft::fuzz {
 namespace {
 
 constexpr uint64_t kMaxHostInputBytes = 1 << 16;
+constexpr double kMaxAssessedElements = 1 << 24;
 
 // A Loop waits for the device now and then, which ends the run here.
 class ImpatientDevice : public runtime::DryRunDevice {
@@ -69,8 +70,16 @@ void compile_and_run(std::vector<std::byte> model) {
 
 void assess(std::vector<std::byte> model) {
   const assessor::Profile profile{{.target = target_for(model.size())}};
-  assessor::assess({assessor::reader_of(std::make_shared<onnx::MemoryFiles>(std::move(model)))}, profile, nullptr, {})
-      .wait();
+  const auto files = std::make_shared<onnx::MemoryFiles>(std::move(model));
+  // ASan ends the process where a huge allocation would otherwise throw.
+  const onnx::Model read = onnx::read_model(*files).wait();
+  for (const onnx::ValueInfo& input : read.graph.inputs) {
+    double elements = 1;
+    for (const onnx::Dimension& dim : input.shape.value_or(std::vector<onnx::Dimension>()))
+      elements *= dim.size < 0 ? 64 : static_cast<double>(dim.size);
+    if (elements > kMaxAssessedElements) return;
+  }
+  assessor::assess({assessor::reader_of(files)}, profile, nullptr, {}).wait();
 }
 
 }  // namespace

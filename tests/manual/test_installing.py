@@ -3,13 +3,14 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from weft_cli import ROOT
 
-from .pages import blocks, output_of, run_cpp_example
+from .pages import blocks, example_model, output_of, run_cpp_example
 
 SQUARES = "1 4 9 "
 NOBODY = 65534
@@ -51,3 +52,13 @@ def test_the_readme_commands_in_an_empty_home():
         assert "Closest: Water ferns" in output_of("bash", "-c", demo, **options)
         suites = os.environ.get("WEFT_README_SUITES", "")
         assert "All tests passed." in output_of("bash", "-c", f"{test} {suites}", **options)
+
+
+@pytest.mark.slow
+def test_pip_installs_from_a_git_url(tmp_path):
+    output_of(sys.executable, "-m", "venv", tmp_path / "env")
+    python = tmp_path / "env/bin/python"
+    output_of(python, "-m", "pip", "install", f"git+{ROOT.as_uri()}")
+    example_model(tmp_path)
+    program = blocks("README.md", "python")[0] + "print(y.tolist())"
+    assert output_of(python, "-c", program, cwd=tmp_path) == "[[1.0, 4.0, 9.0]]\n"

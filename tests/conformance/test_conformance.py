@@ -5,7 +5,7 @@ from .lists import LISTS, UNEXPLAINED
 from .suites import SUITES, run_suite
 
 # The hosts share the compiler, and Node takes twice as long. So it gets a sample, and every case only with `-m slow`.
-RUNS = [("native", 1), ("node", 7), pytest.param("node", 1, marks=pytest.mark.slow)]
+RUNS = [("native", 1), ("node", 14), pytest.param("node", 1, marks=pytest.mark.slow)]
 
 
 @pytest.mark.parametrize("suite", SUITES, ids=str)

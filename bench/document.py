@@ -6,11 +6,11 @@ import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from .installation import CHECKOUT
 from .runners import Json, baseline_of
 from .workload import SUITE, TITLES
 
 RESULTS = Path(__file__).with_name("results.json")
-ROOT = RESULTS.parent.parent
 GENERATED = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 PYTHON_RUNNERS = {
     "ort": "ORT, WebGPU",
@@ -168,9 +168,9 @@ def manual() -> dict[Path, str]:
     }
     pages = {
         page: GENERATED.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", page.read_text())
-        for page in (ROOT / "README.md", ROOT / "docs/performance.md")
+        for page in (CHECKOUT / "README.md", CHECKOUT / "docs/performance.md")
     }
-    return pages | {ROOT / "docs/speed.svg": suite.chart()}
+    return pages | {CHECKOUT / "docs/speed.svg": suite.chart()}
 
 
 def write_manual() -> None:

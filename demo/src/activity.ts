@@ -1,5 +1,6 @@
 import { byId, element, notice } from './dom.js';
 import { formatBytes, messageOf } from './format.js';
+import type { OnDownload } from './workers/pretrained.js';
 
 const STALL_MS = 30_000;
 
@@ -32,6 +33,12 @@ export class Activity {
       loaded / total,
     );
     this.#stallTimer = setTimeout(() => this.#current?.abort(new Error('The server stopped sending.')), STALL_MS);
+  }
+
+  /** Follows a worker as it downloads a model, and then compiles it. */
+  loading(name: string): OnDownload {
+    return (loaded, total) =>
+      loaded === undefined ? this.progress(`Compiling ${name} for your GPU…`) : this.downloading(name, loaded, total);
   }
 
   /** Cancels what is in progress. The work must show nothing once its signal has fired. */

@@ -31,10 +31,7 @@ export function startChat(): void {
     const [asked, answer] = [element('p', 'user', question.content), element('p', 'assistant')];
     byId('chat-log').append(asked, answer);
     activity.progress('Answering…');
-    const onDownload = (loaded?: number, total?: number) =>
-      loaded === undefined
-        ? activity.progress('Compiling SmolLM2 for your GPU…')
-        : activity.downloading('SmolLM2', loaded, total);
+    const onDownload = activity.loading('SmolLM2');
     const onText = (text: string, tokensPerSecond: number) => {
       activity.progress('Answering…');
       answer.append(text);

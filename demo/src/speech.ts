@@ -14,10 +14,7 @@ export function startSpeech(): void {
     () => new Worker(new URL('./workers/speech.ts', import.meta.url), { type: 'module' }),
   );
   const value = (id: string) => byId<HTMLInputElement>(id).value;
-  const onDownload = (loaded?: number, total?: number) =>
-    loaded === undefined
-      ? activity.progress('Compiling Kokoro for your GPU…')
-      : activity.downloading('Kokoro', loaded, total);
+  const onDownload = activity.loading('Kokoro');
 
   async function speak(signal: AbortSignal): Promise<void> {
     activity.progress('Speaking…');

@@ -156,14 +156,19 @@ Task<> WgpuDevice::finish() {
   co_return;
 }
 
+void WgpuDevice::copy_out(BufferRange mapped, std::span<const BufferRange> ranges,
+                          std::span<std::byte* const> destinations) {
+  weft_wgpu_map(gpu_, mapped);
+  wait_for_gpu();
+  weft_wgpu_read(gpu_, ranges.data(), destinations.data(), ranges.size());
+}
+
 Task<> WgpuDevice::read(std::span<const BufferRange> ranges, std::span<std::byte* const> destinations) {
   const uint64_t start = ranges.empty() ? 0 : ranges.front().offset / 8 * 8;
   const uint64_t end = ranges.empty() ? 0 : ranges.back().offset + ranges.back().size;
   if (start == end) co_return co_await finish();
   throw_if_failed();
-  weft_wgpu_map(gpu_, {ranges.front().buffer, start, end - start});
-  wait_for_gpu();
-  weft_wgpu_read(gpu_, ranges.data(), destinations.data(), ranges.size());
+  copy_out({ranges.front().buffer, start, end - start}, ranges, destinations);
   throw_if_failed();
 }
 
@@ -173,9 +178,7 @@ void WgpuDevice::time_by_timestamps(std::span<const Dispatch> dispatches, std::v
   const BufferRange staging{create_buffer(bytes.size(), BufferUsage::readback), 0, bytes.size()};
   const double period = weft_wgpu_submit_timed(gpu_, dispatches.data(), dispatches.size(), staging.buffer) * 1e-6;
   std::byte* const destination = bytes.data();
-  weft_wgpu_map(gpu_, staging);
-  wait_for_gpu();
-  weft_wgpu_read(gpu_, &staging, &destination, 1);
+  copy_out(staging, {&staging, 1}, {&destination, 1});
   destroy_buffer(staging.buffer);
   throw_if_failed();
   for (size_t i = 0; i < ticks.size(); i += 2)

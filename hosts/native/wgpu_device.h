@@ -39,6 +39,8 @@ class WgpuDevice final : public runtime::Device {
   void join_compilations(size_t leave);
   void wait_for_gpu();
   void drain_queue();
+  void copy_out(runtime::BufferRange mapped, std::span<const runtime::BufferRange> ranges,
+                std::span<std::byte* const> destinations);
   void time_by_timestamps(std::span<const runtime::Dispatch> dispatches, std::vector<double>& milliseconds);
   double time_by_clock(const runtime::Dispatch& dispatch);
 

@@ -125,8 +125,7 @@ std::vector<std::string> made_up_parameters(const Subject& subject, const Scenar
   const ops::LoweredStage stage = ops::lower(model, ops::entry_stage(model.graph), runtime::arguments_of(values),
                                              {.on_node_error = [](const onnx::Node&, const Error&) {}})
                                       .wait();
-  std::set<uint32_t> read;
-  for (const ops::Signature::Probe& probe : stage.signature.probes) read.insert(probe.slots.begin(), probe.slots.end());
+  std::set<uint32_t> read = stage.signature.probed_slots();
   for (const ops::Signature::Source& source : stage.signature.sources) {
     if (source.is_element) read.insert(source.slot);
   }

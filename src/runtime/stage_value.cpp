@@ -19,9 +19,7 @@ ops::Arguments arguments_of(const StageValues& values) {
 
 StageValues example_of(const ops::Arguments& arguments, const ops::Signature* like) {
   constexpr int64_t kFewElements = 64, kMostIndices = 1 << 18;
-  std::set<uint32_t> probed;
-  for (size_t i = 0; like != nullptr && i < like->probes.size(); ++i)
-    probed.insert(like->probes[i].slots.begin(), like->probes[i].slots.end());
+  const std::set<uint32_t> probed = like != nullptr ? like->probed_slots() : std::set<uint32_t>();
   StageValues values;
   uint32_t slot = 0;
   for (const ir::Bundle<ops::Argument>& bundle : arguments) {

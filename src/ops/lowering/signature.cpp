@@ -25,6 +25,12 @@ bool fits_sizes(const Signature::Slot& slot, const Argument& given, std::span<co
 
 }  // namespace
 
+std::set<uint32_t> Signature::probed_slots() const {
+  std::set<uint32_t> slots;
+  for (const Probe& probe : probes) slots.insert(probe.slots.begin(), probe.slots.end());
+  return slots;
+}
+
 std::optional<std::vector<int64_t>> Signature::match(const Arguments& given) const {
   std::vector<std::pair<const Slot*, const Argument*>> slots;
   for (size_t i = 0; i < arguments.size(); ++i) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,8 @@ struct Signature {
   // zeros.
   std::optional<size_t> first_draw;
 
+  // The inputs that any probe reads.
+  std::set<uint32_t> probed_slots() const;
   // The symbols' values for a call, if it passes every guard.
   std::optional<std::vector<int64_t>> match(const Arguments& given) const;
 };

@@ -132,9 +132,11 @@ void WEFT_EXPORT(weft_js_info_set_features)(DeviceInfo* info, bool shader_f16, u
   info->target.max_subgroup_size = max_subgroup_size;
 }
 
-void WEFT_EXPORT(weft_js_info_set_quirks)(DeviceInfo* info, bool zeroes_serially, bool needs_bypasses) {
+void WEFT_EXPORT(weft_js_info_set_quirks)(DeviceInfo* info, bool zeroes_serially, bool needs_bypasses,
+                                          bool lacks_packed_dots) {
   info->target.zeroes_serially = zeroes_serially;
   info->target.needs_bypasses = needs_bypasses;
+  info->target.model.multiplies_bytes &= !lacks_packed_dots;
 }
 
 void WEFT_EXPORT(weft_js_info_add_matrix)(DeviceInfo* info, ir::DType component, ir::DType result, uint32_t m,

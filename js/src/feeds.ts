@@ -1,5 +1,5 @@
 import type { CacheMirror } from './cache-mirror.js';
-import { LEAST_FED_BLOCK_BYTES } from './core/blocks.js';
+import { type Block, LEAST_FED_BLOCK_BYTES } from './core/blocks.js';
 import { Call, type Caller } from './core/call.js';
 import type { Job } from './core/core.js';
 import type { Pointer } from './core/exports.js';
@@ -12,6 +12,9 @@ import type { OpenDevice } from './gpu/open.js';
 import { GpuTensor } from './gpu-tensor.js';
 import type { Tensor } from './tensor.js';
 import type { Feeds, TensorLike } from './types.js';
+
+/** From this size on, it pays to upload a feed from the caller's array, and to copy it while the GPU works. */
+const LEAST_LENT_BYTES = 1 << 20;
 
 const pools = new WeakMap<OpenDevice, Pointer>();
 
@@ -27,8 +30,8 @@ function poolOf(device: OpenDevice): Pointer {
 }
 
 /**
- * A call's feeds as they were when it was made, so that the caller may then change or dispose of them. Those on the CPU
- * last until `free`, and can be given to another attempt on a new device.
+ * A call's feeds as they were when it was made, so that after `keep` the caller may change or dispose of them. Those on
+ * the CPU last until `free`, and can be given to another attempt on a new device.
  */
 export class TakenFeeds implements Job {
   /** Of copying the feeds. They must not reach an earlier call that is still running. */
@@ -40,11 +43,13 @@ export class TakenFeeds implements Job {
   private readonly readers = new Map<string, () => Promise<TensorLike>>();
   /** For each device that holds feeds, the name of one. */
   private readonly holders = new Map<OpenDevice, string>();
+  private readonly lent: Block[] = [];
 
-  /** `device` is the session's, even if it is lost. */
+  /** `device` is the session's, even if it is lost. Without `runsOnGpu`, the core may want to read the feeds itself. */
   constructor(
     private readonly device: OpenDevice,
     feeds: Feeds,
+    private readonly runsOnGpu: boolean,
   ) {
     if (device.core.crashed) throw device.core.crashed;
     this.pointer = device.core.wasm.weft_feeds_new();
@@ -57,6 +62,10 @@ export class TakenFeeds implements Job {
         throw error instanceof WeftError ? new WeftError(error.kind, `input ${quote(name)}: ${error.message}`) : error;
       }
     }
+  }
+
+  keep(): void {
+    for (const block of this.lent.splice(0)) this.device.core.blocks.keep(block);
   }
 
   /** A call that has these feeds. */
@@ -87,6 +96,7 @@ export class TakenFeeds implements Job {
   }
 
   free(): void {
+    this.lent.length = 0;
     const { core } = this.device;
     if (!core.crashed) core.wasm.weft_feeds_free(this.pointer);
   }
@@ -131,18 +141,19 @@ export class TakenFeeds implements Job {
   private takeBytes(name: string, layout: Layout, dims: readonly number[], bytes: Uint8Array): () => ArrayBuffer {
     const { wasm, heap, blocks } = this.device.core;
     const size = bytes.length;
-    if (size >= LEAST_FED_BLOCK_BYTES) {
-      const copy = bytes.slice();
-      const block = blocks.add(copy);
+    // Integers may be indices, whose range the core checks.
+    if (size >= (this.runsOnGpu && layout.type.startsWith('float') ? LEAST_LENT_BYTES : LEAST_FED_BLOCK_BYTES)) {
+      const block: Block = { bytes: bytes as Uint8Array<ArrayBuffer>, kind: 'lent' };
+      this.lent.push(block);
       wasm.weft_js_feeds_add_block(
         this.pointer,
         heap.text(name),
         layout.number,
         heap.shape(dims, 1),
         dims.length,
-        block,
+        blocks.add(block),
       );
-      return () => copy.buffer;
+      return () => new Uint8Array(block.bytes).buffer;
     }
     const at = wasm.weft_js_feeds_add_host(
       this.pointer,

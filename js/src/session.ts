@@ -38,6 +38,7 @@ export class WeftSession implements Engine {
   readonly #reload: (() => Promise<LoadedModel>) | undefined;
   readonly #outputNames: readonly string[];
   readonly #keptOnGpu: ReadonlySet<string>;
+  readonly #hasWeights: boolean;
   readonly #mirrors = new RecentMirrors();
   readonly #idleWork = new IdleWork({
     canImprove: () => {
@@ -61,6 +62,7 @@ export class WeftSession implements Engine {
     this.outputs = loaded.outputs;
     this.#outputNames = loaded.outputs.map(({ name }) => name);
     this.#keptOnGpu = outputsKeptOnGpu(this.#outputNames, options);
+    this.#hasWeights = this.stats().weightBytes > 0;
     forgotten.register(this, loaded, this);
   }
 
@@ -137,7 +139,7 @@ export class WeftSession implements Engine {
 
   /** Takes the feeds now, and performs the call in its turn. */
   #enqueue<T>(feeds: Feeds, perform: (call: Call) => Promise<T>, rescue?: Rescue<T>): Promise<T> {
-    const taken = new TakenFeeds(this.#model.caller.device, feeds);
+    const taken = new TakenFeeds(this.#model.caller.device, feeds, this.#hasWeights);
     const attempt = async () => {
       try {
         return await perform(taken.newCall(this.#model.caller));
@@ -147,7 +149,7 @@ export class WeftSession implements Engine {
         return await perform(taken.newCall(this.#model.caller));
       }
     };
-    return this.#queue.add(async () => {
+    const result = this.#queue.add(async () => {
       try {
         return await attempt();
       } catch (error) {
@@ -157,6 +159,9 @@ export class WeftSession implements Engine {
         taken.free();
       }
     });
+    // A call that found the queue empty has usually submitted its work by now.
+    taken.keep();
+    return result;
   }
 
   async #recover(): Promise<void> {

@@ -99,6 +99,9 @@ struct SortedRuns {
   bool operator==(const SortedRuns&) const = default;
 };
 
+// Whether the model lets a matmul round its left operand to int8, in blocks.
+enum class Accuracy : uint8_t { full, int8 };
+
 struct ConvWindow {
   std::vector<int64_t> strides, dilations;
   bool operator==(const ConvWindow&) const = default;
@@ -152,6 +155,6 @@ struct DeltaRule {
 };
 
 using Attributes = std::variant<std::monostate, LeafId, Constant, SizeList, Fn, View, Padding, Axis, Reduction, Reduce,
-                                SortedRuns, ConvWindow, Recurrence, DeltaRule>;
+                                SortedRuns, Accuracy, ConvWindow, Recurrence, DeltaRule>;
 
 }  // namespace weft::ir

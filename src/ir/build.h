@@ -152,7 +152,7 @@ Value scan(Value x, int64_t axis, Reduction how);
 Value argsort(Value x, int64_t axis);
 
 // Operands of rank 2 or more and of one type; batch axes broadcast. 16-bit floats accumulate in f32.
-Value matmul(Value a, Value b);
+Value matmul(Value a, Value b, Accuracy accuracy = Accuracy::full);
 
 struct Convolution {
   std::vector<int64_t> strides, dilations;

@@ -65,12 +65,12 @@ Value scan(Value x, int64_t axis, Reduction how) { return along_axis(Op::scan, x
 
 Value argsort(Value x, int64_t axis) { return along_axis(Op::sort, DType::i32, x, axis, SortedRuns{1}); }
 
-Value matmul(Value a, Value b) {
+Value matmul(Value a, Value b, Accuracy accuracy) {
   check_factors(a, b, a.rank() >= 2 && b.rank() >= 2 && is_equal(a.dim(-1), b.dim(-2)));
   const auto batch_of = [](Value x) { return Shape(x.shape().begin(), x.shape().end() - 2); };
   const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
   const Dim depth = b.dim(-2).is_constant() ? b.dim(-2) : a.dim(-1);
-  Node node{.op = Op::matmul, .dtype = a.dtype(), .shape = joined(batch, a.dim(-2), b.dim(-1))};
+  Node node{.op = Op::matmul, .dtype = a.dtype(), .shape = joined(batch, a.dim(-2), b.dim(-1)), .attributes = accuracy};
   node.inputs = {broadcast(a, joined(batch, a.dim(-2), depth)).node(),
                  broadcast(b, joined(batch, depth, b.dim(-1))).node()};
   return a.graph().add(std::move(node));

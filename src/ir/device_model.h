@@ -19,10 +19,14 @@ struct TileCosts {
 struct DeviceModel {
   // Most GPUs are in laptops and phones. A large one loses less to tiles made for those than they would to its own.
   static DeviceModel of_vendor(std::string_view vendor) {
-    return vendor == "nvidia" ? DeviceModel() : DeviceModel{.units = 16};
+    if (vendor == "nvidia") return {};
+    const bool has_dots =
+        vendor == "amd" || vendor == "intel" || vendor == "arm" || vendor == "qualcomm" || vendor == "mesa";
+    return {.units = 16, .multiplies_bytes = has_dots};
   }
 
-  int64_t units = 132;  // That run workgroups side by side.
+  int64_t units = 132;           // That run workgroups side by side.
+  bool multiplies_bytes = true;  // Whether packed dot products are instructions. Apple's GPUs emulate them.
 
   double dispatch_microseconds = 5;
   // What could be done in the time of a dispatch: elementwise steps, bytes of memory traffic, and multiply-adds.

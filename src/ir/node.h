@@ -23,7 +23,7 @@ enum class Op : uint8_t {
   reduce,     // Reduce
   scan,       // Reduction. Along the last axis.
   sort,       // SortedRuns. Along the last axis.
-  matmul,     // The inputs have equal batch axes.
+  matmul,     // Accuracy. The inputs have equal batch axes.
   conv,       // ConvWindow. A padded image [N, spatial..., C] and a filter [taps..., C / groups, M] give [N, ..., M].
   recurrent,  // Recurrence. See recurrent.h.
   linear_attention,  // DeltaRule. See linear_attention.h.
@@ -99,6 +99,7 @@ using Nodes = std::vector<const Node*>;
 inline bool is_view(const Node& node) { return node.role() == OpTraits::Role::view; }
 inline bool is_product(const Node& node) { return node.role() == OpTraits::Role::product; }
 inline bool is_call_of(const Node* node, Fn fn) { return node->op == Op::elementwise && node->fn() == fn; }
+inline bool allows_int8(const Node& node) { return node.attributes == Attributes(Accuracy::int8); }
 inline bool is_linear_recurrence(const Node& node) {
   return node.op == Op::linear_attention || node.op == Op::linear_state;
 }

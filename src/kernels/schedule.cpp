@@ -68,6 +68,7 @@ uint64_t tuning_key(const Job& job) {
   const Node& anchor = *job.group.anchor;
   uint64_t key = mix_all(job.target().f16_products ? 1 : 0, traits(anchor.op).name);
   key = mix(key, anchor.op == Op::matmul && passes::packed_columns(*anchor.inputs[1]) != nullptr ? 1 : 0);
+  key = mix(key, allows_int8(anchor) ? 1 : 0);
   for (const Node* node : {&anchor, anchor.inputs.front(), anchor.inputs.back()}) {
     key = mix(key, static_cast<uint64_t>(node->dtype));
     for (const Dim& dim : node->shape)

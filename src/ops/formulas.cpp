@@ -152,9 +152,9 @@ Value scramble(Value x) {
   return x ^ (x >> 16);
 }
 
-Value matrix_product(Value a, Value b) {
-  if (b.rank() == 1) return squeeze(matrix_product(a, unsqueeze(b, 1)), -1);
-  return a.rank() == 1 ? squeeze(matmul(unsqueeze(a, 0), b), -2) : matmul(a, b);
+Value matrix_product(Value a, Value b, Accuracy accuracy) {
+  if (b.rank() == 1) return squeeze(matrix_product(a, unsqueeze(b, 1), accuracy), -1);
+  return a.rank() == 1 ? squeeze(matmul(unsqueeze(a, 0), b, accuracy), -2) : matmul(a, b, accuracy);
 }
 
 }  // namespace weft::ops

@@ -60,6 +60,6 @@ Normalized rms_normalize(Value x, const Axes& axes, double epsilon);
 Value scramble(Value x);
 
 // NumPy's matmul, which also takes vectors.
-Value matrix_product(Value a, Value b);
+Value matrix_product(Value a, Value b, Accuracy accuracy = Accuracy::full);
 
 }  // namespace weft::ops

@@ -134,3 +134,9 @@ fn min_i64(a: vec2u, b: vec2u) -> vec2u { return select(a, b, less_i64(b, a)); }
 fn min_u64(a: vec2u, b: vec2u) -> vec2u { return select(a, b, less_u64(b, a)); }
 fn max_i64(a: vec2u, b: vec2u) -> vec2u { return select(a, b, less_i64(a, b)); }
 fn max_u64(a: vec2u, b: vec2u) -> vec2u { return select(a, b, less_u64(a, b)); }
+
+// An invocation's place in a grid `across` wide. Of four neighbours, two have each x and two each y, which lets NVIDIA's
+// GPUs read a vector of workgroup memory by either in half the time.
+fn grid_x(thread: u32, across: u32) -> u32 { return thread / 2u % across; }
+
+fn grid_y(thread: u32, across: u32) -> u32 { return thread / (2u * across) * 2u + thread % 2u; }

@@ -3,6 +3,7 @@ import type { ModelFiles } from '../files/model-files.js';
 import type { RemoteRanges } from '../files/remote-ranges.js';
 import { Faults } from '../gpu/faults.js';
 import type { Gpu } from '../gpu/gpu.js';
+import { Blocks } from './blocks.js';
 import type { Exports, Pointer } from './exports.js';
 import { Handles } from './handles.js';
 import { Heap } from './heap.js';
@@ -26,7 +27,7 @@ export class Core {
   readonly gpus = new Handles<Gpu>();
   readonly files = new Handles<ModelFiles>();
   readonly ranges = new Handles<RemoteRanges>();
-  readonly blocks = new Handles<Uint8Array<ArrayBuffer>>();
+  readonly blocks = new Blocks();
   wasm!: Exports;
   heap!: Heap;
   /** The job on whose behalf the core is calling its imports. */

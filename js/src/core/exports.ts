@@ -79,7 +79,12 @@ export interface Exports extends CInterface {
   weft_js_info_new(name: Pointer, vendor: Pointer, backend: Pointer, software: boolean, timestamps: boolean): Pointer;
   weft_js_info_set_limits(info: Pointer, ...limits: number[]): void;
   weft_js_info_set_features(info: Pointer, f16: boolean, minSubgroupSize: number, maxSubgroupSize: number): void;
-  weft_js_info_set_quirks(info: Pointer, zeroesSerially: boolean, needsBypasses: boolean): void;
+  weft_js_info_set_quirks(
+    info: Pointer,
+    zeroesSerially: boolean,
+    needsBypasses: boolean,
+    lacksPackedDots: boolean,
+  ): void;
   weft_js_info_add_matrix(
     info: Pointer,
     component: number,

@@ -81,6 +81,7 @@ export function newDeviceInfo({ wasm, heap }: Core, capabilities: Capabilities):
     made,
     implementation.zeroesSerially,
     /swiftshader/i.test(`${name} ${info.architecture}`),
+    implementation.lacksPackedDots,
   );
   for (const config of features.includes(SUBGROUP_MATRIX) ? (info.subgroupMatrixConfigs ?? []) : []) {
     const [component, result] = [MATRIX_TYPES[config.componentType], MATRIX_TYPES[config.resultComponentType]];

@@ -8,10 +8,12 @@ export interface Implementation {
   readonly pollsOnTimer: boolean;
   /** On Metal, wgpu may offer all 31 slots, though it needs two for the uniforms and its table of sizes. */
   readonly mostStorageBuffers: number;
+  /** Its WGSL has no `dot4I8Packed`. */
+  readonly lacksPackedDots: boolean;
 }
 
 /** Dawn in Node has none of these traits. Every browser on iOS is WebKit, and none there says "Chrome/". */
-export function implementationOf({ userAgent = '', platform = '' }: Partial<Navigator> = {}): Implementation {
+export function implementationOf({ userAgent = '', platform = '', gpu }: Partial<Navigator> = {}): Implementation {
   const isFirefox = userAgent.includes('Firefox/');
   const isWebKit = userAgent.includes('AppleWebKit/') && !userAgent.includes('Chrome/');
   const isDeno = userAgent.startsWith('Deno/');
@@ -21,6 +23,7 @@ export function implementationOf({ userAgent = '', platform = '' }: Partial<Navi
     pollsSlowly: isFirefox,
     pollsOnTimer: userAgent.includes('Chrome/'),
     mostStorageBuffers: (isFirefox || isDeno) && platform.startsWith('Mac') ? 29 : Number.POSITIVE_INFINITY,
+    lacksPackedDots: gpu !== undefined && !gpu.wgslLanguageFeatures?.has('packed_4x8_integer_dot_product'),
   };
 }
 

@@ -6,17 +6,35 @@ namespace {
 
 constexpr int64_t kQueriesDown = 16, kKeyQuadsAcross = 8;
 
+// Each invocation has `rows_each` queries. For the costs, a query is one result whose depth is all its products.
+struct QueryTile {
+  int64_t rows_each;
+  TileCosts costs;
+};
+
+constexpr QueryTile kQueryTiles[] = {
+    {1, {9.0, 1.52e-05, 7.25e-03, 2.56e-04}},
+    {2, {9.6, 1.13e-05, 1.22e-02, 3.03e-04}},
+    {4, {10.3, 9.40e-06, 2.35e-02, 9.55e-04}},
+};
+
 int64_t value_steps(const Group& group) { return divide_up(group.anchor->dim(-1).constant(), 4 * kKeyQuadsAcross); }
 
 Schedules attention_candidates(const Job& job) {
   if (!is_plain_attention(job.group)) return {};
-  const Matrices result = Matrices::of(job.group.anchor);
-  const int64_t heads = size_class_of(result.batch), rows = size_class_of(result.rows);
-  int64_t rows_each = 4;
-  while (rows_each > 1 && (rows_each * value_steps(job.group) > 16 ||
-                           heads * (rows / (kQueriesDown * rows_each)) < job.device().busy_workgroups(2)))
-    rows_each /= 2;
-  return {{{{"ROWS_EACH", rows_each}}}};
+  const AttentionOperands operands(job.group);
+  const int64_t heads = size_class_of(operands.result.batch), rows = size_class_of(operands.result.rows);
+  const int64_t width = 4 * kKeyQuadsAcross;
+  const int64_t depth =
+      round_up(operands.keys.rows.hint(), width) * (operands.key_size + round_up(operands.value_size, width));
+  Schedules schedules;
+  for (const auto& [rows_each, costs] : kQueryTiles) {
+    if (rows_each > 1 && rows_each * value_steps(job.group) > 16) continue;
+    const int64_t queries = kQueriesDown * rows_each;
+    schedules.push_back({{{"ROWS_EACH", rows_each}},
+                         job.device().microseconds(costs, heads * divide_up(rows, queries), queries, depth)});
+  }
+  return schedules;
 }
 
 void emit_attention(const Job& job, const Schedule& tile) {

@@ -20,8 +20,11 @@ fn run(group: u32, thread: u32) {
   var work = work_of(group, thread);
   let batch = work.batch;
   let first_query = work.first_query;
-  let x = thread % ACROSS;
-  let y = thread / ACROSS;
+  let x = grid_x(thread, ACROSS);
+  let y = grid_y(thread, ACROSS);
+  // For filling the tiles, neighbours take neighbouring quads.
+  let along = thread % ACROSS;
+  let line = thread / ACROSS;
 
   // Queries and keys past the end repeat the last. Such queries are never stored, and such keys get no weight.
   var queries: array<u32, ROWS_EACH>;
@@ -37,22 +40,24 @@ fn run(group: u32, thread: u32) {
     let first_key = first_key_of(work, turn);
     var scores = array<vec4f, ROWS_EACH>();
     for (var first_quad = 0u; first_quad < KEY_QUADS; first_quad += ACROSS) {
-      let quad = min(first_quad + x, KEY_QUADS - 1u);
-      let is_inside = KEY_QUADS % ACROSS == 0u || first_quad + x < KEY_QUADS;
+      let quad = min(first_quad + along, KEY_QUADS - 1u);
+      let is_inside = KEY_QUADS % ACROSS == 0u || first_quad + along < KEY_QUADS;
       @unroll for (var r = 0u; r < ROWS_EACH; r++) {
-        query_tile[(r * DOWN + y) * QUERY_STRIDE + x] = select(vec4f(), load_q(batch, queries[r], quad), is_inside);
+        query_tile[(r * DOWN + line) * QUERY_STRIDE + along] = select(vec4f(), load_q(batch, min(first_query + r * DOWN + line, query_count() - 1u), quad), is_inside);
       }
       @unroll for (var i = 0u; i < KEY_LOADS; i++) {
-        let key = i * DOWN + y;
-        key_tile[x * KEY_STRIDE + key % 4u * ACROSS + key / 4u] = select(vec4f(), load_k(batch, min(first_key + key, key_count() - 1u), quad), is_inside);
+        let key = i * DOWN + line;
+        key_tile[along * KEY_STRIDE + key % 4u * ACROSS + key / 4u] = select(vec4f(), load_k(batch, min(first_key + key, key_count() - 1u), quad), is_inside);
       }
       workgroupBarrier();
       @unroll for (var d = 0u; d < ACROSS; d++) {
-        let at = d * KEY_STRIDE + x;
-        let keys = transpose(mat4x4f(key_tile[at], key_tile[at + ACROSS], key_tile[at + 2u * ACROSS], key_tile[at + 3u * ACROSS]));
-        @unroll for (var r = 0u; r < ROWS_EACH; r++) {
-          let q = query_tile[(r * DOWN + y) * QUERY_STRIDE + d];
-          scores[r] = scores[r] + q.x * keys[0] + q.y * keys[1] + q.z * keys[2] + q.w * keys[3];
+        if (KEY_QUADS % ACROSS == 0u || d < KEY_QUADS % ACROSS || first_quad + d < KEY_QUADS) {
+          let at = d * KEY_STRIDE + x;
+          let keys = transpose(mat4x4f(key_tile[at], key_tile[at + ACROSS], key_tile[at + 2u * ACROSS], key_tile[at + 3u * ACROSS]));
+          @unroll for (var r = 0u; r < ROWS_EACH; r++) {
+            let q = query_tile[(r * DOWN + y) * QUERY_STRIDE + d];
+            scores[r] = scores[r] + q.x * keys[0] + q.y * keys[1] + q.z * keys[2] + q.w * keys[3];
+          }
         }
       }
       workgroupBarrier();
@@ -83,8 +88,8 @@ fn run(group: u32, thread: u32) {
 
     @unroll for (var step = 0u; step < VALUE_STEPS; step++) {
       @unroll for (var i = 0u; i < KEY_LOADS; i++) {
-        let key = i * DOWN + y;
-        key_tile[key * ACROSS + x] = load_v(batch, min(first_key + key, key_count() - 1u), min(step * ACROSS + x, VALUE_QUADS - 1u));
+        let key = i * DOWN + line;
+        key_tile[key * ACROSS + along] = load_v(batch, min(first_key + key, key_count() - 1u), min(step * ACROSS + along, VALUE_QUADS - 1u));
       }
       workgroupBarrier();
       @unroll for (var j = 0u; j < ACROSS; j++) {

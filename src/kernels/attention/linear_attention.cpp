@@ -14,7 +14,14 @@ Schedules linear_candidates(const Job& job) {
   // Wider tiles load each token's key fewer times, but the tokens take turns, so a busy GPU matters more.
   const int64_t busy_quads = size_class_of(Matrices::of(&root).batch) * quads / job.device().busy_workgroups();
   const int64_t tile = power_of_two_within(std::min(busy_quads, quads), divide_up<int64_t>(64, team), 256 / team);
-  return {{{{"TEAM", team}, {"QUADS", tile}}}};
+  const int64_t width = round_up(divide_up(root.inputs[kLinearKey]->dim(-1).constant(), 4), team),
+                threads = team * tile;
+  const auto memory = [&](int64_t tokens) {
+    return (tokens * (3 * width + 2 * tile + threads) + std::min<int64_t>(tokens, 2) * threads) * 16;
+  };
+  int64_t tokens = root.inputs[kLinearKey]->dim(-2) == 1 ? 1 : std::min<int64_t>(team, 8);
+  while (tokens > 1 && !job.fits(threads, memory(tokens))) tokens /= 2;
+  return {{{{"TEAM", team}, {"QUADS", tile}, {"TOKENS", tokens}}}};
 }
 
 void emit_linear(const Job& job, const Schedule& schedule) {
@@ -30,6 +37,8 @@ void emit_linear(const Job& job, const Schedule& schedule) {
   shader.define("KEY_SIZE", keys.columns.constant());
   shader.define("KEY_QUADS", key_quads);
   shader.define("KEY_STEPS", divide_up(key_quads, schedule["TEAM"]));
+  const int64_t chunk_quads = schedule["TOKENS"] * round_up(key_quads, schedule["TEAM"]);
+  shader.define("KEY_LOADS", divide_up(chunk_quads, schedule["TEAM"] * schedule["QUADS"]));
   shader.define("VALUE_QUADS", value_quads);
   shader.define("COLUMN_TILES", tiles);
   shader.define("CORRECTS", std::get<DeltaRule>(root->attributes).corrects ? 1 : 0);

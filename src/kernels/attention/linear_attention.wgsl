@@ -1,10 +1,42 @@
 // Linear attention, a token at a time. A workgroup keeps QUADS column quads of one state in registers. A TEAM shares each
-// quad, and each member has KEY_STEPS x 4 of its rows.
+// quad, and each member has KEY_STEPS x 4 of its rows. Tokens come in chunks of TOKENS, so that the loads before a chunk
+// and the sums after it stay out of the chain from one token to the next.
 // Hooks: load_q, load_k, load_v, load_decay, load_beta, load_state, store_result, store_state (see hooks.h).
 
-// Each member's share of what the state holds for the key, and for the query.
-var<workgroup> recalled: array<vec4f, TEAM * QUADS>;
-var<workgroup> answers: array<vec4f, TEAM * QUADS>;
+const THREADS = TEAM * QUADS;
+const WIDTH = KEY_STEPS * TEAM;
+
+// Zeros past the key's end.
+var<workgroup> queries: array<vec4f, TOKENS * WIDTH>;
+var<workgroup> keys: array<vec4f, TOKENS * WIDTH>;
+var<workgroup> decays: array<vec4f, TOKENS * WIDTH>;
+var<workgroup> values: array<vec4f, TOKENS * QUADS>;
+var<workgroup> betas: array<f32, TOKENS * QUADS>;
+// Each member's share of what the state holds for a key, in two halves that take turns, and for each query.
+var<workgroup> recalled: array<vec4f, min(TOKENS, 2u) * THREADS>;
+var<workgroup> answers: array<vec4f, TOKENS * THREADS>;
+
+// Tokens past the end repeat the last, and are not visited.
+fn load_chunk(batch: u32, first_token: u32, quad: u32, thread: u32) {
+  for (var turn = 0u; turn < KEY_LOADS; turn++) {
+    let slot = turn * THREADS + thread;
+    let token = min(first_token + slot / WIDTH, token_count() - 1u);
+    let at = min(slot % WIDTH, KEY_QUADS - 1u);
+    let query = select(vec4f(), load_q(batch, token, at), at == slot % WIDTH);
+    let key = select(vec4f(), load_k(batch, token, at), at == slot % WIDTH);
+    let decay = load_decay(batch, token, at);
+    if (TOKENS * WIDTH % THREADS == 0u || slot < TOKENS * WIDTH) {
+      queries[slot] = query;
+      keys[slot] = key;
+      decays[slot] = decay;
+    }
+  }
+  if (thread < TOKENS * QUADS) {
+    let token = min(first_token + thread / QUADS, token_count() - 1u);
+    values[thread] = load_v(batch, token, quad);
+    betas[thread] = load_beta(batch, token, 0u).x;
+  }
+}
 
 fn run(group: u32, thread: u32) {
   let batch = group / COLUMN_TILES;
@@ -22,62 +54,49 @@ fn run(group: u32, thread: u32) {
     }
   }
 
-  var next_queries = array<vec4f, KEY_STEPS>();
-  var next_keys = array<vec4f, KEY_STEPS>();
-  var next_decays = array<vec4f, KEY_STEPS>();
-  var next_value = vec4f();
-  var next_beta = 0.0;
-  // Each turn loads one token, and computes the one before while those loads are in flight.
-  for (var turn = 0u; turn <= token_count(); turn++) {
-    let queries = next_queries;
-    let keys = next_keys;
-    let decays = next_decays;
-    let beta = next_beta;
-    var update = next_value;
-    if (turn < token_count()) {
-      @unroll for (var step = 0u; step < KEY_STEPS; step++) {
-        let at = min(step * TEAM + member, KEY_QUADS - 1u);
-        let is_inside = step * TEAM + member < KEY_QUADS;
-        next_queries[step] = select(vec4f(), load_q(batch, turn, at), is_inside);
-        next_keys[step] = select(vec4f(), load_k(batch, turn, at), is_inside);
-        next_decays[step] = load_decay(batch, turn, at);
-      }
-      next_value = load_v(batch, turn, quad);
-      next_beta = load_beta(batch, turn, 0u).x;
-    }
-
-    if (turn != 0u) {
+  for (var first = 0u; first < token_count(); first += TOKENS) {
+    load_chunk(batch, first, quad, thread);
+    workgroupBarrier();
+    let count = min(TOKENS, token_count() - first);
+    for (var token = 0u; token < count; token++) {
+      let mine = token * WIDTH + member;
+      var key: array<vec4f, KEY_STEPS>;
       var sum = vec4f();
       @unroll for (var step = 0u; step < KEY_STEPS; step++) {
+        key[step] = keys[mine + step * TEAM];
+        let decay = decays[mine + step * TEAM];
         @unroll for (var i = 0u; i < 4u; i++) {
-          state[step * 4u + i] *= decays[step][i];
-          sum += keys[step][i] * state[step * 4u + i];
+          state[step * 4u + i] *= decay[i];
+          sum += key[step][i] * state[step * 4u + i];
         }
       }
-      recalled[thread] = sum;
-      workgroupBarrier();
+      var update = values[token * QUADS + column];
       if (CORRECTS != 0u) {
+        recalled[token % 2u * THREADS + thread] = sum;
+        workgroupBarrier();
         @unroll for (var other = 0u; other < TEAM; other++) {
-          update -= recalled[other * QUADS + column];
+          update -= recalled[token % 2u * THREADS + other * QUADS + column];
         }
       }
-      update *= beta;
+      update *= betas[token * QUADS + column];
       sum = vec4f();
       @unroll for (var step = 0u; step < KEY_STEPS; step++) {
+        let query = queries[mine + step * TEAM];
         @unroll for (var i = 0u; i < 4u; i++) {
-          state[step * 4u + i] += keys[step][i] * update;
-          sum += queries[step][i] * state[step * 4u + i];
+          state[step * 4u + i] += key[step][i] * update;
+          sum += query[i] * state[step * 4u + i];
         }
       }
-      answers[thread] = sum;
-      workgroupBarrier();
-      if (member == 0u && wanted == quad) {
-        sum = vec4f();
-        @unroll for (var other = 0u; other < TEAM; other++) {
-          sum += answers[other * QUADS + column];
-        }
-        store_result(batch, turn - 1u, quad, sum);
+      answers[token * THREADS + thread] = sum;
+    }
+    workgroupBarrier();
+    // Each member adds up one token's answer.
+    if (member < count && wanted == quad) {
+      var sum = vec4f();
+      @unroll for (var other = 0u; other < TEAM; other++) {
+        sum += answers[member * THREADS + other * QUADS + column];
       }
+      store_result(batch, first + member, quad, sum);
     }
   }
 

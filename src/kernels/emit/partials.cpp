@@ -9,15 +9,15 @@ Partials::Partials(const Job& job, DType type, const Dim& quads)
   for (int lane = 0; lane < 4; ++lane) addresses_.push_back(Expr::variable("place", quads) * 4 + lane);
 }
 
-void Partials::define_store(Shader& shader) const {
+void Partials::define_store(Shader& shader, const char* name) const {
   const Value given = kir::named("given", quad_type_);
-  Body body(shader, "store_partial", {kir::named("place"), given});
+  Body body(shader, name, {kir::named("place"), given});
   store(body, tensor_, addresses_, given.lanes());
   body.finish();
 }
 
-void Partials::define_load(Shader& shader) const {
-  Body body(shader, "load_partial", {kir::named("place")});
+void Partials::define_load(Shader& shader, const char* name) const {
+  Body body(shader, name, {kir::named("place")});
   body.finish(vector_of(load(body, tensor_, addresses_)));
 }
 

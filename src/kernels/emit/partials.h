@@ -4,15 +4,15 @@
 
 namespace weft::kernels {
 
-// Scratch space in which one kernel leaves its partial results, as quads, for a second that combines them.
+// Scratch space in which one kernel leaves quads for a second, such as partial results to combine.
 class Partials {
  public:
   Partials(const Job& job, DType type, const Dim& quads);
 
-  // fn store_partial(place, given: vec4)
-  void define_store(Shader& shader) const;
-  // fn load_partial(place) -> vec4
-  void define_load(Shader& shader) const;
+  // fn name(place, given: vec4)
+  void define_store(Shader& shader, const char* name = "store_partial") const;
+  // fn name(place) -> vec4
+  void define_load(Shader& shader, const char* name = "load_partial") const;
 
  private:
   TensorId tensor_;

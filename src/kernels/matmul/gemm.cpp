@@ -56,12 +56,14 @@ void define_result_sizes(Shader& shader, const Gemm& gemm, int64_t splits) {
 
 void define_operands(Shader& shader, const Gemm& gemm, const GemmTile& tile) {
   constexpr size_t kMostReadsAhead = 4;
-  const bool as_halves = shader.module().matrix.has_value(), is_by_column = gemm.is_by_column();
+  const bool as_halves = tile.operands == Operands::halves, is_by_column = gemm.is_by_column();
   const int64_t run = as_halves ? 8 : 4;
   const Dim depth = gemm.left.columns / tile.splits;
-  shader.define("BY_COLUMN", is_by_column ? 1 : 0);
   shader.define_size("column_count", gemm.result.columns);
   shader.define_size("depth", depth);
+  if (tile.step != 0) shader.include("matmul_tiles");
+  if (tile.operands == Operands::own) return;
+  shader.define("BY_COLUMN", is_by_column ? 1 : 0);
   shader.define_size("depth_runs", ceil_div(depth, run));
   const auto define_operand = [&](const char* name, const Matrices& matrices, const char* ahead, int64_t lines) {
     const size_t reads =
@@ -74,7 +76,6 @@ void define_operands(Shader& shader, const Gemm& gemm, const GemmTile& tile) {
   shader.include("matmul_fetch");
   shader.module().aliases["Run"] = (as_halves ? kir::kU32 : gemm.sums).vector(4);
   shader.define("RUN", run);
-  shader.define("THREADS", tile.threads);
   shader.define("WHOLE_STEPS", depth % tile.step == 0 ? 1 : 0);
 }
 
@@ -157,6 +158,7 @@ void finish_gemm(Shader& shader, const GemmTile& tile) {
   define_result_sizes(shader, gemm, tile.splits);
   shader.define_size("row_tiles", row_tiles);
   shader.define_size("column_tiles", column_tiles);
+  shader.define("THREADS", tile.threads);
   define_operands(shader, gemm, tile);
 
   std::optional<Partials> partials;

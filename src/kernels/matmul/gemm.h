@@ -40,9 +40,13 @@ inline bool is_plain_product(const Group& group) {
 void add_with_splits(Schedules& schedules, Schedule tile, const TileCosts& costs, const GemmSize& size,
                      const DeviceModel& device);
 
+// How a kernel loads its operands: as quads of its sums' type, as octets of f16, or through hooks of its own.
+enum class Operands : uint8_t { quads, halves, own };
+
 struct GemmTile {
   int64_t rows, columns, threads, splits = 1;
-  int64_t step = 0;  // If set, the kernel gets matmul_fetch.wgsl, to load tiles of this depth.
+  int64_t step = 0;  // If set, the kernel gets matmul_tiles.wgsl and matmul_fetch.wgsl, for tiles of this depth.
+  Operands operands = Operands::quads;
 };
 
 // Defines the sizes and the hooks load_a, load_b and store, and finishes the kernel.

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "ir/scalar_functions.h"
-#include "kernels/emit/cursor.h"
 #include "kernels/emit/team.h"
 #include "kernels/matmul/gemm.h"
 #include "kernels/matmul/packed_codes.h"
@@ -77,12 +76,6 @@ class DotsKernel {
   }
 
  private:
-  // A run of a right operand's column, as a factor and perhaps a scale.
-  struct Run {
-    const Node *factor, *scale;
-    Lanes lanes;
-  };
-
   int64_t threads() const { return team_ * teams_; }
 
   // Runs lie far apart, so a row that is wide in memory is slow to load from there. The stride avoids bank conflicts.
@@ -149,19 +142,11 @@ class DotsKernel {
     return values;
   }
 
-  Run right_run(const Node* product, const Expr& run, const Expr& column) {
+  ScaledFactor right_run(const Node* product, const Expr& run, const Expr& column) {
     Lanes lanes = along_row(row_, run * kDotRun, kDotRun);
     for (Index& index : lanes) index.end()[-2] = std::exchange(index.back(), column);
-    const Program& program = job_.program;
-    Cursor right = behind_views({product->inputs[1], std::move(lanes)}, program);
-    if (right.node->op == Op::gather && !program.is_in_memory(right.node))
-      right = behind_views({right.node->inputs[0], formula_.gathered_lanes(*right.node, right.lanes)}, program);
-    while (passes::is_float_cast(right.node) && !passes::is_rounding_cast(right.node) &&
-           !program.is_in_memory(right.node))
-      right = behind_views(right.input(0), program);
-    if (!computes(right.node, Fn::mul, program) || !is_float(right.node->dtype))
-      return {right.node, nullptr, std::move(right.lanes)};
-    return {right.node->inputs[0], right.node->inputs[1], std::move(right.lanes)};
+    return scaled_factor({product->inputs[1], std::move(lanes)}, job_.program,
+                         [&](const Node& gather, const Lanes& at) { return formula_.gathered_lanes(gather, at); });
   }
 
   // A variable for each product, with this invocation's part of its four sums.
@@ -182,7 +167,7 @@ class DotsKernel {
   }
 
   // Neighbours with one scale, as in a quantised block, are added up before it is applied.
-  Value dot(const Values& left, const Run& run) {
+  Value dot(const Values& left, const ScaledFactor& run) {
     const std::optional<Values> codes = centered_codes(formula_, body_, run.factor, run.lanes);
     const Values factors = codes ? *codes : as_sums(formula_.values(run.factor, run.lanes));
     const Values scales = run.scale != nullptr ? formula_.values(run.scale, run.lanes) : Values();

@@ -1,24 +1,21 @@
-// How the kernels that keep tiles in workgroup memory fetch them. A tile is one STEP of the depth, and consists of runs
-// of RUN neighbours, which are numbered by slot, row after row. Rows and columns past the end repeat the last, and are
-// never stored. Depth past the end is zeros; with WHOLE_STEPS there is none.
+// How the kernels that keep float tiles in workgroup memory fetch them. A tile is one STEP of the depth, and consists of
+// runs of RUN neighbours, which are numbered by slot. Rows and columns past the end repeat the last, and are never
+// stored. Depth past the end is zeros; with WHOLE_STEPS there is none.
 // Hooks: load_a, load_b (see hooks.h). With BY_COLUMN, load_b reads the right operand's transpose.
 // The kernel defines put_a(slot, run) and put_b(slot, run).
 
 const STEP_RUNS = STEP / RUN;
 const TILE_RUNS = TILE_COLUMNS / RUN;
+// Of a line along the depth. The padding puts neighbouring lines in different banks.
+const LINE_STRIDE = STEP_RUNS + 1u;
 
-// Where the depth is split, each split counts as one more matrix of the batch.
-struct Corner { batch: u32, row: u32, column: u32, whole_batch: u32, split: u32 }
-
-fn corner_of(group: u32) -> Corner {
-  let batch = group / (row_tiles() * column_tiles());
-  return Corner(batch, group / column_tiles() % row_tiles() * TILE_ROWS, group % column_tiles() * TILE_COLUMNS, batch / split_count(), batch % split_count());
+// The row of the left tile, or with BY_COLUMN the column of the right one. Eight slots are written at once, and if they
+// span two lines, those are four apart, so as not to share a bank.
+fn line_of(slot: u32) -> u32 {
+  return select(slot / STEP_RUNS, slot / 32u * 8u + slot / 4u % 2u * 4u + slot / 8u % 4u, STEP_RUNS == 4u);
 }
 
-fn step_count() -> u32 { return (depth() + STEP - 1u) / STEP; }
-
-// The last step has nothing to fetch ahead, and fetches itself again.
-fn step_after(step: u32) -> u32 { return min(step + 1u, step_count() - 1u); }
+fn place_in_lines(slot: u32) -> u32 { return line_of(slot) * LINE_STRIDE + slot % STEP_RUNS; }
 
 // A position in a split of the depth, as one in the whole.
 fn in_whole(corner: Corner, position: u32, count: u32) -> u32 {
@@ -29,14 +26,14 @@ fn zero_unless(is_inside: bool, loaded: Run) -> Run { return select(Run(), loade
 
 fn fetch_a(corner: Corner, step: u32, slot: u32) -> Run {
   let k_run = step * STEP_RUNS + slot % STEP_RUNS;
-  let row = min(corner.row + slot / STEP_RUNS, row_count() - 1u);
+  let row = min(corner.row + line_of(slot), row_count() - 1u);
   return zero_unless(k_run < depth_runs(), load_a(corner.whole_batch, row, in_whole(corner, k_run, depth_runs())));
 }
 
 fn fetch_b(corner: Corner, step: u32, slot: u32) -> Run {
   let k_run = step * STEP_RUNS + slot % STEP_RUNS;
   let k = step * STEP + slot / TILE_RUNS;
-  let row = select(in_whole(corner, k, depth()), min(corner.column + slot / STEP_RUNS, column_count() - 1u), BY_COLUMN != 0u);
+  let row = select(in_whole(corner, k, depth()), min(corner.column + line_of(slot), column_count() - 1u), BY_COLUMN != 0u);
   let along = select(min(corner.column / RUN + slot % TILE_RUNS, (column_count() - 1u) / RUN), in_whole(corner, k_run, depth_runs()), BY_COLUMN != 0u);
   return zero_unless(select(k < depth(), k_run < depth_runs(), BY_COLUMN != 0u), load_b(corner.whole_batch, row, along));
 }
@@ -45,13 +42,13 @@ fn fetch_b(corner: Corner, step: u32, slot: u32) -> Run {
 // copies of its hook would be slow to compile.
 struct Ahead { a: array<Run, max(A_AHEAD, 1u)>, b: array<Run, max(B_AHEAD, 1u)> }
 
-fn fetch_ahead(corner: Corner, step: u32, thread: u32) -> Ahead {
+fn fetch_ahead(corner: Corner, turn: u32, thread: u32) -> Ahead {
   var ahead: Ahead;
   @unroll for (var i = 0u; i < A_AHEAD; i++) {
-    ahead.a[i] = fetch_a(corner, step, thread + i * THREADS);
+    ahead.a[i] = fetch_a(corner, step_ahead(turn), thread + i * THREADS);
   }
   @unroll for (var i = 0u; i < B_AHEAD; i++) {
-    ahead.b[i] = fetch_b(corner, step, thread + i * THREADS);
+    ahead.b[i] = fetch_b(corner, step_ahead(turn), thread + i * THREADS);
   }
   return ahead;
 }
@@ -66,4 +63,5 @@ fn fill_tiles(corner: Corner, step: u32, thread: u32, ahead: Ahead) {
   @unroll for (var i = 0u; i < B_AHEAD; i++) {
     put_b(thread + i * THREADS, ahead.b[i]);
   }
+  workgroupBarrier();
 }

@@ -4,73 +4,70 @@
 // Hooks: those of matmul_fetch.wgsl, store (see hooks.h). The matrices are those of matrices_tint.wgsl.
 
 const TEAMS = TEAMS_DOWN * TEAMS_ACROSS;
-const TILE_QUADS = TILE_COLUMNS / 4u;
 // Padded, so that the rows of a matrix fall in different banks.
-const A_STRIDE = STEP_RUNS + 1u;
-const B_WIDTH = select(TILE_RUNS, STEP_RUNS, BY_COLUMN != 0u);
-const B_STRIDE = B_WIDTH + 1u;
-const RESULT_STRIDE = TILE_QUADS + 2u;
-const B_START = TILE_ROWS * A_STRIDE;
-const OCTETS = B_START + STEP * TILE_RUNS / B_WIDTH * B_STRIDE;
+const B_STRIDE = select(TILE_RUNS + 1u, LINE_STRIDE, BY_COLUMN != 0u);
+const B_START = TILE_ROWS * LINE_STRIDE;
+const OCTETS = B_START + select(STEP, TILE_COLUMNS, BY_COLUMN != 0u) * B_STRIDE;
+// Each subgroup hands AT_ONCE neighbouring matrices to the epilogue in a round.
+const TEAM_QUADS = AT_ONCE * N / 4u;
+const ROUND_QUADS = TEAMS_ACROSS * TEAM_QUADS;
+const RESULT_STRIDE = ROUND_QUADS + 2u;
 const FIRST_QUAD = 0u;
-const QUADS = STRIPS * M * RESULT_STRIDE;
-const TURNS = TEAMS_DOWN / STRIPS;
+const QUADS = TEAMS_DOWN * M * RESULT_STRIDE;
 
-fn put_a(slot: u32, octet: Run) { put_octet(slot + slot / STEP_RUNS, octet); }
+fn put_a(slot: u32, octet: Run) { put_octet(place_in_lines(slot), octet); }
 
-fn put_b(slot: u32, octet: Run) { put_octet(B_START + slot + slot / B_WIDTH, octet); }
+fn put_b(slot: u32, octet: Run) { put_octet(B_START + select(slot + slot / TILE_RUNS, place_in_lines(slot), BY_COLUMN != 0u), octet); }
 
 fn run(group: u32, thread: u32, subgroup: u32) {
   let corner = corner_of(group);
   // Where subgroups are smaller than the device's largest, the spare ones repeat the work of the first.
   let team_row = subgroup % TEAMS / TEAMS_ACROSS;
-  let team_column = subgroup % TEAMS_ACROSS * ACROSS * N;
+  let team_column = subgroup % TEAMS_ACROSS;
 
   var sums: array<Sums, DOWN * ACROSS>;
+  // A turn that only loads would save a copy of the hooks, but its branch makes the tensor cores wait for every load.
   var ahead = fetch_ahead(corner, 0u, thread);
-  for (var step = 0u; step < step_count(); step++) {
-    fill_tiles(corner, step, thread, ahead);
-    workgroupBarrier();
-    // The next step's loads are in flight while this one multiplies.
-    ahead = fetch_ahead(corner, step_after(step), thread);
-    for (var first = 0u; first * K < STEP; first += LAYERS) {
-      @unroll for (var layer = 0u; layer < LAYERS; layer++) {
-        var b: array<Right, ACROSS>;
-        @unroll for (var c = 0u; c < ACROSS; c++) {
-          let column = team_column + c * N;
-          if (BY_COLUMN != 0u) {
-            b[c] = right_by_column_at(B_START + column * B_STRIDE + (first + layer) * (K / RUN), B_STRIDE);
-          } else {
-            b[c] = right_at(B_START + (first + layer) * K * B_STRIDE + column / RUN, B_STRIDE);
-          }
+  for (var turn = 1u; turn <= step_count(); turn++) {
+    fill_tiles(corner, turn - 1u, thread, ahead);
+    ahead = fetch_ahead(corner, turn, thread);
+    // Left rolled, this compiles three times as fast on NVIDIA, and the loads above stay ahead of it.
+    for (var layer = 0u; layer < STEP / K; layer++) {
+      var b: array<Right, ACROSS>;
+      @unroll for (var c = 0u; c < ACROSS; c++) {
+        let column = (team_column * ACROSS + c) * N;
+        if (BY_COLUMN != 0u) {
+          b[c] = right_by_column_at(B_START + column * B_STRIDE + layer * (K / RUN), B_STRIDE);
+        } else {
+          b[c] = right_at(B_START + layer * K * B_STRIDE + column / RUN, B_STRIDE);
         }
-        @unroll for (var r = 0u; r < DOWN; r++) {
-          let a = left_at((team_row * DOWN + r) * M * A_STRIDE + (first + layer) * (K / RUN), A_STRIDE);
-          @unroll for (var c = 0u; c < ACROSS; c++) {
-            sums[r * ACROSS + c] = multiply_add(a, b[c], sums[r * ACROSS + c]);
-          }
+      }
+      @unroll for (var r = 0u; r < DOWN; r++) {
+        let a = left_at((team_row * DOWN + r) * M * LINE_STRIDE + layer * (K / RUN), LINE_STRIDE);
+        @unroll for (var c = 0u; c < ACROSS; c++) {
+          sums[r * ACROSS + c] = multiply_add(a, b[c], sums[r * ACROSS + c]);
         }
       }
     }
     workgroupBarrier();
   }
 
-  // Each round, STRIPS rows of subgroups hand over M rows each. The loop stays rolled, for one copy of the epilogue.
-  for (var round = 0u; round < DOWN * TURNS; round++) {
-    let first_team = round % TURNS * STRIPS;
-    workgroupBarrier();
-    @unroll for (var r = 0u; r < DOWN; r++) {
-      if ((round / TURNS == r) & ((TURNS == 1u) | (team_row - first_team < STRIPS))) {
-        @unroll for (var c = 0u; c < ACROSS; c++) {
-          put_sums((team_row - first_team) * M * RESULT_STRIDE + (team_column + c * N) / 4u, sums[r * ACROSS + c], RESULT_STRIDE);
+  // The loop stays rolled, for one copy of the epilogue.
+  for (var round = 0u; round < ROUNDS; round++) {
+    @unroll for (var i = 0u; i < ROUNDS; i++) {
+      if (round == i) {
+        @unroll for (var c = 0u; c < AT_ONCE; c++) {
+          put_sums(team_row * M * RESULT_STRIDE + team_column * TEAM_QUADS + c * N / 4u, sums[i * AT_ONCE + c], RESULT_STRIDE);
         }
       }
     }
     workgroupBarrier();
-    let quad = corner.column / 4u + thread % TILE_QUADS;
-    for (var line = thread / TILE_QUADS; line < STRIPS * M; line += THREADS / TILE_QUADS) {
-      let row = corner.row + ((first_team + line / M) * DOWN + round / TURNS) * M + line % M;
-      if (row < row_count() && quad < column_quads()) { store(corner.batch, row, quad, quad_at(line * RESULT_STRIDE + thread % TILE_QUADS)); }
+    let x = thread % ROUND_QUADS;
+    let quad = (corner.column + (x / TEAM_QUADS * ACROSS + round * AT_ONCE % ACROSS) * N) / 4u + x % TEAM_QUADS;
+    for (var line = thread / ROUND_QUADS; line < TEAMS_DOWN * M; line += THREADS / ROUND_QUADS) {
+      let row = corner.row + (line / M * DOWN + round * AT_ONCE / ACROSS) * M + line % M;
+      if (row < row_count() && quad < column_quads()) { store(corner.batch, row, quad, quad_at(line * RESULT_STRIDE + x)); }
     }
+    workgroupBarrier();
   }
 }

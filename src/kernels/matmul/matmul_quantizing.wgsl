@@ -2,7 +2,6 @@
 // at a time into workgroup memory, each once. SLICES invocations share the depth of each patch of ROWS x 1 quads.
 // Hooks: load_a, load_b, store (see hooks.h).
 
-const THREADS = ACROSS * SLICES;
 const STEP_QUADS = THREADS;
 
 // Holds the rows, and in the end the slices' sums.

@@ -3,7 +3,6 @@
 // loop, so the loads of many steps overlap. Hooks: load_a, load_b, store (see hooks.h). With BY_COLUMN, load_b
 // reads the right operand's transpose.
 
-const THREADS = ACROSS * SLICES * DOWN;
 const TILE_ROWS = DOWN * ROWS_EACH;
 
 // Where workgroup memory is costly, the slices take turns to add to fewer LAYERS.

@@ -4,27 +4,29 @@
 namespace weft::kernels {
 namespace {
 
-// A workgroup computes rows x columns of the result, and each invocation a square of `each`.
+// A workgroup has down x across invocations, and each keeps rows_each x quads_each quads of the result.
 struct RegisterTile {
-  int64_t rows, columns, each, step;
+  int64_t down, across, rows_each, quads_each, step;
   TileCosts costs;
 };
 
 constexpr RegisterTile kRegisterTiles[] = {
-    {128, 64, 8, 16, {9.7, 6.52e-06, 1.50e-04, 5.13e-02}},
-    {64, 32, 4, 16, {9.7, 9.00e-06, 7.38e-05, 3.59e-02}},
+    {16, 8, 8, 2, 16, {11.0, 7.44e-06, 3.86e-04, 8.45e-02}},
+    {16, 8, 6, 2, 16, {11.0, 7.90e-06, 2.41e-04, 7.63e-02}},
+    {16, 8, 4, 1, 32, {9.0, 9.66e-06, 3.85e-04, 3.82e-02}},
 };
 
 Schedules tiled_candidates(const Job& job) {
   if (!is_plain_product(job.group)) return {};
   const GemmSize size(job);
   Schedules schedules;
-  for (const auto& [rows, columns, each, step, costs] : kRegisterTiles) {
-    if (!job.fits(rows * columns / (each * each), (rows + columns) * step * 4)) continue;
+  for (const auto& [down, across, rows_each, quads_each, step, costs] : kRegisterTiles) {
+    const int64_t rows = down * rows_each, columns = across * quads_each * 4;
+    if (!job.fits(down * across, (rows * (step + 4) + columns * step) * 4)) continue;
     const Schedule tile{{{"TILE_ROWS", rows},
                          {"TILE_COLUMNS", columns},
-                         {"ROWS_EACH", each},
-                         {"QUADS_EACH", each / 4},
+                         {"ROWS_EACH", rows_each},
+                         {"QUADS_EACH", quads_each},
                          {"STEP", step}}};
     add_with_splits(schedules, tile, costs, size, job.device());
   }

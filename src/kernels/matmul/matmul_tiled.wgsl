@@ -2,28 +2,27 @@
 // in workgroup memory at a time, and each keeps ROWS_EACH x QUADS_EACH quads of the result in registers. With BY_COLUMN,
 // each 4 x 4 block of the right operand's tile is transposed. Hooks: those of matmul_fetch.wgsl, store (see hooks.h).
 
-var<workgroup> a_tile: array<Quad, TILE_ROWS * STEP_RUNS>;
+var<workgroup> a_tile: array<Quad, TILE_ROWS * LINE_STRIDE>;
 var<workgroup> b_tile: array<Quad, STEP * TILE_RUNS>;
 
-fn put_a(slot: u32, quad: Run) { a_tile[slot] = quad; }
+fn put_a(slot: u32, quad: Run) { a_tile[place_in_lines(slot)] = quad; }
 
 fn put_b(slot: u32, quad: Run) {
-  let column = slot / STEP_RUNS;
+  let column = line_of(slot);
   b_tile[select(slot, (slot % STEP_RUNS * 4u + column % 4u) * TILE_RUNS + column / 4u, BY_COLUMN != 0u)] = quad;
 }
 
 fn run(group: u32, thread: u32) {
   let corner = corner_of(group);
-  let x = thread % ACROSS;
-  let y = thread / ACROSS;
+  let x = grid_x(thread, ACROSS);
+  let y = grid_y(thread, ACROSS);
 
   var sums: array<Quad, ROWS_EACH * QUADS_EACH>;
-  var ahead = fetch_ahead(corner, 0u, thread);
-  for (var step = 0u; step < step_count(); step++) {
-    fill_tiles(corner, step, thread, ahead);
-    workgroupBarrier();
-    // The next step's loads are in flight while this one multiplies.
-    ahead = fetch_ahead(corner, step_after(step), thread);
+  var ahead: Ahead;
+  for (var turn = 0u; turn <= step_count(); turn++) {
+    if (turn > 0u) { fill_tiles(corner, turn - 1u, thread, ahead); }
+    ahead = fetch_ahead(corner, turn, thread);
+    if (turn == 0u) { continue; }
     for (var first = 0u; first * 4u < STEP; first += LAYERS) {
       @unroll for (var layer = 0u; layer < LAYERS; layer++) {
         var b: array<Block, QUADS_EACH>;
@@ -32,7 +31,7 @@ fn run(group: u32, thread: u32) {
           b[q] = rows_of(array<Quad, 4>(b_tile[at], b_tile[at + TILE_RUNS], b_tile[at + 2u * TILE_RUNS], b_tile[at + 3u * TILE_RUNS]));
         }
         @unroll for (var r = 0u; r < ROWS_EACH; r++) {
-          let a = a_tile[(r * DOWN + y) * STEP_RUNS + first + layer];
+          let a = a_tile[(r * DOWN + y) * LINE_STRIDE + first + layer];
           @unroll for (var q = 0u; q < QUADS_EACH; q++) {
             sums[r * QUADS_EACH + q] = add_product(sums[r * QUADS_EACH + q], a, b[q]);
           }

@@ -1,21 +1,38 @@
 #include "kernels/matmul/packed_codes.h"
 
 #include <bit>
+#include <utility>
 
-#include "kernels/emit/cursor.h"
+#include "passes/fuse/precision.h"
 
 namespace weft::kernels {
 namespace {
 
 constexpr int kMantissaBits = 23, kExponentBias = 127;
 
-// Small enough to be added to a float of 2^23 exactly.
-bool is_small_integer(const Node* zero) {
+bool is_integer_up_to(const Node* zero, uint8_t most) {
   if (const std::optional<HostTensor> value = uniform_value(zero))
-    return value->real(0) == static_cast<double>(static_cast<uint8_t>(value->integer(0)));
-  while (is_view(*zero) || is_call_of(zero, Fn::cast)) zero = zero->inputs[0];
+    return value->real(0) == static_cast<double>(std::clamp<int64_t>(value->integer(0), 0, most));
+  while (is_view(*zero) || is_call_of(zero, Fn::cast) || zero->op == Op::concat) {
+    const auto fits = [&](const Node* part) { return is_integer_up_to(part, most); };
+    if (zero->op == Op::concat) return std::ranges::all_of(zero->inputs, fits);
+    zero = zero->inputs[0];
+  }
   const std::optional<HostTensor> mask = is_call_of(zero, Fn::bit_and) ? uniform_value(zero->inputs[1]) : std::nullopt;
-  return zero->dtype == DType::u8 || (mask && mask->bits(0) <= UINT8_MAX);
+  return (zero->dtype == DType::u8 && most == UINT8_MAX) || (mask && mask->bits(0) <= most);
+}
+
+// Whether all the lanes are one element, or one formula of such.
+bool are_alike(Cursor at, const Program& program) {
+  at = behind_views(std::move(at), program);
+  if (std::ranges::count(at.lanes, at.lanes[0]) == std::ssize(at.lanes)) return true;
+  const auto is_in_first_part = [&](const Index& index) {
+    return index[at.node->axis()] == at.lanes[0][at.node->axis()];
+  };
+  const bool passes_lanes_on =
+      at.node->op == Op::elementwise || (at.node->op == Op::concat && std::ranges::all_of(at.lanes, is_in_first_part));
+  return passes_lanes_on && !program.is_in_memory(at.node) &&
+         std::ranges::all_of(at.node->inputs, [&](const Node* input) { return are_alike({input, at.lanes}, program); });
 }
 
 struct Fields {
@@ -58,14 +75,43 @@ std::optional<Fields> find_fields(const Job& job, Cursor at) {
   return fields;
 }
 
+// The codes of float(code) - zero point.
+std::optional<Fields> find_centered_fields(const Job& job, const Node* node, const Lanes& lanes, uint8_t most_zero) {
+  const Program& program = job.program;
+  if (node->dtype != DType::f32 || !computes(node, Fn::sub, program) || !computes(node->inputs[0], Fn::cast, program) ||
+      !is_integer_up_to(node->inputs[1], most_zero))
+    return std::nullopt;
+  return find_fields(job, {node->inputs[0]->inputs[0], lanes});
+}
+
 }  // namespace
 
+ScaledFactor scaled_factor(Cursor operand, const Program& program,
+                           const std::function<Lanes(const Node& gather, const Lanes&)>& gathered) {
+  Cursor at = behind_views(std::move(operand), program);
+  if (at.node->op == Op::gather && !program.is_in_memory(at.node))
+    at = behind_views({at.node->inputs[0], gathered(*at.node, at.lanes)}, program);
+  while (passes::is_float_cast(at.node) && !passes::is_rounding_cast(at.node) && !program.is_in_memory(at.node))
+    at = behind_views(at.input(0), program);
+  if (!computes(at.node, Fn::mul, program) || !is_float(at.node->dtype)) return {at.node, nullptr, std::move(at.lanes)};
+  return {at.node->inputs[0], at.node->inputs[1], std::move(at.lanes)};
+}
+
+std::optional<Nibbles> find_nibbles(const Job& job, const ScaledFactor& weights) {
+  const auto& [factor, scale, lanes] = weights;
+  const std::optional<Fields> fields = find_centered_fields(job, factor, lanes, 128);
+  if (!fields || scale == nullptr || fields->mask != 15) return std::nullopt;
+  for (int64_t offset = 0; const int64_t found : fields->bit_offsets) {
+    if (found != std::exchange(offset, offset + 4)) return std::nullopt;
+  }
+  const Nibbles nibbles{fields->bytes, fields->first_vector, {scale, lanes}, {factor->inputs[1], lanes}};
+  if (!are_alike(nibbles.scale, job.program) || !are_alike(nibbles.zero, job.program)) return std::nullopt;
+  return nibbles;
+}
+
 std::optional<Values> centered_codes(Formula& formula, Body& body, const Node* node, const Lanes& lanes) {
-  const Program& program = body.job().program;
-  if (node->dtype != DType::f32 || !computes(node, Fn::sub, program) || !computes(node->inputs[0], Fn::cast, program) ||
-      !is_small_integer(node->inputs[1]))
-    return std::nullopt;
-  const std::optional<Fields> fields = find_fields(body.job(), {node->inputs[0]->inputs[0], lanes});
+  // Such a zero point is added to a float of 2^23 exactly.
+  const std::optional<Fields> fields = find_centered_fields(body.job(), node, lanes, UINT8_MAX);
   if (!fields) return std::nullopt;
 
   Values values = formula.values(node->inputs[1], lanes);

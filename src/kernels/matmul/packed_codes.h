@@ -1,8 +1,27 @@
 #pragma once
 
-#include "kernels/emit/formula.h"
+#include "kernels/emit/cursor.h"
 
 namespace weft::kernels {
+
+// Some elements of a right operand, as a factor and perhaps a scale.
+struct ScaledFactor {
+  const Node *factor, *scale;
+  Lanes lanes;
+};
+
+// `gathered` says where a gather finds lanes in its data.
+ScaledFactor scaled_factor(Cursor operand, const Program& program,
+                           const std::function<Lanes(const Node& gather, const Lanes&)>& gathered);
+
+// 32 weights of four bits, which fill one vector of stored bytes and share a scale and a zero point.
+struct Nibbles {
+  TensorId bytes;
+  Expr vector;
+  Cursor scale, zero;
+};
+
+std::optional<Nibbles> find_nibbles(const Job& job, const ScaledFactor& weights);
 
 // The values of float(code) - zero point, where the codes are bit fields of whole vectors of stored bytes and the zero
 // points are integers. Nothing for any other formula.

@@ -34,17 +34,18 @@ Routing route(Node& n) {
 struct Layer {
   Value weights;  // [experts, outputs, inputs]
   Value bias;     // [experts, outputs], if there is one.
+  Accuracy accuracy;
 
   Layer outputs(const Dim& first, const Dim& count, int64_t step) const {
-    return {slice(weights, 1, first, count, step), bias ? slice(bias, 1, first, count, step) : bias};
+    return {slice(weights, 1, first, count, step), bias ? slice(bias, 1, first, count, step) : bias, accuracy};
   }
 };
 
-Layer checked_layer(Value weights, Value bias, const Dim& experts) {
+Layer checked_layer(Value weights, Value bias, const Dim& experts, Accuracy accuracy = Accuracy::full) {
   if (weights.rank() != 3 || !is_equal(weights.dim(0), experts))
     invalid("each layer needs weights of [{} experts, outputs, inputs]", experts.hint());
   if (bias) check_shape("the bias", bias, sub_shape(weights.shape(), 0, 2));
-  return {weights, bias};
+  return {weights, bias, accuracy};
 }
 
 Layer float_layer(Node& n, size_t layer) {
@@ -55,7 +56,6 @@ Layer float_layer(Node& n, size_t layer) {
 Layer quantized_layer(Node& n, size_t layer) {
   if (n.string_attr("quant_type", "int") != "int" || n.int_attr("weights_prepacked", 0) == 1)
     unsupported("float4, float8 and prepacked weights are not implemented; export plain integer weights");
-  n.ignore_attr("accuracy_level");  // A lower bound.
   const int64_t bits =
       positive_attr(n, format("fc{}_expert_weight_bits", layer + 1), positive_attr(n, "expert_weight_bits", 4));
   const size_t first = 2 + 3 * layer;
@@ -70,13 +70,13 @@ Layer quantized_layer(Node& n, size_t layer) {
                                  ? positive_attr(n, "block_size")
                                  : std::max<int64_t>(fixed(bytes.dim(-1)) * 8 / bits, 1);
   const Value weights = cast(dequantize_blocks(bytes, scales, zeros, bits, block_size), n.input(0).dtype());
-  return checked_layer(weights, optional_input(n, first + 2), n.input(1).dim(1));
+  return checked_layer(weights, optional_input(n, first + 2), n.input(1).dim(1), accuracy_of(n));
 }
 
 // Takes and gives [blocks..., rows, features].
 Value project(const Layer& layer, Value x, const ExpertBlocks& blocks) {
   if (!layer.weights) invalid("the weights of a layer are missing");
-  const Value y = matmul(widened(x), transpose(take(widened(layer.weights), 0, blocks.owners())));
+  const Value y = matmul(widened(x), transpose(take(widened(layer.weights), 0, blocks.owners())), layer.accuracy);
   return layer.bias ? y + unsqueeze(take(widened(layer.bias), 0, blocks.owners()), -2) : y;
 }
 

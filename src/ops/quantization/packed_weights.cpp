@@ -13,7 +13,6 @@ namespace {
 Value matmul_nbits(Node& n) {
   const int64_t depth = positive_attr(n, "K"), columns = positive_attr(n, "N");
   if (n.flag_attr("weight_prepacked")) unsupported("prepacked weights are not implemented; export plain ones");
-  n.ignore_attr("accuracy_level");  // A lower bound.
   const auto by_column = [&](size_t index) {
     return reshape(n.input(index), {columns, n.input(index).size() / columns});
   };
@@ -22,7 +21,8 @@ Value matmul_nbits(Node& n) {
   const Value weights = dequantize_blocks(by_column(1), by_column(2), n.has_input(3) ? by_column(3) : Value(),
                                           n.int_attr("bits", 4), positive_attr(n, "block_size"), blocks);
   const Value a = n.input(0);
-  return plus_input(n, 5, matrix_product(a, transpose(slice(convert(weights, a.dtype()), 1, 0, depth))));
+  return plus_input(n, 5,
+                    matrix_product(a, transpose(slice(convert(weights, a.dtype()), 1, 0, depth)), accuracy_of(n)));
 }
 
 // The 16 levels of bitsandbytes' FP4 and NF4 formats.

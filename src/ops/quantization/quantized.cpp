@@ -42,6 +42,8 @@ Value integer_product(Value a, Value a_zero, Value b, Value b_zero) {
 
 Value product_scale(Value a_scale, Value b_scale) { return per_row(real(a_scale)) * per_column(real(b_scale)); }
 
+Accuracy accuracy_of(Node& n) { return n.int_attr("accuracy_level", 0) == 4 ? Accuracy::int8 : Accuracy::full; }
+
 Value real_input(Node& n, size_t index) {
   return dequantize(n.input(index), scalar_input(n, index + 1), per_column(optional_input(n, index + 2)));
 }

@@ -17,6 +17,9 @@ Value saturate_to(Value steps, Value zero, DType type);
 Value integer_product(Value a, Value a_zero, Value b, Value b_zero);
 Value product_scale(Value a_scale, Value b_scale);
 
+// From the attribute `accuracy_level`, which names the narrowest type that the operator may compute in.
+Accuracy accuracy_of(Node& n);
+
 // The QLinear operators of com.microsoft list each tensor with its scale and zero point. The arguments are positions
 // of inputs.
 Value real_input(Node& n, size_t index);

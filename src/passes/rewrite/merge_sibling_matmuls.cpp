@@ -206,8 +206,10 @@ Value merge(const Family& family, WeightLayouts& weights) {
     });
   };
   const auto any_has = [&](const Node* Sibling::* row) { return std::ranges::any_of(family.siblings, row); };
+  const bool in_int8 = std::ranges::all_of(family.siblings, [](const Sibling& s) { return allows_int8(*s.matmul); });
   Value result =
-      matmul(family.siblings[0].matmul->inputs[0], join_operands([](const Sibling& s) { return s.matmul->inputs[1]; }));
+      matmul(family.siblings[0].matmul->inputs[0], join_operands([](const Sibling& s) { return s.matmul->inputs[1]; }),
+             in_int8 ? Accuracy::int8 : Accuracy::full);
   result = cast(result, family.siblings[0].result->dtype);
   if (any_has(&Sibling::scale)) result = result * rows(&Sibling::scale, 1);
   return any_has(&Sibling::bias) ? result + rows(&Sibling::bias, 0) : result;

@@ -10,7 +10,7 @@
 namespace weft::runtime {
 namespace {
 
-// Problems that take less of a plan's products than this are not worth their shaders.
+// Problems that take less than this of the time of a plan's products and attention are not worth their shaders.
 constexpr double kLeastShare = 0.02;
 constexpr size_t kMostTrials = 6, kRounds = 3;
 // Long enough to drown the host's delays.
@@ -47,7 +47,7 @@ Tuner::Tuner(std::shared_ptr<Replay> replay, Resources& resources, const Weights
   double total = 0;
   for (size_t step = 0; step < program_.steps.size(); ++step) {
     const double estimate = program_.steps[step].schedule.microseconds;
-    if (program_.steps[step].group.kind != passes::Group::Kind::product || estimate == 0) continue;
+    if (estimate == 0) continue;
     const uint64_t key = tuning_key(program_, step);
     const auto same = std::ranges::find(problems_, key, &Problem::key);
     (same != problems_.end() ? *same : problems_.emplace_back(Problem{key, step, 0})).microseconds += estimate;

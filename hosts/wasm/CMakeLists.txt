@@ -13,7 +13,7 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtime/host/host_kernels.
 # Little of a load's time is spent in these, so they are compiled for the least size.
 get_target_property(hot_sources weft_core SOURCES)
 set(cold_sources ${hot_sources})
-set(cold_folders "/src/(assessor|compiler|inspect|onnx|ops|passes/(partition|rewrite)|runtime/(generation|tuning|weights))/")
+set(cold_folders "/src/(assessor|compiler|inspect|kernels/(attention|matmul|primitives)|onnx|ops|passes/(partition|rewrite)|runtime/(generation|tuning|weights))/")
 list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
 list(FILTER hot_sources EXCLUDE REGEX ${cold_folders})
 add_library(weft_cold OBJECT ${cold_sources})

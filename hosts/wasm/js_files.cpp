@@ -21,4 +21,10 @@ Task<> JsFiles::read(onnx::FileRange range, std::byte* destination) {
   co_await done;
 }
 
+void JsFiles::foresee(std::span<const onnx::FileRange> ranges) {
+  // js/src/core/records.ts reads them as it reads ranges of buffers.
+  static_assert(sizeof(onnx::FileRange) == 24 && offsetof(onnx::FileRange, offset) == 8);
+  js::foresee_reads(id_, ranges.data(), ranges.size());
+}
+
 }  // namespace weft::wasm

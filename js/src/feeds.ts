@@ -1,5 +1,5 @@
 import type { CacheMirror } from './cache-mirror.js';
-import { type Block, LEAST_FED_BLOCK_BYTES } from './core/blocks.js';
+import { type Block, LEAST_FED_BLOCK_BYTES } from './core/block-store.js';
 import { Call, type Caller } from './core/call.js';
 import type { Job } from './core/core.js';
 import type { Pointer } from './core/exports.js';
@@ -144,7 +144,9 @@ export class TakenFeeds implements Job {
     // Integers may be indices, whose range the core checks.
     if (size >= (this.runsOnGpu && layout.type.startsWith('float') ? LEAST_LENT_BYTES : LEAST_FED_BLOCK_BYTES)) {
       const block: Block = { bytes: bytes as Uint8Array<ArrayBuffer>, kind: 'lent' };
-      this.lent.push(block);
+      // Dawn crashes when it is asked to write from shared memory.
+      if (bytes.buffer instanceof ArrayBuffer) this.lent.push(block);
+      else blocks.keep(block);
       wasm.weft_js_feeds_add_block(
         this.pointer,
         heap.text(name),

@@ -26,6 +26,8 @@ class Files {
   // The whole of a file: the model itself for "", else external data at that location beside it.
   virtual Task<FileRange> open(std::string location) = 0;
   virtual Task<> read(FileRange range, std::byte* destination) = 0;
+  // Says which ranges will be read next, in order. Where each read has a delay, a host can start several at once.
+  virtual void foresee(std::span<const FileRange> /*ranges*/) {}
 };
 
 }  // namespace weft::onnx

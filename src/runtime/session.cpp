@@ -63,8 +63,11 @@ struct Session::State {
   void warm_up() {
     if (runner.variants.adapts() && is_text_model() && text_model->warm_up()) return;
     const std::optional<StageValues> guessed = inputs.guess(states);
-    if (!guessed || !runner.variants.warm_up(entry, arguments_of(*guessed), false, false)) return;
-    runner.background.expect(entry, *inputs.guess(states, 2, kMiddlingLength));
+    if (!guessed) return;
+    VariantCache& variants = runner.variants;
+    const StageValues wide = *inputs.guess(states, 2, kMiddlingLength);
+    if (variants.starts_general() && variants.warm_up(entry, arguments_of(wide), false, Reach::general)) return;
+    if (variants.warm_up(entry, arguments_of(*guessed), false, Reach::own_class)) runner.background.expect(entry, wide);
   }
 
   std::optional<StageValues> run_on_host(const StageValues& arguments, const std::vector<Destination>& destinations) {

@@ -212,12 +212,12 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
   co_return replay;
 }
 
-bool VariantCache::warm_up(const ops::Stage& stage, const ops::Arguments& arguments, bool are_realistic,
-                           bool is_provisional) {
+bool VariantCache::warm_up(const ops::Stage& stage, const ops::Arguments& arguments, bool are_realistic, Reach reach) {
   bool is_beyond_doubt = false;
   try {
-    ops::LoweredStage lowered = lower(stage, arguments).wait();
+    ops::LoweredStage lowered = lower(stage, arguments, reach == Reach::general).wait();
     if (!are_realistic && !lowered.signature.probes.empty()) return false;
+    const bool is_provisional = reach != Reach::own_class && !lowered.symbols->hints().empty();
     Variant variant = compile(stage, std::move(lowered)).wait();
     is_beyond_doubt = variant.stage.symbols->hints().empty() ||
                       (options_.memory_budget != 0 && weights_.missing_bytes(variant.program) > options_.memory_budget);

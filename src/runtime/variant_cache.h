@@ -17,6 +17,13 @@ struct Wish {
   bool is_urgent = false;           // Whether it has been wished for more than once.
 };
 
+// The calls that a plan made from a guess is for.
+enum class Reach : uint8_t {
+  own_class,    // Those of the guess's class of sizes, for good.
+  provisional,  // Any for which it is valid, until they have their own.
+  general,      // Likewise, and it is valid for sizes of 1 too.
+};
+
 // The compiled variants of a session's stages, and the arenas that they share.
 class VariantCache {
  public:
@@ -36,7 +43,10 @@ class VariantCache {
   Task<std::shared_ptr<Replay>> prepare(const ops::Stage& stage, const ops::Arguments& arguments, AbortFlag abort);
   // Starts compiling for made-up arguments, and says whether it could. Unless their values are those of a real call, it
   // gives up if the stage depends on them.
-  bool warm_up(const ops::Stage& stage, const ops::Arguments& arguments, bool are_realistic, bool is_provisional);
+  bool warm_up(const ops::Stage& stage, const ops::Arguments& arguments, bool are_realistic, Reach reach);
+  // Whether plans for all sizes compile while the weights load, so that no call has to wait for one. On a software
+  // device, that time is the program's own.
+  bool starts_general() const { return adapts() && !resources_.device().info().software; }
   // Loads the weights of what was warmed up.
   Task<> load_weights(AbortFlag abort);
   // Drops everything that a device error may have left invalid.

@@ -3,7 +3,7 @@ import type { ModelFiles } from '../files/model-files.js';
 import type { RemoteRanges } from '../files/remote-ranges.js';
 import { Faults } from '../gpu/faults.js';
 import type { Gpu } from '../gpu/gpu.js';
-import { Blocks } from './blocks.js';
+import { Blocks } from './block-store.js';
 import type { Exports, Pointer } from './exports.js';
 import { Handles } from './handles.js';
 import { Heap } from './heap.js';

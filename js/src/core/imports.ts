@@ -138,6 +138,10 @@ export function fileImports(core: Core) {
         read.then((bytes) => core.heap.bytes.set(bytes, destination >>> 0)),
       );
     },
+    foresee_reads(files: number, ranges: Pointer, count: number) {
+      const reads = readRanges(core.heap.words, ranges, count);
+      core.files.get(files).foresee(reads.map(({ buffer, offset, size }) => ({ file: buffer, offset, length: size })));
+    },
     close_files: (files: number) => core.files.remove(files)?.close(),
   };
 }

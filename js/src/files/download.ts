@@ -12,6 +12,7 @@ const MAX_PEEK_BYTES = 256 << 10;
  */
 class Download implements Source {
   size = 0;
+  readonly isDistant = true;
   private readonly parts: Parts;
   /** What ranges have given. The download must bear it out. */
   private readonly peeks: { offset: number; bytes: Uint8Array }[] = [];

@@ -4,6 +4,7 @@ import type { FileLike, SessionOptions } from '../types.js';
 import { download } from './download.js';
 import { Refusal } from './http.js';
 import { encodePath, Origin } from './origin.js';
+import { type Read, ReadAhead } from './read-ahead.js';
 import { blobSource, bytesSource, type Source } from './source.js';
 
 const CONFIRMED_AT_ONCE = 6;
@@ -37,6 +38,7 @@ export class ModelFiles {
   private readonly closed = new AbortController();
   // PyTorch gives each weight of a large model its own file, so they all read into one array.
   private readonly scratch = { bytes: new Uint8Array(0) };
+  private readonly ahead = new ReadAhead((read) => this.readNow(read));
   /** Of the model, unless it is bytes or a Blob. */
   private origin: Origin | undefined;
   /** Set while `verified` keeps the files open. */
@@ -77,7 +79,16 @@ export class ModelFiles {
   }
 
   /** The result is valid until the next read. */
-  async read(file: number, offset: number, length: number): Promise<Uint8Array> {
+  read(file: number, offset: number, length: number): Promise<Uint8Array> {
+    const read = { file, offset, length };
+    return this.ahead.take(read) ?? this.readNow(read);
+  }
+
+  foresee(reads: readonly Read[]): void {
+    this.ahead.foresee(reads.filter(({ file }) => this.opened[file]?.source.isDistant));
+  }
+
+  private async readNow({ file, offset, length }: Read): Promise<Uint8Array> {
     const { label = this.name, source } = this.opened[file] ?? {};
     try {
       const bytes = offset + length <= this.size(file) ? await source?.read(offset, length) : undefined;
@@ -95,6 +106,7 @@ export class ModelFiles {
 
   abort(): void {
     this.closed.abort();
+    this.ahead.foresee([]);
     this.scratch.bytes = new Uint8Array(0);
     for (const { source } of this.opened.splice(0)) source.close?.();
   }

@@ -1,6 +1,8 @@
 import { blobBytes } from './source.js';
 
 const PART_BYTES = 4 << 20;
+/** A reader that keeps up with the download finds its bytes in memory, without a trip to the Blob. */
+const RECENT_PARTS = 4;
 
 type Part = Blob | Uint8Array;
 
@@ -29,6 +31,7 @@ export class Parts {
   size = 0;
   private readonly sealed: Promise<Part>[] = [];
   private readonly digests: Promise<Uint8Array>[] = [];
+  private readonly recent = new Map<number, Uint8Array>();
   /** Holds the bytes after the sealed parts. */
   private tail = new Uint8Array(0);
 
@@ -54,6 +57,7 @@ export class Parts {
   seal(): void {
     const bytes = this.tail.subarray(0, this.size - this.sealed.length * PART_BYTES);
     this.tail = new Uint8Array(0);
+    this.recent.set(this.sealed.length, bytes).delete(this.sealed.length - RECENT_PARTS);
     this.sealed.push(stow(bytes));
     if (this.isDigested) this.digests.push(sha256(bytes));
   }
@@ -63,7 +67,8 @@ export class Parts {
     for (let at = offset; at < offset + length; ) {
       const start = at % PART_BYTES;
       const end = Math.min(start + offset + length - at, PART_BYTES);
-      pieces.push(await readPart(await (this.sealed[(at - start) / PART_BYTES] ?? this.tail), start, end));
+      const index = (at - start) / PART_BYTES;
+      pieces.push(await readPart(this.recent.get(index) ?? (await (this.sealed[index] ?? this.tail)), start, end));
       at += end - start;
     }
     if (pieces.length === 1) return pieces[0] as Uint8Array;
@@ -92,6 +97,7 @@ export class Parts {
 
   clear(): void {
     this.sealed.length = 0;
+    this.recent.clear();
     this.tail = new Uint8Array(0);
   }
 }

@@ -1,7 +1,9 @@
-/** One file's bytes. Reads come one at a time. */
+/** One file's bytes. */
 export interface Source {
   readonly size: number;
-  /** The result is valid until the next read. */
+  /** Whether reads wait long enough to be worth overlapping. Otherwise they come one at a time. */
+  readonly isDistant?: boolean;
+  /** Unless the source is distant, the result is valid only until the next read. */
   read(offset: number, length: number): Uint8Array | Promise<Uint8Array>;
   /** Fails if the reads so far were not all of one version of the file. Names that version, to know it again. */
   verify?(): Promise<string>;
@@ -27,5 +29,5 @@ export async function blobBytes(blob: Blob): Promise<Uint8Array> {
 }
 
 export function blobSource(blob: Blob): Source {
-  return { size: blob.size, read: (offset, length) => blobBytes(blob.slice(offset, offset + length)) };
+  return { size: blob.size, isDistant: true, read: (offset, length) => blobBytes(blob.slice(offset, offset + length)) };
 }

@@ -1,7 +1,7 @@
+import { PIECE_BYTES } from '../files/read-ahead.js';
 import { copyThrough, createStaging } from './stager.js';
 import { promptly } from './waiting.js';
 
-const PIECE_BYTES = 4 << 20;
 const STAGING_BUFFERS = 4;
 const LEAST_STAGED_BYTES = 1 << 20;
 

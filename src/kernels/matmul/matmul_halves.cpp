@@ -14,7 +14,7 @@ constexpr HalfTile kHalfTiles[] = {
     {16, 8, 4, {11.0, 5.33e-06, 2.22e-04, 3.32e-02}},
     {32, 4, 2, {10.9, 6.18e-06, 1.65e-04, 2.58e-02}},
 };
-// The error grows as the root of this. At 32 it is about four times that of rounding the result.
+// The error grows as the root of this. At 32 it is about three times that of rounding the result.
 constexpr int64_t kHalfStep = 32;
 
 Schedules halves_candidates(const Job& job) {

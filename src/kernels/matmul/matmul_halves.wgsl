@@ -26,6 +26,39 @@ fn b_place(x: u32, k_run: u32, j: u32) -> u32 {
   return select((k_run * 8u + j) * ACROSS + x, (j * ACROSS + x) * LINE_STRIDE + k_run, BY_COLUMN != 0u);
 }
 
+fn block_at(x: u32, k_run: u32) -> array<vec4u, 8> {
+  var block: array<vec4u, 8>;
+  @unroll for (var j = 0u; j < 8u; j++) {
+    block[j] = b_tile[b_place(x, k_run, j)];
+  }
+  return block;
+}
+
+// Adds eight terms to each of eight results. Each result has two sums, since short sums err less: of the even terms,
+// and of the odd ones. They lie in neighbouring vectors, or with BY_COLUMN in neighbouring lanes.
+fn multiply_add(a: vec4u, b: array<vec4u, 8>, given: mat4x4h) -> mat4x4h {
+  var sums = given;
+  @unroll for (var i = 0u; i < 4u; i++) {
+    let pair = bitcast<Pair>(a[i]);
+    if (BY_COLUMN != 0u) {
+      @unroll for (var j = 0u; j < 4u; j++) {
+        sums[j] = fma(pair.xyxy, bitcast<vec4h>(vec2(b[2u * j][i], b[2u * j + 1u][i])), sums[j]);
+      }
+    } else {
+      @unroll for (var j = 0u; j < 2u; j++) {
+        sums[j] = fma(vec4(pair[j]), bitcast<vec4h>(b[2u * i + j].xy), sums[j]);
+        sums[j + 2u] = fma(vec4(pair[j]), bitcast<vec4h>(b[2u * i + j].zw), sums[j + 2u]);
+      }
+    }
+  }
+  return sums;
+}
+
+fn total_of(first: vec4h, second: vec4h) -> vec4f {
+  if (BY_COLUMN != 0u) { return vec4f(vec4(first.xz, second.xz)) + vec4f(vec4(first.yw, second.yw)); }
+  return vec4f(first + second);
+}
+
 fn widened(octet: vec4u, lane: u32) -> f32 { return unpack2x16float(octet[lane / 2u])[lane % 2u]; }
 
 fn b_quad(x: u32, k: u32, first: u32) -> vec4f {
@@ -57,32 +90,16 @@ fn run(group: u32, thread: u32) {
       if (turn > 0u) { fill_tiles(corner, turn - 1u, thread, ahead); }
       ahead = fetch_ahead(corner, turn, thread);
       if ((turn > 0u) & !is_wide) {
-        // For each result, or with BY_COLUMN for its even and odd terms.
-        var partial = array<Pair, 8u * ROWS_EACH>();
+        var partial = array<mat4x4h, ROWS_EACH>();
         @unroll for (var k_run = 0u; k_run < LAYERS; k_run++) {
-          var a: array<vec4u, ROWS_EACH>;
+          let b = block_at(x, k_run);
           @unroll for (var r = 0u; r < ROWS_EACH; r++) {
-            a[r] = a_tile[(r * DOWN + y) * LINE_STRIDE + k_run];
-          }
-          @unroll for (var j = 0u; j < 8u; j++) {
-            let b = b_tile[b_place(x, k_run, j)];
-            @unroll for (var r = 0u; r < ROWS_EACH; r++) {
-              @unroll for (var i = 0u; i < 4u; i++) {
-                const at = r * 8u + select(i, j, BY_COLUMN != 0u);
-                let factor = select(Pair(bitcast<Pair>(a[r][j / 2u])[j % 2u]), bitcast<Pair>(a[r][i]), BY_COLUMN != 0u);
-                partial[at] = fma(factor, bitcast<Pair>(b[i]), partial[at]);
-              }
-            }
+            partial[r] = multiply_add(a_tile[(r * DOWN + y) * LINE_STRIDE + k_run], b, partial[r]);
           }
         }
-        @unroll for (var q = 0u; q < QUADS; q++) {
-          if (BY_COLUMN != 0u) {
-            @unroll for (var i = 0u; i < 4u; i++) {
-              sums[q][i] += f32(partial[4u * q + i].x) + f32(partial[4u * q + i].y);
-            }
-          } else {
-            sums[q] += vec4f(vec4h(partial[q / 2u * 8u + q % 2u * 2u], partial[q / 2u * 8u + q % 2u * 2u + 1u]));
-          }
+        @unroll for (var r = 0u; r < ROWS_EACH; r++) {
+          sums[2u * r] += total_of(partial[r][0], partial[r][1]);
+          sums[2u * r + 1u] += total_of(partial[r][2], partial[r][3]);
         }
       } else {
         for (var k = 0u; k < select(0u, STEP, turn > 0u); k++) {

@@ -76,7 +76,7 @@ Layer quantized_layer(Node& n, size_t layer) {
 // Takes and gives [blocks..., rows, features].
 Value project(const Layer& layer, Value x, const ExpertBlocks& blocks) {
   if (!layer.weights) invalid("the weights of a layer are missing");
-  const Value y = matmul(widened(x), transpose(take(widened(layer.weights), 0, blocks.owners())), layer.accuracy);
+  const Value y = widened(matmul(x, transpose(take(layer.weights, 0, blocks.owners())), layer.accuracy));
   return layer.bias ? y + unsqueeze(take(widened(layer.bias), 0, blocks.owners()), -2) : y;
 }
 

@@ -138,13 +138,17 @@ std::optional<StageValues> TextModel::guess(int64_t rows, int64_t tokens, int64_
 }
 
 bool TextModel::warm_up() {
-  for (const bool is_prompt : {true, false}) {
-    const std::optional<StageValues> call = is_prompt ? guess(1, kMiddlingLength, 0) : guess(1, 1, kSomeTokens);
-    if (!call || !runner_.variants.warm_up(entry_, arguments_of(*call), true, is_prompt)) return !is_prompt;
-  }
+  const auto plan = [&](int64_t rows, int64_t tokens, int64_t past, Reach reach) {
+    const std::optional<StageValues> call = guess(rows, tokens, past);
+    return call && runner_.variants.warm_up(entry_, arguments_of(*call), true, reach);
+  };
+  const bool is_general = runner_.variants.starts_general() && plan(2, kMiddlingLength, 0, Reach::general);
+  if (!is_general && !plan(1, kMiddlingLength, 0, Reach::provisional)) return false;
+  if (!plan(1, 1, kSomeTokens, Reach::own_class)) return true;
+  if (is_general) plan(2, kMiddlingLength, kSomeTokens, Reach::general);
   for (const int64_t past : {kSomeTokens, int64_t{0}}) {
-    if (const std::optional<StageValues> call = guess(2, kMiddlingLength, past))
-      runner_.background.expect(entry_, *call);
+    const std::optional<StageValues> call = is_general ? std::nullopt : guess(2, kMiddlingLength, past);
+    if (call) runner_.background.expect(entry_, *call);
   }
   return true;
 }

@@ -58,16 +58,26 @@ Task<> merge_identical_weights(onnx::Model& model, onnx::Files& files) {
   std::map<std::pair<ir::DType, ir::Extents>, std::vector<uint32_t>> by_shape;
   for (uint32_t slot = 0; slot < model.weights.size(); ++slot)
     by_shape[{model.weights[slot].dtype, model.weights[slot].shape}].push_back(slot);
+  std::erase_if(by_shape, [](const auto& alike) { return alike.second.size() == 1; });
+
+  WeightFiles located;
+  std::vector<onnx::FileRange> ranges(model.weights.size()), samples;
+  for (const auto& alike : by_shape) {
+    for (const uint32_t slot : alike.second) {
+      const onnx::FileRange range = ranges[slot] = co_await located.locate(model.weights[slot], files);
+      samples.push_back(
+          {range.file, range.offset + range.length / 2, std::min(kSampleBytes, range.length - range.length / 2)});
+    }
+  }
+  files.foresee(samples);
 
   Reader reader(files);
-  WeightFiles located;
   std::vector<uint32_t> originals(model.weights.size());
   std::iota(originals.begin(), originals.end(), 0);
   for (const auto& alike : by_shape) {
-    if (alike.second.size() == 1) continue;
     std::map<Bytes, std::vector<std::pair<uint32_t, onnx::FileRange>>> by_sample;
     for (const uint32_t slot : alike.second) {
-      const onnx::FileRange range = co_await located.locate(model.weights[slot], files);
+      const onnx::FileRange range = ranges[slot];
       Bytes sample;
       co_await reader.read(range, range.length / 2, kSampleBytes, sample);
       auto& earlier = by_sample[sample];

@@ -118,8 +118,12 @@ Task<> Weights::load_rest(AbortFlag abort) {
                 needed, format_bytes(needed), format_bytes(options_.memory_budget));
   }
 
+  std::vector<uint32_t> rest;
   for (uint32_t slot = 0; slot < is_loaded.size(); ++slot) {
-    if (is_loaded[slot]) continue;
+    if (!is_loaded[slot]) rest.push_back(slot);
+  }
+  co_await foresee(rest);
+  for (const uint32_t slot : rest) {
     Buffers buffers = co_await upload(slot, Purpose::weights, abort);
     waiting_.emplace(slot, std::move(buffers));
   }
@@ -167,12 +171,22 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
   prepare_packing(program);
   const Packers packers = std::exchange(packers_, {});
 
-  // Nothing counts as loaded until the device has accepted all of it.
-  BySlot fresh;
   const std::vector<const kernels::Storage*> wanted = missing(program);
+  std::vector<uint32_t> plain;
   for (const kernels::Storage* tensor : wanted) {
     const uint32_t slot = tensor->node->slot();
-    if (packers.contains(slot) || layouts_.folded().formula(slot) != nullptr) continue;
+    if (!packers.contains(slot) && layouts_.folded().formula(slot) == nullptr) plain.push_back(slot);
+  }
+  std::vector<uint32_t> in_order = plain;
+  for (const kernels::Storage* tensor : wanted) {
+    if (!packers.contains(tensor->node->slot())) continue;
+    for (const auto& member : layouts_.pack(tensor->node->slot())->members) in_order.push_back(member.slot);
+  }
+  co_await foresee(std::move(in_order));
+
+  // Nothing counts as loaded until the device has accepted all of it.
+  BySlot fresh;
+  for (const uint32_t slot : plain) {
     Buffers buffers = co_await upload(slot, Purpose::weights, abort);
     fresh.emplace(slot, std::move(buffers));
   }
@@ -191,6 +205,16 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
   loaded_.merge(fresh);
   loaded_bytes_ = uploaded_bytes_;
   if (loaded_bytes_ == total_bytes_) files_.reset();
+}
+
+Task<> Weights::foresee(std::vector<uint32_t> slots) {
+  if (slots.empty() || !resources_.device().holds_data()) co_return;
+  std::vector<onnx::FileRange> ranges;
+  for (const uint32_t slot : slots) {
+    const onnx::FileRange range = co_await located_.locate(model_.weights[slot], *files_);
+    ranges.push_back(range);
+  }
+  files_->foresee(ranges);
 }
 
 Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {

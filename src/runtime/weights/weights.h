@@ -36,6 +36,7 @@ class Weights {
   Task<> load_stored(const kernels::Program& program, AbortFlag abort);
   Task<> load_from_files(const kernels::Program& program, AbortFlag abort);
   Task<> lay_out_waiting(const kernels::Program& program, AbortFlag abort);
+  Task<> foresee(std::vector<uint32_t> slots);
   Task<Buffers> upload(uint32_t slot, Purpose purpose, AbortFlag abort);
   Buffers pack(const Packer& packer, const BySlot& members);
 

@@ -1,14 +1,8 @@
 // Assesses one model through the npm package. Takes a JSON request; prints a JSON result.
-import { createRequire } from 'node:module';
+const host = await import(globalThis.document ? './page-host.mjs' : './node-host.mjs');
+const { request, runtime } = host;
 
-const request = JSON.parse(process.argv[2]);
-const { assess } = createRequire(import.meta.url)(request.package);
-
-// Other processes compile at the same time, and only one is timed at once.
-await assess(request.model, { ...request.options, seconds: 0 });
-console.log('ready');
-for await (const _ of process.stdin);
-
-const result = await assess(request.model, request.options);
-if (!result.runs) throw new Error(result.verdict);
-process.stdout.write(`${JSON.stringify(result)}\n`, () => process.exit(0));
+const { runs, verdict, loadMs, firstRunMs, runMs, firstTokenMs } = await runtime.assess(host.address(request.model), request.options);
+if (!runs) throw new Error(verdict);
+const steady = firstTokenMs === undefined ? { run_ms: runMs } : { prefill_ms: firstTokenMs, decode_ms: runMs };
+await host.finish({ load_ms: loadMs, first_run_ms: firstRunMs, ...steady });

@@ -106,8 +106,8 @@ def export_traced(model: Any, path: Path, all_logits: bool = True) -> None:
 class Builder:
     """Writes the graph that ONNX Runtime's model builder would: one fused operator for each norm and attention."""
 
-    def __init__(self, model: Any) -> None:
-        self.model, self.config = model, model.config
+    def __init__(self, model: Any, accuracy_level: int) -> None:
+        self.model, self.config, self.accuracy_level = model, model.config, accuracy_level
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[TensorProto] = []
 
@@ -128,6 +128,7 @@ class Builder:
     def linear(self, x: str, layer: Any, outputs: list[str] | None = None) -> str:
         if isinstance(layer, PackedLinear):
             sizes = {"K": layer.in_features, "N": layer.out_features, "bits": 4, "block_size": BLOCK}
+            sizes["accuracy_level"] = self.accuracy_level
             weights = self.weight(layer.packed), self.weight(layer.scales)
             y = self.node("MatMulNBits", x, *weights, outputs=outputs, domain=MICROSOFT, **sizes)
         else:
@@ -172,8 +173,8 @@ class Builder:
         self.linear(x, self.model.lm_head, outputs=["logits"])
 
 
-def export_built(model: Any, path: Path, all_logits: bool = True, positions: int = 4096) -> None:
-    builder = Builder(model)
+def export_built(model: Any, path: Path, all_logits: bool = True, positions: int = 4096, accuracy_level: int = 0) -> None:
+    builder = Builder(model, accuracy_level)
     builder.add_layers(all_logits, positions)
     real = TensorProto.FLOAT16 if model.dtype == torch.float16 else TensorProto.FLOAT
     declare = helper.make_tensor_value_info

@@ -12,10 +12,13 @@ from .workload import SUITE, TITLES
 
 RESULTS = Path(__file__).with_name("results.json")
 GENERATED = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+PEERS = Path(__file__).with_name("peers.json")
+DECODER = "qwen2_1.5b-built"
 PYTHON_RUNNERS = {
     "ort": "ORT, WebGPU",
     "ort-cpu": "ORT, CPU",
-    "weft-python": "Weft",
+    "weft-node": "Weft in Node",
+    "weft-python": "Weft in Python",
     "weft-plugin": "Weft as ORT's plugin",
 }
 GENERATORS = {
@@ -23,7 +26,9 @@ GENERATORS = {
     "weft-chromium": "Weft in Chromium",
     "ort": "ORT in Node",
     "weft-node": "Weft in Node",
+    "weft-python": "Weft in Python",
 }
+MB_IN_MIB = 1.048576
 SPEED_COLUMNS = ("Chromium: ORT", "Weft", "Speed-up", "Node: ORT", "Weft", "Speed-up")
 BARS = {"weft-chromium": ("Weft in Chromium", "#2563eb"), "weft-node": ("Weft in Node", "#7dd3fc")}
 
@@ -32,6 +37,14 @@ def figure(value: float | None, unit: str = "") -> str:
     if value is None:
         return "-"
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 or unit else 2}f}{unit}"
+
+
+def exponent(error: float) -> str:
+    return f"{error:.0e}".replace("e-0", "e-")
+
+
+def cold_seconds(result: Json) -> float:
+    return float(result["load_ms"] + result["first_run_ms"]) / 1000
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], first: str = "Model") -> str:
@@ -78,11 +91,18 @@ class Results:
         return table(SPEED_COLUMNS, [*map(row, names), ["**Geometric mean**", *means]])
 
     def from_python(self) -> str:
+        names = self.measured(SUITE)
+        rows = [[TITLES[name], *(figure(self.get(name, runner)) for runner in PYTHON_RUNNERS)] for name in names]
+        means = [self.mean_speedup(names, runner) if runner.startswith("weft") else "" for runner in PYTHON_RUNNERS]
+        return table(list(PYTHON_RUNNERS.values()), [*rows, ["**Speed-up over ORT's WebGPU**", *means]])
+
+    def beside(self, peers: dict[str, dict[str, float]]) -> str:
+        names = [name for name in SUITE if any(name in times for times in peers.values())]
         rows = (
-            [TITLES[name], *(figure(self.get(name, runner)) for runner in PYTHON_RUNNERS)]
-            for name in self.measured(SUITE)
+            [TITLES[name], *(figure(self.get(name, runner)) for runner in BARS), *(figure(times.get(name)) for times in peers.values())]
+            for name in names
         )
-        return table(list(PYTHON_RUNNERS.values()), rows)
+        return table([*(title for title, _ in BARS.values()), *peers], rows)
 
     def costs(self) -> str:
         def cells(name: str, runner: str) -> list[str]:
@@ -91,7 +111,7 @@ class Results:
             if error is None or load is None or first is None:
                 return ["-"] * 4
             return [
-                f"{error:.0e}".replace("e-0", "e-"),
+                exponent(error),
                 f"{(load + first) / 1000:.1f}",
                 f"{gpu:.0f}" if gpu else "-",
                 f"{host:.0f}" if host else "-",
@@ -132,12 +152,49 @@ class Results:
 
 
 def generation_table(results: list[Json]) -> str:
-    def cell(runner: str, key: str) -> str:
-        return " / ".join(figure(result[key]) for result in results if result["runner"] == runner and key in result)
+    def row(runner: str, title: str) -> list[str]:
+        own = [result for result in results if result["runner"] == runner]
+        times = [" / ".join(figure(result[key]) for result in own if key in result) for key in keys]
+        return [title, *times, f"{cold_seconds(own[0]):.1f}" if own and "load_ms" in own[0] else ""]
 
     keys = ("prefill_ms", "decode_ms", "generate_ms")
-    rows = ([title, *(cell(runner, key) for key in keys)] for runner, title in GENERATORS.items())
-    return table(("The prompt", "A token, by `run`", "A token, by `generate`"), rows, "Runner")
+    header = ("The prompt", "A token, by `run`", "A token, by `generate`", "Loading, s")
+    return table(header, (row(runner, title) for runner, title in GENERATORS.items()), "Runner")
+
+
+def predictions_table(predictions: list[Json], results: list[Json]) -> str:
+    """Each cell is the prediction and the real figure."""
+
+    def cells(predicted: Json) -> list[str]:
+        real = next(r for r in results if (r["workload"], r["runner"]) == (predicted["workload"], predicted["runner"]))
+        steady = "run_ms" if "run_ms" in real else "decode_ms"
+        return [" / ".join(figure(x[steady]) for x in (predicted, real)), " / ".join(f"{cold_seconds(x):.1f}" for x in (predicted, real))]
+
+    rows: dict[str, list[str]] = {}
+    for predicted in predictions:
+        name = predicted["workload"]
+        rows.setdefault(name, [TITLES.get(name, "Qwen2-1.5B, a token")]).extend(cells(predicted))
+    return table(("Chromium: run, ms", "Loading, s", "Node: run, ms", "Loading, s"), rows.values())
+
+
+def memory_table(results: list[Json]) -> str:
+    def row(result: Json) -> list[str]:
+        name = ["" if result["setting"] else f"`{result['workload']}`", result["setting"]]
+        if result["status"] == "FAILED":
+            return [*name, "", "", "fails", "", "", ""]
+        sizes = [f"{result[key] / 1e6:,.0f}" if result.get(key) else "-" for key in ("weight_bytes", "activation_bytes")]
+        peaks = [f"{result[key] * MB_IN_MIB:,.0f}" if result.get(key) else "-" for key in ("gpu_mib", "host_mib")]
+        return [*name, *sizes, figure(result["run_ms"]), *peaks, exponent(result["error"])]
+
+    return table(("Setting", "Weights", "Activations", "Run, ms", "GPU peak", "Host peak", "Error"), map(row, results))
+
+
+def drop_in_table(results: list[Json]) -> str:
+    def row(ort: Json, weft: Json) -> list[str]:
+        time = figure(weft["run_ms"]) if weft["status"] == "ok" else weft["status"]
+        return [ort["workload"], figure(ort["run_ms"]), time, "the GPU" if weft["dispatches"] else "the CPU"]
+
+    return table(("ORT, ms", "Weft, ms", "Weft runs it on"), map(row, results[::2], results[1::2]), "Work")
 
 
 def headline(gpu: str, suite: Results, generation: list[Json]) -> str:
@@ -163,12 +220,16 @@ def manual() -> dict[Path, str]:
         "on real architectures with random weights.",
         "speed": suite.speed(SUITE),
         "costs": suite.costs(),
-        "python": Results(saved["python"]).from_python(),
+        "python": suite.from_python(),
+        "peers": suite.beside(json.loads(PEERS.read_text())),
+        "assess": predictions_table(saved["assess"], saved["suite"] + saved["generation"]),
+        "memory": memory_table(saved["memory"]),
+        "drop_in": drop_in_table(saved["drop_in"]),
         "generation": generation_table(saved["generation"]),
     }
     pages = {
         page: GENERATED.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", page.read_text())
-        for page in (CHECKOUT / "README.md", CHECKOUT / "docs/performance.md")
+        for page in (CHECKOUT / "README.md", *(CHECKOUT / f"docs/{name}.md" for name in ("performance", "assess", "memory")))
     }
     return pages | {CHECKOUT / "docs/speed.svg": suite.chart()}
 

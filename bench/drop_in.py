@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import statistics
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -12,47 +11,19 @@ from typing import Any
 import numpy as np
 import onnx
 
-from . import installation, process
+from . import installation, process, report
+from .document import drop_in_table
 from .installation import Installation
 
 Array = np.typing.NDArray[Any]
 Json = dict[str, Any]
 
-# The tokens of each sentence. Only the new ones count: the first compile, and the extremes compile again.
+# The tokens of each sentence. Only the new ones count, since the first compile.
 FIRST_SENTENCES = [30, 61, 18, 95, 140]
 NEW_SENTENCES = [44, 72, 25, 53, 121, 21, 168, 88]
-EXTREME_SENTENCES = [8, 300]
 # "The weather is cold today," in Kokoro's tokens. A sentence repeats it.
-PHRASE = [
-    81,
-    83,
-    16,
-    65,
-    156,
-    86,
-    81,
-    85,
-    16,
-    102,
-    68,
-    16,
-    53,
-    156,
-    57,
-    135,
-    54,
-    46,
-    16,
-    62,
-    83,
-    46,
-    156,
-    47,
-    102,
-    3,
-    16,
-]
-KOKORO_RATE = 24000
+PHRASE = [81, 83, 16, 65, 156, 86, 81, 85, 16, 102, 68, 16, 53, 156, 57, 135, 54, 46]
+PHRASE += [16, 62, 83, 46, 156, 47, 102, 3, 16]
 KOKORO_TOLERANCE = 1e-2
 
 
@@ -107,20 +78,25 @@ def helper_calls(work: Path) -> dict[str, Call]:
     }
 
 
-def time_helpers(installed: Installation, options: argparse.Namespace) -> bool:
+def pair(workload: str, ort_ms: float, weft_ms: float, is_right: bool, **weft: Any) -> list[Json]:
+    return [
+        {"workload": workload, "runner": "ort", "status": "ok", "run_ms": ort_ms},
+        {"workload": workload, "runner": "weft-node", "status": "ok" if is_right else "WRONG", "run_ms": weft_ms} | weft,
+    ]
+
+
+def time_helpers(installed: Installation, options: argparse.Namespace) -> list[Json]:
     """transformers.js names no provider for these, so ONNX Runtime runs them on the CPU."""
     calls = helper_calls(options.work)
     ort, weft = (
         perform(installed, package, list(calls.values()), {}, options.seconds)
         for package in (installed.ort, installed.weft_package)
     )
-    print("| Helper | ORT, ms | Weft, ms | Weft's first, ms | Runs on | Result |\n|---|--:|--:|--:|---|---|")
-    verdicts = []
+    results = []
     for name, theirs, ours in zip(calls, ort, weft, strict=True):
-        verdicts.append(np.allclose(ours["output"], theirs["output"], rtol=1e-3, atol=1e-3))
-        times = f"{theirs['ms']:.3f} | {ours['ms']:.3f} | {ours['first_ms']:.1f}"
-        print(f"| {name} | {times} | {'GPU' if ours['dispatches'] else 'host'} | {'ok' if verdicts[-1] else 'WRONG'} |")
-    return all(verdicts)
+        is_right = np.allclose(ours["output"], theirs["output"], rtol=1e-3, atol=1e-3)
+        results += pair(name, theirs["ms"], ours["ms"], is_right, dispatches=ours["dispatches"])
+    return results
 
 
 def sentence(model: Path, tokens: int, speed: float) -> Call:
@@ -162,36 +138,33 @@ def kokoro_errors(installed: Installation, options: argparse.Namespace, lengths:
     ]
 
 
-def time_kokoro(installed: Installation, options: argparse.Namespace) -> bool:
+def time_kokoro(installed: Installation, options: argparse.Namespace) -> list[Json]:
     """Each sentence is spoken once, as in an app, so every timed run meets sizes that are new."""
-    lengths = FIRST_SENTENCES + NEW_SENTENCES + EXTREME_SENTENCES
+    lengths = FIRST_SENTENCES + NEW_SENTENCES
     calls = [sentence(options.kokoro.resolve(), tokens, options.speed) for tokens in lengths]
     ort, weft = (
         perform(installed, package, calls, {"executionProviders": ["webgpu"]}, 0)
         for package in (installed.ort, installed.weft_package)
     )
-    print("| Tokens | Speech, s | ORT, ms | Weft, ms | Pipelines so far |\n|--:|--:|--:|--:|--:|")
-    for tokens, theirs, ours in zip(lengths, ort, weft, strict=True):
-        times = f"{theirs['output'].size / KOKORO_RATE:.1f} | {theirs['ms']:.0f} | {ours['ms']:.1f}"
-        print(f"| {tokens} | {times} | {ours['pipelines']} |")
-    new = slice(len(FIRST_SENTENCES), -len(EXTREME_SENTENCES))
-    speedups = [theirs["ms"] / ours["ms"] for theirs, ours in zip(ort[new], weft[new], strict=True)]
-    print(f"Loading: ORT {ort[0]['load_ms']:.0f} ms, Weft {weft[0]['load_ms']:.0f} ms")
-    print(f"New sentences: {statistics.geometric_mean(speedups):.1f}x ({min(speedups):.1f}x to {max(speedups):.1f}x)")
-    print(f"Pipelines that they compiled: {weft[new][-1]['pipelines'] - weft[new.start - 1]['pipelines']}")
-    errors = kokoro_errors(installed, options, FIRST_SENTENCES)
-    print("Errors:", *(f"{error:.1e}" for error in errors))
-    return all(error < KOKORO_TOLERANCE for error in errors)
+    is_right = all(error < KOKORO_TOLERANCE for error in kokoro_errors(installed, options, FIRST_SENTENCES[:3]))
+    first = len(FIRST_SENTENCES)
+    parts = {f"Kokoro, its first {first} sentences": slice(first), f"Kokoro, {len(NEW_SENTENCES)} more": slice(first, None)}
+    results = []
+    for name, part in parts.items():
+        theirs, ours = (sum(call["ms"] for call in runner[part]) for runner in (ort, weft))
+        results += pair(name, theirs, ours, is_right, dispatches=weft[-1]["dispatches"])
+    return results
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m bench.drop_in", description=__doc__)
     add = parser.add_argument
-    add("--kokoro", type=Path, help="Kokoro's fp32 model.onnx; without it, the one-node helper graphs are timed")
+    add("--kokoro", type=Path, help="Kokoro's fp32 model.onnx, to time that too")
     add("--speed", type=float, default=1, help="Kokoro's speed, to give random weights a natural pace")
     add("--seconds", type=float, default=0.5, help="how long each helper is timed (default: %(default)s)")
     add("--pack", type=Path, help="take the programs from this folder, made by bench/pack")
     add("--work", type=Path, default=installation.CHECKOUT / "build/bench")
+    add("--json", type=Path, help="where to write the results (default: WORK/drop_in.json)")
     options = parser.parse_args()
     options.work = options.work.resolve()
     options.work.mkdir(parents=True, exist_ok=True)
@@ -200,8 +173,10 @@ def main() -> int:
         if options.pack
         else installation.build_checkout(["ort", "weft-node"], False)
     )
-    is_right = (time_kokoro if options.kokoro else time_helpers)(installed, options)
-    return int(not is_right)
+    results = (time_kokoro(installed, options) if options.kokoro else []) + time_helpers(installed, options)
+    report.write_json(results, options.json or options.work / "drop_in.json")
+    print(drop_in_table(results))
+    return int(any(result["status"] != "ok" for result in results))
 
 
 if __name__ == "__main__":

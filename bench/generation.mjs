@@ -4,11 +4,13 @@ const host = await import(globalThis.document ? './page-host.mjs' : './node-host
 const { request } = host;
 const { Tensor } = host.runtime;
 const caches = Array.from({ length: request.layers }, (_, i) => [`${i}.key`, `${i}.value`]).flat();
+const opened = performance.now();
 const session = await host.createSession({
   executionProviders: ['webgpu'],
   logSeverityLevel: 3,
   preferredOutputLocation: Object.fromEntries(caches.map((name) => [`present.${name}`, request.cache])),
 });
+const loadMs = performance.now() - opened;
 
 const row = (values) => new Tensor('int64', BigInt64Array.from(values, BigInt), [1, values.length]);
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -76,16 +78,16 @@ async function timeGenerate(prompt) {
 
 const results = [];
 for (const prompt of request.prompts) {
-  // The first round compiles, and the second fits its submissions to the times of the first.
-  await generate(prompt);
-  await generate(prompt);
-  if (request.waits) await host.waitForTurn();
+  const [firstMs] = (await generate(prompt)).times;
+  // Over the next few rounds, Weft makes a plan for this size and fits its submissions to the GPU.
+  for (let round = 0; round < (session.stats ? 4 : 1); round++) await generate(prompt);
   const rounds = [];
   while (rounds.length < request.rounds) rounds.push(await generate(prompt));
   const file = `${request.logits}.${prompt}`;
   await host.write(file, new Uint8Array(await new Blob(rounds.at(-1).logits).arrayBuffer()));
   results.push({
     prompt,
+    ...(results.length === 0 && { load_ms: loadMs, first_run_ms: firstMs }),
     prefill_ms: median(rounds.map(({ times }) => times[0])),
     decode_ms: median(rounds.flatMap(({ times }) => times.slice(1))),
     host_mib: host.hostMebibytes(),

@@ -2,9 +2,8 @@
 
 import argparse
 import json
-import os
-import subprocess
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -12,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from . import installation, llama_cpp
+from . import installation, llama_cpp, process, report
 from .decoder_shapes import SHAPES
 
 Json = dict[str, Any]
 STEPS = 32
+PROMPTS = (512, 3968)
 LEAST_COSINE = 0.999
 STYLES = ("built", "traced", "all_logits")
-RUNNERS = ("ort-chromium", "weft-chromium", "ort", "weft-node", "weft-cpu-cache")
+RUNNERS = ("ort-chromium", "weft-chromium", "ort", "weft-node", "weft-cpu-cache", "weft-python")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -28,7 +28,7 @@ def make_parser() -> argparse.ArgumentParser:
     everything = [f"{shape}-{style}" for shape in ("qwen2_1.5b", "qwen2_0.5b") for style in STYLES]
     add("workloads", nargs="*", default=everything, help=f"SHAPE-STYLE, of {', '.join(SHAPES)} and {', '.join(STYLES)}")
     add("--runners", default="ort-chromium,weft-chromium,ort,weft-node", help=f"any of {','.join(RUNNERS)}")
-    add("--prompts", default="512,3968", help="their lengths; all_logits takes only the first (default: %(default)s)")
+    add("--prompts", default=",".join(map(str, PROMPTS)), help="their lengths; all_logits takes only the first (default: %(default)s)")
     add("--rounds", type=int, default=3, help=f"timed generations of {STEPS} tokens (default: %(default)s)")
     add("--llama-bench", type=Path, help="also time this program of llama.cpp's; needs the Python package gguf")
     add("--pack", type=Path, help="take the programs from this folder, made by bench/pack")
@@ -52,8 +52,11 @@ def export(workload: str, folder: Path, prompts: list[int]) -> None:
     shape, style = workload.rsplit("-", 1)
     folder.mkdir(parents=True, exist_ok=True)
     model = decoders.random_qwen2(shape, torch.float16)
-    write = decoders.export_traced if style == "traced" else decoders.export_built
-    write(model, folder / "model.onnx", all_logits=style == "all_logits")
+    if style == "traced":
+        decoders.export_traced(model, folder / "model.onnx", all_logits=False)
+    else:
+        # ONNX Runtime's model builder gives WebGPU this level, which allows int8 activations.
+        decoders.export_built(model, folder / "model.onnx", all_logits=style == "all_logits", accuracy_level=4)
     with torch.no_grad():
         ids = torch.tensor([tokens_for(shape, max(prompts) + STEPS)], device=model.device)
         hidden = model.float().model(ids, use_cache=False).last_hidden_state[0]
@@ -68,6 +71,13 @@ def least_cosine(logits: Path, reference: Path) -> float:
     return float((np.vecdot(got, expected) / np.linalg.norm(got, axis=1) / np.linalg.norm(expected, axis=1)).min())
 
 
+def are_likeliest(tokens: list[int], reference: Path) -> bool:
+    """Within the error that the least cosine allows, since random weights give near ties."""
+    logits = np.load(reference)
+    margins = 2 * np.sqrt(2 * (1 - LEAST_COSINE)) * logits.std(axis=1)
+    return bool((logits[np.arange(len(tokens)), tokens] >= logits.max(axis=1) - margins).all())
+
+
 def measure(runner: str, shape: str, folder: Path, found: installation.Installation, request: Json) -> list[Json]:
     sizes = SHAPES[shape]
     request = request | {"layers": sizes.layers, "key_heads": sizes.key_heads, "head_size": sizes.head_size}
@@ -79,15 +89,24 @@ def measure(runner: str, shape: str, folder: Path, found: installation.Installat
         "steps": STEPS,
         "tokens": tokens_for(shape, max(request["prompts"]) + STEPS),
     }
-    environment = os.environ | found.node_environment | {"ORT_DISABLE_TELEMETRY": "1", "WEFT_HAND_OVER": "never"}
-    command = found.command(runner, "generation.mjs", request)
-    finished = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False)
-    if finished.returncode != 0:
-        return [{"status": "FAILED", "failure": finished.stderr[-1500:]}]
+    command, environment = found.command(runner, "generation.mjs", request), found.node_environment
+    if runner == "weft-python":
+        command = [sys.executable, str(Path(__file__).with_name("python_generation.py")), command[-1]]
+        environment = environment | {"PYTHONPATH": str(found.weft_python)}
+    try:
+        with tempfile.TemporaryDirectory() as cache:
+            finished = process.run(command, environment | process.cold(cache), timeout=300)
+    except process.RunFailed as failure:
+        return [{"status": "FAILED", "failure": str(failure)}]
     results: list[Json] = json.loads(finished.stdout.splitlines()[-1])
     for result in results:
-        result["cosine"] = least_cosine(Path(result.pop("logits")), folder / f"reference.{result['prompt']}.npy")
-        result["status"] = "ok" if result["cosine"] >= LEAST_COSINE and result.get("generate_agrees", True) else "WRONG"
+        reference = folder / f"reference.{result['prompt']}.npy"
+        if "tokens" in result:
+            is_right = are_likeliest(result.pop("tokens"), reference)
+        else:
+            result["cosine"] = least_cosine(Path(result.pop("logits")), reference)
+            is_right = result["cosine"] >= LEAST_COSINE and result.get("generate_agrees", True)
+        result["status"] = "ok" if is_right else "WRONG"
     return results
 
 
@@ -122,19 +141,19 @@ def main() -> int:
     )
     results: list[Json] = []
 
-    def report(workload: str, runner: str, rows: list[Json]) -> None:
+    def show(workload: str, runner: str, rows: list[Json]) -> None:
         for row in rows:
             results.append(row | {"workload": workload, "runner": runner})
             print(table_row(results[-1]))
-        (options.json or work / "generation.json").write_text(json.dumps(results, indent=1))
+        report.write_json(results, options.json or work / "generation.json")
 
     for workload in options.workloads:
         shape, style = workload.rsplit("-", 1)
         request = {"prompts": prompts[:1] if style == "all_logits" else prompts, "rounds": options.rounds}
         for runner in runners:
-            report(workload, runner, measure(runner, shape, work / workload, found, request))
+            show(workload, runner, measure(runner, shape, work / workload, found, request))
     for shape in shapes:
-        report(shape, "llama.cpp", llama_cpp.measure(options.llama_bench, work / f"{shape}.gguf", prompts, STEPS))
+        show(shape, "llama.cpp", llama_cpp.measure(options.llama_bench, work / f"{shape}.gguf", prompts, STEPS))
     return int(any(result["status"] != "ok" for result in results if result["runner"].startswith("weft")))
 
 

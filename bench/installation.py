@@ -73,8 +73,11 @@ def unpack(pack: Path, work: Path) -> Installation:
     if not archives:
         raise ValueError(f"{pack} holds no archives: make them with bench/pack")
     root.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda archive: subprocess.run(["tar", "-xf", archive, "-C", root], check=True), archives))
+    stamp, contents = root / "stamp", str([(archive.resolve(), archive.stat().st_mtime_ns) for archive in archives])
+    if not stamp.exists() or stamp.read_text() != contents:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda archive: subprocess.run(["tar", "-xf", archive, "-C", root], check=True), archives))
+        stamp.write_text(contents)
 
     def libraries(*folders: str) -> dict[str, str]:
         paths = [*(str(root / folder) for folder in folders), os.environ.get("LD_LIBRARY_PATH", "")]

@@ -6,31 +6,28 @@ import sys
 from pathlib import Path
 
 from . import check, installation, prepare, report
-from .document import figure, table
+from .document import memory_table
 from .process import RunFailed
 from .runners import Json, Runner
 from .workload import Workload
 
-USUAL, ORT, BROWSER = "", "ORT", "browser-like"
+USUAL, ORT = "", "ORT"
 DEFAULT_LIMITS, BUDGET, QUARTER = "default limits", "a budget of 400 MB", "a quarter of the activations"
 SETTINGS = {
     "birefnet_lite-f32-b1": (USUAL, DEFAULT_LIMITS, ORT),
     "birefnet_large-f32-b1": (USUAL,),
-    "sd15_unet-f16-b2": (USUAL, BROWSER, DEFAULT_LIMITS, ORT),
+    "sd15_unet-f16-b2": (USUAL, DEFAULT_LIMITS, ORT),
     "sd15_unet-f32-b2": (USUAL,),
     "sd15_vae-f16-b1": (USUAL, BUDGET, ORT),
-    "depthpro_published-f16-b1": (USUAL, BROWSER, DEFAULT_LIMITS, ORT),
+    "depthpro_published-f16-b1": (USUAL, DEFAULT_LIMITS, ORT),
     "resnet50-f32-b16": (USUAL, QUARTER),
     "resnet50-f16-b16": (USUAL, QUARTER),
 }
-MB_IN_MIB = 1.048576
 
 
 def with_setting(runner: Runner, setting: str, usual: Json) -> Runner:
-    if setting in (ORT, BROWSER):
-        return dataclasses.replace(
-            runner, name="ort" if setting == ORT else runner.name, is_browser_like=setting != ORT
-        )
+    if setting == ORT:
+        return dataclasses.replace(runner, name="ort")
     if setting == QUARTER:
         if "stats" not in usual:
             raise RunFailed("the usual run failed")
@@ -48,28 +45,14 @@ def measure(runner: Runner, workload: Workload, failure: str | None) -> list[Jso
             if failure:
                 raise RunFailed(failure)
             result |= with_setting(runner, setting, results[0] if results else {}).load(workload)()
+            stats = result.get("stats", {})
+            result |= {"weight_bytes": stats.get("weightBytes"), "activation_bytes": stats.get("activationBytes")}
             result["status"] = "ok" if check.passes(workload, result["error"]) else "WRONG"
         except RunFailed as cause:
             result |= {"status": "FAILED", "failure": str(cause)}
         print(report.details(result), file=sys.stderr)
         results.append(result)
     return results
-
-
-def row(result: Json) -> list[str]:
-    name = [f"`{result['workload']}`" if result["setting"] == USUAL else "", result["setting"]]
-    if result["status"] == "FAILED":
-        return [*name, *[""] * 2, "fails", *[""] * 4]
-    stats = [result.get("stats", {}).get(key) for key in ("weightBytes", "activationBytes")]
-    peaks = [result[key] for key in ("gpu_mib", "host_mib")]
-    return [
-        *name,
-        *(f"{size / 1e6:,.0f}" if size else "-" for size in stats),
-        figure(result["run_ms"]),
-        f"{(result['load_ms'] + result['first_run_ms']) / 1000:.1f}",
-        *(f"{peak * MB_IN_MIB:,.0f}" if peak else "-" for peak in peaks),
-        f"{result['error']:.0e}".replace("e-0", "e-"),
-    ]
 
 
 def main() -> int:
@@ -88,13 +71,12 @@ def main() -> int:
         else installation.build_checkout(["ort", "weft-node"], True)
     )
     workloads = [Workload.parse(name, work) for name in options.workloads]
-    runner = Runner("weft-node", found, seconds=0.3, timeout=600, cold=True)
+    runner = Runner("weft-node", found, seconds=0.3, timeout=600)
     results: list[Json] = []
     for workload, failure in zip(workloads, prepare.export_all(workloads, work, found.python_packages), strict=True):
         results += measure(runner, workload, failure)
         report.write_json(results, options.json or work / "memory.json")
-    header = ("Setting", "Weights", "Activations", "Run, ms", "Loading, s", "GPU peak", "Host peak", "Error")
-    print(table(header, map(row, results)))
+    print(memory_table(results))
     return int(any(result["status"] != "ok" for result in results if result["setting"] != ORT))
 
 

@@ -5,6 +5,8 @@ import { createRequire } from 'node:module';
 export const request = JSON.parse(process.argv[2]);
 export const runtime = createRequire(import.meta.url)(request.package);
 
+export const address = (file) => file;
+
 export const createSession = (options) => runtime.InferenceSession.create(request.model, options);
 
 export const read = async (file) => readFileSync(file);

@@ -1,5 +1,5 @@
 // What a timing script needs from a page that chromium.mjs serves. node-host.mjs has the same for Node.
-const address = (file) => `/files${file.split('/').map(encodeURIComponent).join('/')}`;
+export const address = (file) => `/files${file.split('/').map(encodeURIComponent).join('/')}`;
 const post = (path, body) => fetch(path, { method: 'POST', body });
 
 // The flag that turns WebGPU on under Linux also shows features that a visitor's browser lacks.

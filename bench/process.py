@@ -67,5 +67,10 @@ class Paused:
         return Finished(stdout, memory.host_mib, memory.gpu_mib)
 
 
+def cold(folder: str) -> dict[str, str]:
+    """The environment of a first run on this machine, with the drivers' shaders and Weft's tuning in an empty folder."""
+    return dict.fromkeys(("__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "WEFT_TUNING"), folder)
+
+
 def run(command: Sequence[object], environment: dict[str, str], timeout: float) -> Finished:
     return Paused(command, environment, timeout).finish()

@@ -1,54 +1,81 @@
 """Measures all that the manual's generated tables show, saves it in results.json, and writes those tables."""
 
+import argparse
 import json
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
-from .document import RESULTS, write_manual
+from . import generation, installation, prepare
+from .document import DECODER, RESULTS, write_manual
 from .runners import Json
+from .workload import SUITE, Workload
 
-PYTHON_WORKLOADS = ("minilm-f32-b1", "resnet50-f32-b1", "vit_b16-f16-b8", "whisper_base_encoder-f32-b1")
-BENCHMARKS = {
-    "suite": ("bench", "suite", "--cold", "--seconds", "0.3"),
-    "python": ("bench", *PYTHON_WORKLOADS, "--runners", "ort,ort-cpu,weft-python,weft-plugin", "--seconds", "0.3"),
-    "generation": ("bench.generation", "qwen2_1.5b-built"),
-}
-LABELS = ("workload", "runner", "status", "prompt")
-FIGURES = (
-    "run_ms",
-    "load_ms",
-    "first_run_ms",
-    "error",
-    "gpu_mib",
-    "host_mib",
-    "prefill_ms",
-    "decode_ms",
-    "generate_ms",
-)
+# The others take seconds for a run on the CPU.
+SMALL = SUITE[:7]
+ASSESSED = ("minilm-f32-b1", "resnet50-f16-b16", "vit_b16-f16-b8", DECODER)
+LARGE = ("birefnet_lite-f32-b1", "sd15_vae-f16-b1", "resnet50-f16-b16")
+BRIEFLY = ("--seconds", "0.3")
+BENCHMARKS = [
+    ("suite", ["bench", "suite", "--cold", *BRIEFLY]),
+    ("generation", ["bench.generation", DECODER, "--runners", "ort-chromium,weft-chromium,ort,weft-node,weft-python"]),
+    ("suite", ["bench", "suite", "--runners", "weft-python,weft-plugin", "--preload", *BRIEFLY]),
+    ("suite", ["bench", *SMALL, "--runners", "ort-cpu", *BRIEFLY]),
+    ("assess", ["bench.assess", *ASSESSED]),
+    ("memory", ["bench.memory", *LARGE]),
+    ("drop_in", ["bench.drop_in", *BRIEFLY]),
+]
+LABELS = ("workload", "runner", "setting", "status", "prompt", "dispatches", "weight_bytes", "activation_bytes")
+TIMES = ("run_ms", "load_ms", "first_run_ms", "prefill_ms", "decode_ms", "generate_ms")
+FIGURES = (*TIMES, "error", "cosine", "gpu_mib", "host_mib")
 
 
-def measure(command: tuple[str, ...], options: list[str]) -> list[Json]:
-    """Fails unless all of Weft's results are right."""
-    with tempfile.NamedTemporaryFile("r", suffix=".json") as file:
-        subprocess.run([sys.executable, "-m", *command, *options, "--json", file.name], check=True)
-        saved = json.loads(Path(file.name).read_text())
-    results: list[Json] = saved["results"] if isinstance(saved, dict) else saved
-    return results
+def export_side_by_side(work: Path, packages: Path) -> None:
+    """A failure shows in the benchmark that needs the model."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(generation.export, DECODER, work / DECODER, list(generation.PROMPTS))
+        prepare.export_all([Workload.parse(name, work) for name in dict.fromkeys((*SUITE, *LARGE))], work, packages)
 
 
 def save(gpu: str, benchmarks: dict[str, list[Json]]) -> None:
     def line(result: Json) -> str:
-        figures = {key: float(f"{result[key]:.5g}") for key in FIGURES if result.get(key) is not None}
-        return json.dumps({key: result[key] for key in LABELS if key in result} | figures)
+        figures = {key: float(f"{result[key]:.6g}") for key in FIGURES if result.get(key) is not None}
+        return json.dumps({key: result[key] for key in LABELS if result.get(key) is not None} | figures)
 
     lists = [f'"{name}": [\n' + ",\n".join(map(line, results)) + "\n]" for name, results in benchmarks.items()]
     RESULTS.write_text("{" + ",\n".join([f'"gpu": {json.dumps(gpu)}', *lists]) + "}\n")
 
 
-if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
-        sys.exit("usage: bench/run publish GPU_NAME [--pack FOLDER] [--work FOLDER]")
-    save(sys.argv[1], {name: measure(command, sys.argv[2:]) for name, command in BENCHMARKS.items()})
+def main() -> int:
+    parser = argparse.ArgumentParser("bench/run publish", description=__doc__, allow_abbrev=False)
+    parser.add_argument("gpu", help="its name, as the manual is to give it")
+    parser.add_argument("--kokoro", nargs=2, metavar=("MODEL", "SPEED"), help="as for bench.drop_in")
+    parser.add_argument("--pack", type=Path, help="take the programs from this folder, made by bench/pack")
+    parser.add_argument("--work", type=Path, default=installation.CHECKOUT / "build/bench", help="keeps the exports")
+    options = parser.parse_args()
+    work = options.work.resolve()
+    found = installation.unpack(options.pack, work) if options.pack else installation.build_checkout([], True)
+    export_side_by_side(work, found.python_packages)
+
+    benchmarks: dict[str, list[Json]] = {}
+    has_failed = False
+    for name, command in BENCHMARKS:
+        extra = ["--work", work, *(["--pack", options.pack] if options.pack else [])]
+        if name == "drop_in" and options.kokoro:
+            extra += ["--kokoro", options.kokoro[0], "--speed", options.kokoro[1]]
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "results.json")
+            has_failed |= subprocess.run([sys.executable, "-m", *command, *extra, "--json", file]).returncode != 0
+            benchmarks.setdefault(name, []).extend(json.loads(file.read_text())["results"] if file.exists() else [])
+        save(options.gpu, benchmarks)
+    if has_failed:
+        sys.exit(f"some of Weft's results are wrong or missing, so the manual is unchanged; see {RESULTS}")
     write_manual()
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -33,7 +33,6 @@ class Runner:
     timeout: float
     cold: bool = False
     options: Json | None = None  # Weft's own session options, in Node.
-    is_browser_like: bool = False  # In Node, with bounds checks and without subgroup matrices.
 
     @property
     def is_weft(self) -> bool:
@@ -99,7 +98,7 @@ class Runner:
             program = [sys.executable, str(HERE / "python_session.py"), program[-1]]
             environment |= {"PYTHONPATH": str(found.ort_webgpu if self.name == "ort-capture" else found.weft_python)}
         if self.cold:
-            environment |= dict.fromkeys(("__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR"), folder.name)
+            environment |= process.cold(folder.name)
         paused = process.Paused(program, environment, self.timeout)
         paused.wait()
 
@@ -125,8 +124,7 @@ class Runner:
         return process.run([*program, command, workload.model, *inputs, *options], self._environment(), self.timeout)
 
     def _environment(self) -> dict[str, str]:
-        environment = self.installation.native_environment if self.is_native else self.installation.node_environment
-        return environment | ({"WEFT_BROWSER_LIKE": "1"} if self.is_browser_like else {})
+        return self.installation.native_environment if self.is_native else self.installation.node_environment
 
 
 def describe_input(path: Path) -> Json:

@@ -114,7 +114,9 @@ export async function assess(models: FileLike | readonly FileLike[], options: As
   const roles = ['batch', 'tokens', 'context', 'imageSize'] as const;
   const sizes = Object.fromEntries(roles.map((role) => [role, wholeNumber(role, options[role])]));
   const memoryBudget = wholeNumber('memoryBudget', options.memoryBudget, Number.MAX_SAFE_INTEGER);
+  const start = performance.now();
   const device = await chooseDevice(options);
+  const openingMs = performance.now() - start;
   if (device?.gpu.lost) throw device.gpu.lost;
   const core = device?.core ?? (await acquireCore(env.weft.wasm));
   signal?.throwIfAborted();
@@ -146,6 +148,10 @@ export async function assess(models: FileLike | readonly FileLike[], options: As
       else wasm.weft_js_assess_for_info(call, info, ...subject);
     });
     signal?.throwIfAborted();
+    // A first session would have had to load the core and open the device.
+    for (const answer of [assessment, ...(assessment.variants ?? [])]) {
+      if (answer.loadMs !== undefined) answer.loadMs += openingMs;
+    }
     return assessment;
   } catch (error) {
     throw signal?.aborted ? signal.reason : error;

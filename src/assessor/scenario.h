@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "assessor/assess.h"
 #include "assessor/decoder.h"
 #include "runtime/size_solver.h"
@@ -17,6 +19,9 @@ class Scenario {
   Scenario(const onnx::Graph& graph, const Options& options, Guess guess, const runtime::Sizes& configured = {});
 
   bool generates() const { return generates_; }
+  bool has_free_sizes() const {
+    return generates_ || std::ranges::any_of(sizes_, [&](const auto& size) { return !fixed_.contains(size.first); });
+  }
   // The same model generating, if it is a decoder.
   std::optional<Scenario> as_generation() const;
   // Nothing if the model has no free batch.

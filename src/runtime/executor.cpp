@@ -147,9 +147,12 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
   if (observer_ != nullptr && observer_->on_stage) observer_->on_stage(replay, milliseconds);
   Pace& pace = resources_.device().pace();
   const Pace::Lap lap = pace.begin(pending.empty() ? plan::Work{} : replay.launches().work);
+  // Early submissions get an idle GPU started. A token that is submitted ahead saves their cost.
+  const bool goes_at_once =
+      lap.is_behind_others && replay.adds_fixed_entries() && lap.work.cost <= pace.submission_limit();
   // The last submission also carries the copies.
   for (size_t submitted = 0; const size_t end : replay.launches().submission_ends) {
-    if (end - submitted >= pending.size()) break;
+    if (goes_at_once || end - submitted >= pending.size()) break;
     resources_.device().submit(pending.first(end - submitted), {});
     pending = pending.subspan(end - submitted);
     submitted = end;

@@ -52,10 +52,11 @@ class Replay {
   void forget_sizes();
 
   std::vector<BufferRange> segments(kernels::TensorId tensor) const;
+  // Whether it is a decoder's step for a token.
+  bool adds_fixed_entries() const;
 
  private:
   std::vector<uint64_t> wanted_room(std::vector<uint64_t> bytes, std::span<const int64_t> symbols);
-  bool adds_fixed_entries() const;
   bool keeps_pace() const { return launches_.submission_limit == resources_.device().pace().submission_limit(); }
   void create_objects();
   void replan(std::span<const int64_t> symbols);

@@ -69,8 +69,7 @@ class Printer {
                     matrices ? ", subgroup" : "");
     // The list grows as library functions call others.
     for (size_t done = 0; done < called_.size();) add(*called_[done++]);
-    return format("{}{}{}", uses_f16_ || matrices ? "enable f16;\n" : "",
-                  matrices ? matrix_preamble(*module_.matrix) : "", text_);
+    return format("{}{}{}", uses_f16_ ? "enable f16;\n" : "", matrices ? matrix_preamble(*module_.matrix) : "", text_);
   }
 
  private:

@@ -1,29 +1,32 @@
 // Loaded into Node before Weft. The adapter then claims the subgroup matrices and the subgroup size in WEFT_EMULATE
-// ("M,N,K,SIZE"), and shaders get plain WGSL in their place. So lavapipe runs the very kernels that other GPUs get.
+// ("M,N,K,SIZE,BITS"), and shaders get plain WGSL in their place. So lavapipe runs the very kernels that other GPUs get.
 import assert from 'node:assert';
 import { globals } from 'webgpu';
 
-const [M, N, K, size] = process.env.WEFT_EMULATE.split(',').map(Number);
+const [M, N, K, size, bits] = process.env.WEFT_EMULATE.split(',').map(Number);
 
 // Every invocation holds whole matrices. Offsets and strides count the 16-byte elements of `tiles`.
 const EMULATION = `
 alias Left = array<f32, M * K>;
 alias Right = array<f32, K * N>;
 alias Sums = array<f32, M * N>;
-fn half_at(start: u32, i: u32) -> f32 { return unpack2x16float(tiles[start + i / 8u][i % 8u / 2u])[i % 2u]; }
+fn operand_at(start: u32, i: u32) -> f32 {
+  if (${bits === 32}) { return bitcast<f32>(tiles[start + i / 4u][i % 4u]); }
+  return unpack2x16float(tiles[start + i / 8u][i % 8u / 2u])[i % 2u];
+}
 fn load_Left_row_major(at: u32, stride: u32) -> Left {
   var m: Left;
-  for (var i = 0u; i < M * K; i++) { m[i] = half_at(at + i / K * stride, i % K); }
+  for (var i = 0u; i < M * K; i++) { m[i] = operand_at(at + i / K * stride, i % K); }
   return m;
 }
 fn load_Right_row_major(at: u32, stride: u32) -> Right {
   var m: Right;
-  for (var i = 0u; i < K * N; i++) { m[i] = half_at(at + i / N * stride, i % N); }
+  for (var i = 0u; i < K * N; i++) { m[i] = operand_at(at + i / N * stride, i % N); }
   return m;
 }
 fn load_Right_col_major(at: u32, stride: u32) -> Right {
   var m: Right;
-  for (var i = 0u; i < K * N; i++) { m[i] = half_at(at + i % N * stride, i / N); }
+  for (var i = 0u; i < K * N; i++) { m[i] = operand_at(at + i % N * stride, i / N); }
   return m;
 }
 fn load_Sums_row_major(at: u32, stride: u32) -> Sums {
@@ -61,7 +64,7 @@ const { requestAdapter } = GPU.prototype;
 GPU.prototype.requestAdapter = async function (...options) {
   const adapter = await requestAdapter.apply(this, options);
   const { vendor, architecture, device, description, isFallbackAdapter } = adapter.info;
-  const subgroupMatrixConfigs = [{ componentType: 'f16', resultComponentType: 'f32', M, N, K }];
+  const subgroupMatrixConfigs = [{ componentType: `f${bits}`, resultComponentType: 'f32', M, N, K }];
   const claims = { subgroupMinSize: size, subgroupMaxSize: size, subgroupMatrixConfigs };
   const info = { vendor, architecture, device, description, isFallbackAdapter, ...claims };
   const bound = (value) => (typeof value === 'function' ? value.bind(adapter) : value);

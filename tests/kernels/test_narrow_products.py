@@ -25,7 +25,7 @@ def test_f16_sums_move_into_f32(run, layout):
     a, b = normals(np.float64, a=(37, 1101), b=(1101, 77)).values()
     y, expected = product_in_halves(run, layout, a, b)
     # A sum that stayed in f16 would be off by 5e-3, and one that never was by 2e-4.
-    assert 4e-4 < relative_errors(y, expected).mean() < 1.2e-3
+    assert 3e-4 < relative_errors(y, expected).mean() < 8e-4
 
 
 @pytest.mark.parametrize("layout", PRODUCTS)
@@ -98,3 +98,16 @@ def test_rows_stay_floats_unless_the_model_allows_int8_and_its_blocks_fit(run, l
     used, y, weights = four_bit_product(run, a, BYTES, level, block)
     assert "matmul_bytes" not in used
     assert relative_errors(y, a @ weights).max() < 1e-6
+
+
+@pytest.mark.parametrize(("weights", "ending"), [(np.int8, "y = Identity(p)"), (np.uint8, "y = Cast<to = 1>(p)")])
+def test_products_of_bytes_are_exact(run, weights, ending):
+    random = np.random.default_rng(0)
+    shapes = {"a": (70, 128), "b": (128, 37), "a_zero": (70,), "b_zero": (37,)}
+    feeds = {name: random.integers(0, 256, shape, np.uint8) for name, shape in shapes.items()}
+    feeds["a"][3], feeds["a"][4, ::2], feeds["a"][4, 1::2], feeds["b"][:, 5] = 0, 0, 255, 128
+    feeds |= {name: feeds[name].view(weights) for name in ("b", "b_zero")}
+    used, y = run(f"p = MatMulInteger(a, b, a_zero, b_zero)  {ending}", feeds, BYTES)
+    a, b, a_zero, b_zero = (array.astype(np.int64) for array in feeds.values())
+    assert used == ["to_bytes", "to_bytes", "matmul_bytes"]
+    assert (y == (a - a_zero[:, None]) @ (b - b_zero)).all()

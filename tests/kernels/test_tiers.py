@@ -30,9 +30,9 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=precision * np.abs(expected).max())
 
 
-def check_matmul(run, tile, rows, depth, columns):
+def check_matmul(run, tile, rows, depth, columns, dtype):
     kind = tile.split()[0]
-    feeds = normals(np.float16 if "matrix" in kind else np.float32, a=(rows, depth), b=(depth, columns), bias=columns)
+    feeds = normals(dtype, a=(rows, depth), b=(depth, columns), bias=columns)
     a, b, bias = (array.astype(np.float64) for array in feeds.values())
     used, y = run(MATMUL, feeds, tile)
     assert used == [kind]
@@ -54,20 +54,26 @@ def check_attention(run, kind, tile, key_size, value_size):
 
 @pytest.mark.parametrize("tile", ["matmul_tiled TILE_ROWS=64", "matmul_sliced"])
 def test_plain_matmul(run, tile):
-    check_matmul(run, tile, 131, 77, 133)
+    check_matmul(run, tile, 131, 77, 133, np.float32)
 
 
 @pytest.mark.parametrize("weft", ["node"], indirect=True)
-@pytest.mark.parametrize("configuration", ["16,16,16,32", "8,16,16,16"])
+@pytest.mark.parametrize("configuration", ["16,16,16,32,16", "8,16,16,16,16"])
 def test_other_matrices_and_subgroup_sizes(run, emulate, configuration):
     emulate(configuration)
-    check_matmul(run, SMALL_MATRIX_TILE, 40, 56, 72)
+    check_matmul(run, SMALL_MATRIX_TILE, 40, 56, 72, np.float16)
     check_attention(run, "attention_matrix", ATTENTION_TILE, 24, 20)
 
 
-@pytest.mark.parametrize("tile", [SMALL_MATRIX_TILE, "matmul_matrix DOWN=2"])
+@pytest.mark.parametrize("weft", ["node"], indirect=True)
+def test_the_f32_matrices_of_apples_gpus(run, emulate):
+    emulate("8,8,8,32,32")
+    check_matmul(run, "matmul_matrix", 70, 45, 21, np.float32)
+
+
+@pytest.mark.parametrize("tile", [SMALL_MATRIX_TILE, "matmul_matrix DOWN=3"])
 def test_matmul_on_the_devices_own_matrices(run, tile):
-    check_matmul(run, tile, 35, 45, 93)
+    check_matmul(run, tile, 35, 45, 93, np.float16)
 
 
 @pytest.mark.parametrize(("kind", "value_size"), [("attention_matrix", 8), ("attention_matrix", 45), ("attention", 37)])

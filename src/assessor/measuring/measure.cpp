@@ -45,7 +45,9 @@ class Series {
 
   size_t runs() const { return times_.size(); }
   double expected_ms() const { return times_.empty() ? estimate_ms_ : times_.back(); }
-  Timing first() const { return {preparing_ms_ + (times_.empty() ? estimate_ms_ : times_[0]), times_.empty()}; }
+  Timing first(bool waits_for_plan) const {
+    return {(waits_for_plan ? preparing_ms_ : 0) + (times_.empty() ? estimate_ms_ : times_[0]), times_.empty()};
+  }
 
   // The median, once a third of the runs have warmed up.
   Timing steady() const {
@@ -93,28 +95,43 @@ Task<> converse(const Rehearsal& rehearsal, const Scenario& scenario, Series& pr
   }
 }
 
+Task<Timing> time_loading(Rehearsal& rehearsal, runtime::SessionOptions options, StandInDevice& device) {
+  const Stopwatch loading;
+  co_await rehearsal.load(std::move(options));
+  co_await device.finish();
+  const double loaded_ms = loading.milliseconds(), delay_ms = co_await device.upload_delay_ms();
+  co_return Timing{loaded_ms + delay_ms, delay_ms > 0};
+}
+
 }  // namespace
 
 Task<Measurement> measure(const Subject& subject, Scenario scenario, std::shared_ptr<runtime::PipelineKeeper> device,
                           double milliseconds) {
+  // An application's session starts on general plans, and gets those for its own sizes in the background. The runs are
+  // timed in a second session, which has only the latter.
+  const runtime::SessionOptions options{.memory_budget = subject.options.memory_budget};
+  const bool starts_general = options.memory_budget == 0 && !subject.info.software && scenario.has_free_sizes();
+  std::optional<Timing> general_load;
+  if (starts_general) {
+    const std::shared_ptr<StandInDevice> stand_in = subject.stand_in(device);
+    Rehearsal rehearsal(subject, scenario, stand_in);
+    const runtime::SessionOptions adapting{.adapts = true};
+    general_load = co_await time_loading(rehearsal, adapting, *stand_in);
+  }
   const std::shared_ptr<StandInDevice> stand_in = subject.stand_in(std::move(device));
   Rehearsal rehearsal(subject, scenario, stand_in);
-  const runtime::SessionOptions options{.memory_budget = subject.options.memory_budget};
-  const Stopwatch loading;
-  co_await rehearsal.load(options);
-  co_await stand_in->finish();
-  const Timing load{loading.milliseconds()};
+  const Timing own_load = co_await time_loading(rehearsal, options, *stand_in), load = general_load.value_or(own_load);
 
   Series starts(rehearsal, &Rehearsal::start), tokens(rehearsal, &Rehearsal::next_token);
   if (!scenario.generates()) {
     milliseconds -= co_await starts.estimate(*stand_in, milliseconds);
     co_await repeat(starts, Clock(milliseconds));
-    co_return Measurement{load, starts.first(), starts.steady()};
+    co_return Measurement{load, starts.first(!starts_general), starts.steady()};
   }
   milliseconds -= co_await starts.estimate(*stand_in, milliseconds / 2);
   milliseconds -= co_await tokens.estimate(*stand_in, milliseconds);
   co_await converse(rehearsal, scenario, starts, tokens, Clock(milliseconds));
-  co_return Measurement{load, starts.first(), starts.steady(), tokens.steady()};
+  co_return Measurement{load, starts.first(!starts_general), starts.steady(), tokens.steady()};
 }
 
 }  // namespace weft::assessor

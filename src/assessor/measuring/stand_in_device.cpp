@@ -1,6 +1,7 @@
 #include "assessor/measuring/stand_in_device.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/math.h"
 #include "runtime/device/dry_run_device.h"
@@ -71,9 +72,30 @@ void StandInDevice::fill(BufferRange range, Distribution distribution, uint64_t 
 Task<> StandInDevice::upload(BufferId buffer, uint64_t offset, onnx::Files& /*files*/, onnx::FileRange range) {
   check_abort_();
   if (is_dry()) co_return;
+  if (!since_first_upload_) since_first_upload_.emplace();
+  uploaded_bytes_ += range.length;
   const onnx::Weight* weight = model_.weight_at(range);
   fill({buffer, offset, round_up(range.length, 4)}, weight != nullptr ? distribution_of(*weight) : Distribution(),
        range.offset);
+}
+
+// Shaders compile meanwhile, so only what outlasts them is a delay.
+Task<double> StandInDevice::upload_delay_ms() {
+  constexpr uint64_t kSampleBytes = 4U << 20U;
+  // A weight is read from its file before it is written.
+  constexpr double kCopies = 2;
+  if (uploaded_bytes_ < kSampleBytes) co_return 0;
+  const double passed_ms = since_first_upload_->milliseconds();
+  const Buffer sample(inner(), kSampleBytes, BufferUsage::storage);
+  const std::vector<std::byte> bytes(kSampleBytes, std::byte{1});
+  double least_ms = INFINITY;
+  for (int trial = 0; trial < 4; ++trial) {
+    const Stopwatch stopwatch;
+    inner()->write(sample.id(), 0, bytes);
+    co_await finish();
+    least_ms = std::min(least_ms, stopwatch.milliseconds());
+  }
+  co_return std::max(kCopies * least_ms * static_cast<double>(uploaded_bytes_) / kSampleBytes - passed_ms, 0.0);
 }
 
 Task<> StandInDevice::try_memory(std::vector<uint64_t> sizes) {

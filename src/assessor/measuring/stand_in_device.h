@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "assessor/measuring/stopwatch.h"
 #include "assessor/measuring/synthetic.h"
 #include "assessor/reading/weightless.h"
 #include "runtime/device/pipeline_keeper.h"
@@ -21,6 +22,8 @@ class StandInDevice final : public runtime::ForwardingDevice {
   std::vector<uint64_t> buffers_at_peak() const;
   // Allocates buffers of these sizes all at once, writes to every byte, and frees them.
   Task<> try_memory(std::vector<uint64_t> sizes);
+  // How much longer the uploads so far would have lasted, had their bytes come from the host.
+  Task<double> upload_delay_ms();
 
   const runtime::DeviceInfo& info() const override { return info_; }
   bool holds_data() const override { return false; }
@@ -47,6 +50,9 @@ class StandInDevice final : public runtime::ForwardingDevice {
   const Weightless& model_;
   std::function<void()> check_abort_;
   std::map<Distribution, std::unique_ptr<runtime::Buffer>> patterns_;
+
+  std::optional<Stopwatch> since_first_upload_;
+  uint64_t uploaded_bytes_ = 0;
 
   std::vector<Allocation> allocations_;
   std::unordered_map<runtime::BufferId, size_t> live_;

@@ -136,17 +136,20 @@ bool is_half(const Node* x, const Target& target) {
   return x->dtype == DType::f16;
 }
 
-const SubgroupMatrix* half_matrix(const Target& target) {
+const SubgroupMatrix* matrix_of(DType operands, const Target& target) {
   constexpr auto is_usable = [](uint32_t side) { return side == 8 || side == 16; };
   const auto found = std::ranges::find_if(target.subgroup_matrices, [&](const SubgroupMatrix& m) {
-    return m.component == DType::f16 && m.result == DType::f32 && is_usable(m.m) && is_usable(m.n) && is_usable(m.k);
+    return m.component == operands && m.result == DType::f32 && is_usable(m.m) && is_usable(m.n) && is_usable(m.k);
   });
-  return found != target.subgroup_matrices.end() && target.shader_f16 ? &*found : nullptr;
+  return found != target.subgroup_matrices.end() && (operands == DType::f16 ? target.shader_f16 : !found->is_typed)
+             ? &*found
+             : nullptr;
 }
 
 void use_subgroup_matrices(Shader& shader, const SubgroupMatrix& matrix) {
   shader.module().matrix = matrix;
   shader.include(matrix.is_typed ? "matrices_naga" : "matrices_tint");
+  shader.module().aliases["Operand"] = matrix.component == DType::f16 ? kir::kF16 : kir::kF32;
   shader.define("M", matrix.m);
   shader.define("N", matrix.n);
   shader.define("K", matrix.k);

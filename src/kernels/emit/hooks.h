@@ -41,9 +41,10 @@ void provide_sums(Formula& formula, Body& body, const Node* product, const Value
 
 // Whether rounding an operand to f16 loses nothing that the model asked for.
 bool is_half(const Node* x, const Target& target);
-// The device's subgroup matrix with f16 operands and f32 sums, or null.
-const SubgroupMatrix* half_matrix(const Target& target);
-// Enables them, and defines their sides M, N and K.
+// The device's subgroup matrix with such operands and f32 sums, or null.
+const SubgroupMatrix* matrix_of(DType operands, const Target& target);
+inline const SubgroupMatrix* half_matrix(const Target& target) { return matrix_of(DType::f16, target); }
+// Enables them, and defines their sides M, N and K, and the type Operand.
 void use_subgroup_matrices(Shader& shader, const SubgroupMatrix& matrix);
 
 }  // namespace weft::kernels

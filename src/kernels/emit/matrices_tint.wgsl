@@ -1,12 +1,12 @@
 // Subgroup matrices, and the workgroup memory that they move through, as Tint spells them. That memory holds OCTETS
-// runs of eight f16 operands, and QUADS runs of four f32 sums. Places and strides count those runs.
+// runs of eight f16 operands (or four f32 ones), and QUADS runs of four f32 sums. Places and strides count those runs.
 //
 // Here both share one array, in which the quads start at FIRST_QUAD. Until the quads are used, octets may fill it all.
 
 const OCTET_ROOM = max(OCTETS, FIRST_QUAD + QUADS);
 
-alias Left = subgroup_matrix_left<f16, K, M>;
-alias Right = subgroup_matrix_right<f16, N, K>;
+alias Left = subgroup_matrix_left<Operand, K, M>;
+alias Right = subgroup_matrix_right<Operand, N, K>;
 alias Sums = subgroup_matrix_result<f32, N, M>;
 
 var<workgroup> tiles: array<vec4u, OCTET_ROOM>;

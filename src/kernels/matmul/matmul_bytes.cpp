@@ -1,5 +1,6 @@
-// Packed dot products, for 4-bit weights whose model allows int8 activations. One kernel quantises the rows into
-// scratch space, as five planes of quads for each step (see matmul_to_bytes.wgsl), and a second multiplies.
+// Packed dot products: for products of bytes, which stay exact, and for 4-bit weights whose model allows int8
+// activations. A first kernel puts the rows in scratch space, as five planes of quads for each step. Integer columns
+// get one too.
 #include "kernels/emit/partials.h"
 #include "kernels/matmul/gemm.h"
 #include "kernels/matmul/packed_codes.h"
@@ -20,73 +21,99 @@ constexpr ByteTile kByteTiles[] = {
     {8, 16, 8, {20.0, 3.26e-06, 4.11e-04, 1.89e-02}},
 };
 
-// One block of a column of the right operand, by the arguments of its hooks.
-Cursor weight_block(const Gemm& gemm) {
-  const Matrices& right = gemm.right;
-  const Expr batch = Expr::variable("batch", right.batch), column = Expr::variable("column", right.columns);
-  const Expr first = Expr::variable("block", right.rows / kByteBlock) * kByteBlock;
-  Cursor block{right.node, {}};
-  for (int64_t i = 0; i < kByteBlock; ++i) block.lanes.push_back(right.index(batch, first + i, column));
+// One block of a row, or of a column by the arguments of its hooks.
+Cursor block_of(const Matrices& lines) {
+  const Expr batch = Expr::variable("batch", lines.batch), line = Expr::variable("column", lines.rows);
+  const Expr first = Expr::variable("block", lines.columns / kByteBlock) * kByteBlock;
+  Cursor block{lines.node, {}};
+  for (int64_t i = 0; i < kByteBlock; ++i) block.lanes.push_back(lines.index(batch, line, first + i));
   return block;
 }
 
-// Whether the multiplying kernel can bind the scratch space, in place of the left operand.
-bool has_bindings_for_bytes(const Job& job) {
-  const Program& program = job.program;
-  const Limits& limits = job.target().limits;
-  const Dim words = job.group.anchor->inputs[0]->size() / kByteStep * kBytePlanes * 4;
-  int64_t bindings = program.tensors[job.result].segments + passes::segment_count(DType::u32, words, limits);
-  passes::NodeSet seen = {job.group.root};
-  for (Nodes waiting = {job.group.root}; !waiting.empty();) {
-    const Node* node = waiting.back();
-    waiting.pop_back();
-    for (const Node* input : std::span(node->inputs).subspan(node == job.group.anchor ? 1 : 0)) {
-      if (!seen.insert(input).second) continue;
-      if (!program.is_in_memory(input))
-        waiting.push_back(input);
-      else
-        bindings += passes::segment_count(input->dtype, input->size(), limits);
-    }
-  }
-  return bindings <= limits.max_storage_buffers;
+bool is_exact(const Job& job) { return job.group.anchor->dtype == DType::i32; }
+
+Dim scratch_quads(const Matrices& lines) {
+  return lines.batch * (lines.columns / kByteStep) * kBytePlanes * lines.rows;
 }
 
-Schedules bytes_candidates(const Job& job) {
-  if (!is_plain_product(job.group) || !allows_int8(*job.group.anchor) || !job.device().multiplies_bytes) return {};
-  const Gemm gemm(job);
-  if (!gemm.left.columns.is_constant() || gemm.left.columns % kByteStep != 0) return {};
+bool has_suitable_operands(const Gemm& gemm) {
+  const Job& job = gemm.job;
+  const Cursor weights = block_of(gemm.right.transposed());
+  if (is_exact(job))
+    return are_offset_bytes(block_of(gemm.left), job.program) && are_offset_bytes(weights, job.program);
   const auto any_matrix = [](const Node& gather, Lanes lanes) {
     for (Index& index : lanes)
       index = {Expr::variable("matrix", gather.inputs[0]->shape[0]), index.end()[-2], index.back()};
     return lanes;
   };
-  if (!find_nibbles(job, scaled_factor(weight_block(gemm), job.program, any_matrix)) || !has_bindings_for_bytes(job))
+  return find_nibbles(job, scaled_factor(weights, job.program, any_matrix)).has_value();
+}
+
+// Whether the multiplying kernel can bind the scratch space, in place of the operands that it holds.
+bool has_bindings_for_bytes(const Gemm& gemm) {
+  const Job& job = gemm.job;
+  const Limits& limits = job.target().limits;
+  const auto for_scratch = [&](const Matrices& lines) {
+    return passes::segment_count(DType::u32, scratch_quads(lines) * 4, limits);
+  };
+  int64_t bindings = job.program.tensors[job.result].segments + for_scratch(gemm.left);
+  if (is_exact(job)) bindings += for_scratch(gemm.right.transposed());
+  passes::NodeSet seen;
+  for (Nodes waiting = {job.group.root}; !waiting.empty();) {
+    const Node* node = waiting.back();
+    waiting.pop_back();
+    for (const Node* input : std::span(node->inputs).subspan(node != job.group.anchor ? 0 : is_exact(job) ? 2 : 1)) {
+      if (!seen.insert(input).second) continue;
+      const bool is_bound = job.program.is_in_memory(input);
+      if (!is_bound) waiting.push_back(input);
+      if (is_bound) bindings += passes::segment_count(input->dtype, input->size(), limits);
+    }
+  }
+  // One more may be for the result's extremes.
+  return bindings < limits.max_storage_buffers;
+}
+
+Schedules bytes_candidates(const Job& job) {
+  if (!is_plain_product(job.group) || job.group.anchor->op != Op::matmul || !job.device().multiplies_bytes ||
+      !(is_exact(job) || allows_int8(*job.group.anchor)))
+    return {};
+  const Gemm gemm(job);
+  const Dim& depth = gemm.left.columns;
+  if (!depth.is_constant() || depth % kByteStep != 0 || !has_suitable_operands(gemm) || !has_bindings_for_bytes(gemm))
     return {};
   const GemmSize size(job);
+  const DeviceModel& device = job.device();
   Schedules schedules;
-  for (const auto& [down, across, rows_each, costs] : kByteTiles) {
+  for (auto [down, across, rows_each, costs] : kByteTiles) {
+    if (is_exact(job)) {
+      // For the offsets, and for preparing the columns, which are gathered a byte at a time.
+      constexpr int64_t kBytesMovedEach = 4;
+      const int64_t moved = size.batch * size.columns * size.depth * kBytesMovedEach;
+      costs.per_product *= 1.2;
+      costs.fixed += device.dispatch_microseconds * static_cast<double>(1 + divide_up(moved, device.dispatch_bytes));
+    }
     const Schedule tile{
         {{"TILE_ROWS", down * rows_each}, {"TILE_COLUMNS", across * 4}, {"ROWS_EACH", rows_each}, {"STEP", kByteStep}}};
-    add_with_splits(schedules, tile, costs, size, job.device());
+    add_with_splits(schedules, tile, costs, size, device);
   }
   return schedules;
 }
 
-Partials emit_quantization(const Gemm& gemm) {
-  constexpr int64_t kRows = 16;
-  const Matrices& left = gemm.left;
-  const Dim steps = left.columns / kByteStep, row_tiles = ceil_div(left.rows, kRows);
-  const Partials bytes(gemm.job, DType::u32, left.batch * steps * kBytePlanes * left.rows);
-  Shader shader(gemm.job, "to_bytes");
+Partials emit_to_bytes(const Job& job, const Matrices& lines) {
+  constexpr int64_t kLines = 16;
+  const Dim steps = lines.columns / kByteStep, tiles = ceil_div(lines.rows, kLines);
+  const Partials bytes(job, DType::u32, scratch_quads(lines));
+  Shader shader(job, "to_bytes");
   shader.include("matmul_to_bytes");
-  shader.define("ROWS", kRows);
+  shader.define("LINES", kLines);
+  shader.define("EXACT", is_exact(job) ? 1 : 0);
   shader.define_size("step_count", steps);
-  shader.define_size("row_count", left.rows);
-  shader.define_size("row_tiles", row_tiles);
-  define_load(shader, "load_a", left);
+  shader.define_size("line_count", lines.rows);
+  shader.define_size("line_tiles", tiles);
+  define_load(shader, "load_line", lines, is_exact(job) ? kir::kI32 : kir::kF32);
   bytes.define_store(shader, "store_bytes");
-  shader.note_origin(*gemm.result.node);
-  shader.finish(kRows * kByteStep / 4, left.batch * row_tiles * steps);
+  shader.note_origin(*job.group.anchor);
+  shader.finish(kLines * kByteStep / 4, lines.batch * tiles * steps);
   return bytes;
 }
 
@@ -97,14 +124,24 @@ void define_weight_hook(Shader& shader, const Gemm& gemm, std::string name,
   Formula formula(body);
   const auto gathered = [&](const Node& gather, const Lanes& lanes) { return formula.gathered_lanes(gather, lanes); };
   const std::optional<Nibbles> nibbles =
-      find_nibbles(gemm.job, scaled_factor(weight_block(gemm), gemm.job.program, gathered));
+      find_nibbles(gemm.job, scaled_factor(block_of(gemm.right.transposed()), gemm.job.program, gathered));
   expect(nibbles.has_value(), "the weights to be those that the schedule was made for");
   body.finish(result(body, formula, *nibbles));
 }
 
+void define_nibbles(Shader& shader, const Gemm& gemm) {
+  shader.include("bytes_of_nibbles");
+  define_weight_hook(shader, gemm, "load_codes", [&](Body& body, Formula&, const Nibbles& nibbles) {
+    return shader.access(nibbles.bytes, Access::read4, {body.index(nibbles.vector)});
+  });
+  define_weight_hook(shader, gemm, "load_scale_and_zero", [](Body&, Formula& formula, const Nibbles& nibbles) {
+    const auto value_of = [&](const Cursor& at) { return formula.values(at.node, {at.lanes[0]})[0]; };
+    return kir::vector_of({value_of(nibbles.scale), value_of(nibbles.zero)});
+  });
+}
+
 void emit_bytes(const Job& job, const Schedule& tile) {
   const Gemm gemm(job);
-  const Partials bytes = emit_quantization(gemm);
   const int64_t rows = tile["TILE_ROWS"], columns = tile["TILE_COLUMNS"];
   const int64_t down = rows / tile["ROWS_EACH"], across = columns / 4;
   Shader shader(job, tile);
@@ -113,14 +150,14 @@ void emit_bytes(const Job& job, const Schedule& tile) {
   shader.define("ACROSS", across);
   shader.define("A_LOADS", divide_up(kBytePlanes * rows, down * across));
   shader.define("LATER_QUADS", tile["ROWS_EACH"] - 1);
-  bytes.define_load(shader, "load_bytes");
-  define_weight_hook(shader, gemm, "load_codes", [&](Body& body, Formula&, const Nibbles& nibbles) {
-    return shader.access(nibbles.bytes, Access::read4, {body.index(nibbles.vector)});
-  });
-  define_weight_hook(shader, gemm, "load_scale_and_zero", [](Body&, Formula& formula, const Nibbles& nibbles) {
-    const auto value_of = [&](const Cursor& at) { return formula.values(at.node, {at.lanes[0]})[0]; };
-    return kir::vector_of({value_of(nibbles.scale), value_of(nibbles.zero)});
-  });
+  emit_to_bytes(job, gemm.left).define_load(shader, "load_rows");
+  if (is_exact(job)) {
+    shader.include("bytes_of_integers");
+    shader.module().aliases["Sum"] = gemm.sums;
+    emit_to_bytes(job, gemm.right.transposed()).define_load(shader, "load_columns");
+  } else {
+    define_nibbles(shader, gemm);
+  }
   finish_gemm(shader, {rows, columns, down * across, tile["SPLITS"], kByteStep, Operands::own});
 }
 

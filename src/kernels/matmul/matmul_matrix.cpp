@@ -1,4 +1,4 @@
-// Tensor cores, for f16 operands on devices with subgroup matrices.
+// Subgroup matrices: tensor cores for f16 operands, or the f32 matrices of Apple's GPUs.
 #include <numeric>
 
 #include "kernels/matmul/gemm.h"
@@ -23,20 +23,32 @@ constexpr MatrixTile kMatrixTiles[] = {
 // How many of a subgroup's matrices go to the epilogue at once. Typed sums cannot reuse the operands' memory.
 int64_t matrices_at_once(const SubgroupMatrix& matrix, int64_t across) { return matrix.is_typed ? 1 : across; }
 
+// Matrices of f32 use the ordinary arithmetic units. They are priced just above register tiles, for the tuner to try.
+constexpr MatrixTile kFloatMatrixTiles[] = {{2, 2, 4, 4, 32, {11.0, 1.0e-05, 3.9e-04, 8.5e-02}}};
+
+const SubgroupMatrix* matrix_for(const Job& job) {
+  const Gemm gemm(job);
+  const SubgroupMatrix* half = gemm.is_half() ? half_matrix(job.target()) : nullptr;
+  return half != nullptr || gemm.sums != kir::kF32 ? half : matrix_of(DType::f32, job.target());
+}
+
 Schedules matrix_candidates(const Job& job) {
-  const SubgroupMatrix* matrix = half_matrix(job.target());
-  if (!is_plain_product(job.group) || matrix == nullptr || !Gemm(job).is_half()) return {};
+  if (!is_plain_product(job.group) || job.target().subgroup_matrices.empty()) return {};
+  const SubgroupMatrix* matrix = matrix_for(job);
+  if (matrix == nullptr) return {};
+  const int64_t run = matrix->component == DType::f16 ? 8 : 4;
+  const auto tiles = run == 8 ? std::span<const MatrixTile>(kMatrixTiles) : kFloatMatrixTiles;
   const GemmSize size(job);
   Schedules schedules;
-  for (const auto& [teams_down, teams_across, down, across, step, costs] : kMatrixTiles) {
+  for (const auto& [teams_down, teams_across, down, across, step, costs] : tiles) {
     const int64_t threads = teams_down * teams_across * job.target().max_subgroup_size;
     const int64_t rows = teams_down * down * matrix->m, columns = teams_across * across * matrix->n;
-    const int64_t operands = (rows * (step + 8) + columns * step + 8 * std::max(columns, step)) * 2;
+    const int64_t operands = ((rows + columns) * step / run + rows + std::max(columns, step)) * 16;
     const int64_t width = teams_across * matrices_at_once(*matrix, across) * matrix->n;
     const int64_t results = teams_down * matrix->m * (width + 8) * 4;
     const int64_t memory = matrix->is_typed ? operands + results : std::max(operands, results);
     // The invocations must share a row of the result, and each operand's tile, evenly.
-    const bool is_even = 4 * threads % width == 0 && std::gcd(rows, columns) * step % (8 * threads) == 0;
+    const bool is_even = 4 * threads % width == 0 && std::gcd(rows, columns) * step % (run * threads) == 0;
     if (size.depth < 16 || !is_even || !job.fits(threads, memory)) continue;
     const Schedule tile{
         {{"TILE_ROWS", rows}, {"TILE_COLUMNS", columns}, {"DOWN", down}, {"ACROSS", across}, {"STEP", step}}};
@@ -46,7 +58,7 @@ Schedules matrix_candidates(const Job& job) {
 }
 
 void emit_matrix(const Job& job, const Schedule& tile) {
-  const SubgroupMatrix& matrix = *half_matrix(job.target());
+  const SubgroupMatrix& matrix = *matrix_for(job);
   const int64_t rows = tile["TILE_ROWS"], columns = tile["TILE_COLUMNS"];
   const int64_t down = rows / tile["DOWN"] / matrix.m, across = columns / tile["ACROSS"] / matrix.n;
   const int64_t at_once = matrices_at_once(matrix, tile["ACROSS"]);
@@ -58,7 +70,8 @@ void emit_matrix(const Job& job, const Schedule& tile) {
   shader.define("AT_ONCE", at_once);
   shader.define("ROUNDS", tile["DOWN"] * tile["ACROSS"] / at_once);
   const int64_t threads = down * across * job.target().max_subgroup_size;
-  finish_gemm(shader, {rows, columns, threads, tile["SPLITS"], tile["STEP"], Operands::halves});
+  finish_gemm(shader, {rows, columns, threads, tile["SPLITS"], tile["STEP"],
+                       matrix.component == DType::f16 ? Operands::halves : Operands::quads});
 }
 
 }  // namespace

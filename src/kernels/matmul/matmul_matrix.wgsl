@@ -1,4 +1,4 @@
-// Matmul on subgroup matrices (tensor cores) of M x N x K, with f16 operands and f32 sums. TEAMS_DOWN x TEAMS_ACROSS
+// Matmul on subgroup matrices (tensor cores) of M x N x K, with f32 sums. TEAMS_DOWN x TEAMS_ACROSS
 // subgroups each keep DOWN x ACROSS matrices of the result. The operands pass through workgroup memory, which lets the
 // hooks prepare them, and so does the result on its way to the epilogue.
 // Hooks: those of matmul_fetch.wgsl, store (see hooks.h). The matrices are those of matrices_tint.wgsl.
@@ -15,9 +15,9 @@ const RESULT_STRIDE = ROUND_QUADS + 2u;
 const FIRST_QUAD = 0u;
 const QUADS = TEAMS_DOWN * M * RESULT_STRIDE;
 
-fn put_a(slot: u32, octet: Run) { put_octet(place_in_lines(slot), octet); }
+fn put_a(slot: u32, octet: Run) { put_octet(place_in_lines(slot), bitcast<vec4u>(octet)); }
 
-fn put_b(slot: u32, octet: Run) { put_octet(B_START + select(slot + slot / TILE_RUNS, place_in_lines(slot), BY_COLUMN != 0u), octet); }
+fn put_b(slot: u32, octet: Run) { put_octet(B_START + select(slot + slot / TILE_RUNS, place_in_lines(slot), BY_COLUMN != 0u), bitcast<vec4u>(octet)); }
 
 fn run(group: u32, thread: u32, subgroup: u32) {
   let corner = corner_of(group);

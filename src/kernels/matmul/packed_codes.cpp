@@ -109,6 +109,13 @@ std::optional<Nibbles> find_nibbles(const Job& job, const ScaledFactor& weights)
   return nibbles;
 }
 
+bool are_offset_bytes(Cursor integers, const Program& program) {
+  Cursor at = behind_views(std::move(integers), program);
+  if (computes(at.node, Fn::sub, program) && are_alike(at.input(1), program)) at = behind_views(at.input(0), program);
+  return computes(at.node, Fn::cast, program) &&
+         (at.node->inputs[0]->dtype == DType::u8 || at.node->inputs[0]->dtype == DType::i8);
+}
+
 std::optional<Values> centered_codes(Formula& formula, Body& body, const Node* node, const Lanes& lanes) {
   // Such a zero point is added to a float of 2^23 exactly.
   const std::optional<Fields> fields = find_centered_fields(body.job(), node, lanes, UINT8_MAX);

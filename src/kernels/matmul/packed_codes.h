@@ -23,6 +23,9 @@ struct Nibbles {
 
 std::optional<Nibbles> find_nibbles(const Job& job, const ScaledFactor& weights);
 
+// Whether these integers are bytes, perhaps less a zero point that they all share.
+bool are_offset_bytes(Cursor integers, const Program& program);
+
 // The values of float(code) - zero point, where the codes are bit fields of whole vectors of stored bytes and the zero
 // points are integers. Nothing for any other formula.
 //

@@ -20,15 +20,17 @@ constexpr int kMostRepeats = 1024;
 constexpr double kLeastGain = 1.05, kHopeless = 2;
 constexpr uint64_t kMostScratchBytes = 256U << 20U;
 
+std::string tier_of(const kernels::Schedule& schedule) { return schedule.tier->name; }
+
 std::string tile_of(const kernels::Schedule& schedule) {
   const std::string text = describe(schedule);
   return text.substr(0, text.find(" SPLITS="));
 }
 
-// The best of each tile, since the estimates may be wrong about a whole tier, and then the best of the others.
+// The best of each tier, since the estimates may be wrong about a whole one. Then of each tile, and then the others.
 kernels::Schedules shortlist(const kernels::Schedule& own, const kernels::Schedules& candidates) {
   kernels::Schedules chosen = {own};
-  for (const auto name_of : {tile_of, kernels::describe}) {
+  for (const auto name_of : {tier_of, tile_of, kernels::describe}) {
     for (const kernels::Schedule& schedule : candidates) {
       if (chosen.size() < kMostTrials && std::ranges::count(chosen, name_of(schedule), name_of) == 0)
         chosen.push_back(schedule);

@@ -173,7 +173,9 @@ class Builder:
         self.linear(x, self.model.lm_head, outputs=["logits"])
 
 
-def export_built(model: Any, path: Path, all_logits: bool = True, positions: int = 4096, accuracy_level: int = 0) -> None:
+def export_built(
+    model: Any, path: Path, all_logits: bool = True, positions: int = 4096, accuracy_level: int = 0
+) -> None:
     builder = Builder(model, accuracy_level)
     builder.add_layers(all_logits, positions)
     real = TensorProto.FLOAT16 if model.dtype == torch.float16 else TensorProto.FLOAT

@@ -99,7 +99,11 @@ class Results:
     def beside(self, peers: dict[str, dict[str, float]]) -> str:
         names = [name for name in SUITE if any(name in times for times in peers.values())]
         rows = (
-            [TITLES[name], *(figure(self.get(name, runner)) for runner in BARS), *(figure(times.get(name)) for times in peers.values())]
+            [
+                TITLES[name],
+                *(figure(self.get(name, runner)) for runner in BARS),
+                *(figure(times.get(name)) for times in peers.values()),
+            ]
             for name in names
         )
         return table([*(title for title, _ in BARS.values()), *peers], rows)
@@ -168,7 +172,10 @@ def predictions_table(predictions: list[Json], results: list[Json]) -> str:
     def cells(predicted: Json) -> list[str]:
         real = next(r for r in results if (r["workload"], r["runner"]) == (predicted["workload"], predicted["runner"]))
         steady = "run_ms" if "run_ms" in real else "decode_ms"
-        return [" / ".join(figure(x[steady]) for x in (predicted, real)), " / ".join(f"{cold_seconds(x):.1f}" for x in (predicted, real))]
+        return [
+            " / ".join(figure(x[steady]) for x in (predicted, real)),
+            " / ".join(f"{cold_seconds(x):.1f}" for x in (predicted, real)),
+        ]
 
     rows: dict[str, list[str]] = {}
     for predicted in predictions:
@@ -182,7 +189,9 @@ def memory_table(results: list[Json]) -> str:
         name = ["" if result["setting"] else f"`{result['workload']}`", result["setting"]]
         if result["status"] == "FAILED":
             return [*name, "", "", "fails", "", "", ""]
-        sizes = [f"{result[key] / 1e6:,.0f}" if result.get(key) else "-" for key in ("weight_bytes", "activation_bytes")]
+        sizes = [
+            f"{result[key] / 1e6:,.0f}" if result.get(key) else "-" for key in ("weight_bytes", "activation_bytes")
+        ]
         peaks = [f"{result[key] * MB_IN_MIB:,.0f}" if result.get(key) else "-" for key in ("gpu_mib", "host_mib")]
         return [*name, *sizes, figure(result["run_ms"]), *peaks, exponent(result["error"])]
 
@@ -229,7 +238,10 @@ def manual() -> dict[Path, str]:
     }
     pages = {
         page: GENERATED.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", page.read_text())
-        for page in (CHECKOUT / "README.md", *(CHECKOUT / f"docs/{name}.md" for name in ("performance", "assess", "memory")))
+        for page in (
+            CHECKOUT / "README.md",
+            *(CHECKOUT / f"docs/{name}.md" for name in ("performance", "assess", "memory")),
+        )
     }
     return pages | {CHECKOUT / "docs/speed.svg": suite.chart()}
 

@@ -81,7 +81,8 @@ def helper_calls(work: Path) -> dict[str, Call]:
 def pair(workload: str, ort_ms: float, weft_ms: float, is_right: bool, **weft: Any) -> list[Json]:
     return [
         {"workload": workload, "runner": "ort", "status": "ok", "run_ms": ort_ms},
-        {"workload": workload, "runner": "weft-node", "status": "ok" if is_right else "WRONG", "run_ms": weft_ms} | weft,
+        {"workload": workload, "runner": "weft-node", "status": "ok" if is_right else "WRONG", "run_ms": weft_ms}
+        | weft,
     ]
 
 
@@ -148,7 +149,10 @@ def time_kokoro(installed: Installation, options: argparse.Namespace) -> list[Js
     )
     is_right = all(error < KOKORO_TOLERANCE for error in kokoro_errors(installed, options, FIRST_SENTENCES[:3]))
     first = len(FIRST_SENTENCES)
-    parts = {f"Kokoro, its first {first} sentences": slice(first), f"Kokoro, {len(NEW_SENTENCES)} more": slice(first, None)}
+    parts = {
+        f"Kokoro, its first {first} sentences": slice(first),
+        f"Kokoro, {len(NEW_SENTENCES)} more": slice(first, None),
+    }
     results = []
     for name, part in parts.items():
         theirs, ours = (sum(call["ms"] for call in runner[part]) for runner in (ort, weft))

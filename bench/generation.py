@@ -28,7 +28,11 @@ def make_parser() -> argparse.ArgumentParser:
     everything = [f"{shape}-{style}" for shape in ("qwen2_1.5b", "qwen2_0.5b") for style in STYLES]
     add("workloads", nargs="*", default=everything, help=f"SHAPE-STYLE, of {', '.join(SHAPES)} and {', '.join(STYLES)}")
     add("--runners", default="ort-chromium,weft-chromium,ort,weft-node", help=f"any of {','.join(RUNNERS)}")
-    add("--prompts", default=",".join(map(str, PROMPTS)), help="their lengths; all_logits takes only the first (default: %(default)s)")
+    add(
+        "--prompts",
+        default=",".join(map(str, PROMPTS)),
+        help="their lengths; all_logits takes only the first (default: %(default)s)",
+    )
     add("--rounds", type=int, default=3, help=f"timed generations of {STEPS} tokens (default: %(default)s)")
     add("--llama-bench", type=Path, help="also time this program of llama.cpp's; needs the Python package gguf")
     add("--pack", type=Path, help="take the programs from this folder, made by bench/pack")

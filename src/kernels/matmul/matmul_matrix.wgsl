@@ -12,12 +12,21 @@ const OCTETS = B_START + select(STEP, TILE_COLUMNS, BY_COLUMN != 0u) * B_STRIDE;
 const TEAM_QUADS = AT_ONCE * N / 4u;
 const ROUND_QUADS = TEAMS_ACROSS * TEAM_QUADS;
 const RESULT_STRIDE = ROUND_QUADS + 2u;
+const LINES_AT_ONCE = THREADS / ROUND_QUADS;
+const LINES_EACH = (TEAMS_DOWN * M + LINES_AT_ONCE - 1u) / LINES_AT_ONCE;
 const FIRST_QUAD = 0u;
 const QUADS = TEAMS_DOWN * M * RESULT_STRIDE;
 
 fn put_a(slot: u32, octet: Run) { put_octet(place_in_lines(slot), bitcast<vec4u>(octet)); }
 
 fn put_b(slot: u32, octet: Run) { put_octet(B_START + select(slot + slot / TILE_RUNS, place_in_lines(slot), BY_COLUMN != 0u), bitcast<vec4u>(octet)); }
+
+// A row past the end has the last one's sums, and stores them again. Without a branch, several lines' loads can overlap.
+fn store_line(corner: Corner, round: u32, wanted: u32, x: u32, quad: u32) {
+  let line = wanted % (TEAMS_DOWN * M);
+  let row = corner.row + (line / M * DOWN + round * AT_ONCE / ACROSS) * M + line % M;
+  store(corner.batch, min(row, row_count() - 1u), quad, quad_at(line * RESULT_STRIDE + x));
+}
 
 fn run(group: u32, thread: u32, subgroup: u32) {
   let corner = corner_of(group);
@@ -64,9 +73,8 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     workgroupBarrier();
     let x = thread % ROUND_QUADS;
     let quad = (corner.column + (x / TEAM_QUADS * ACROSS + round * AT_ONCE % ACROSS) * N) / 4u + x % TEAM_QUADS;
-    for (var line = thread / ROUND_QUADS; line < TEAMS_DOWN * M; line += THREADS / ROUND_QUADS) {
-      let row = corner.row + (line / M * DOWN + round * AT_ONCE / ACROSS) * M + line % M;
-      if (row < row_count() && quad < column_quads()) { store(corner.batch, row, quad, quad_at(line * RESULT_STRIDE + x)); }
+    if (quad < column_quads()) {
+      for (var i = 0u; i < LINES_EACH; i++) { store_line(corner, round, thread / ROUND_QUADS + i * LINES_AT_ONCE, x, quad); }
     }
     workgroupBarrier();
   }

@@ -7,7 +7,7 @@ namespace weft::ops {
 ExpertBlocks::ExpertBlocks(Value choices, const Dim& experts) : owners_(choices) {
   constexpr int64_t kRowStep = 32;  // The height of the smallest tiles.
   const Dim count = choices.size();
-  if (is_at_most(count, 2 * experts) || fixed(experts) == 0) return;
+  if (specializes_for_at_most(count, 2 * experts) || fixed(experts) == 0) return;
   Graph& graph = choices.graph();
   const int64_t expert_count = fixed(experts);
   const Dim rows = ceil_div(count, expert_count * kRowStep) * kRowStep, blocks = count / rows + expert_count;

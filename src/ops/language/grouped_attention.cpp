@@ -25,7 +25,7 @@ CacheLayout cache_layout(Node& n, Value query, Value key) {
   const Dim total = n.dim_of(n.input(6));
   const Dim held = n.has_input(3) ? input_of_rank(n, 3, 4).dim(2) : 0;
   const Value last = reshape(as_int32(n.input(5)), {batch, 1, 1, 1});
-  const auto rows_are_full = [&] { return is_equal(n.dim_of(reduce_min(flattened(n.input(5)), {0})) + 1, total); };
+  const auto rows_are_full = [&] { return is_equal(n.dim_of(reduce_min(flattened(n.input(5)), {0}) + 1), total); };
   const bool slides = n.flag_attr("sliding_window_cache"), is_padded = n.has_input(16);
   // A layer without keys of its own reads another's present, which already holds the new tokens.
   const bool shares = !is_equal(key.dim(2), fresh);

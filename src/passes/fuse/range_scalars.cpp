@@ -49,7 +49,7 @@ bool quantizes_in_prologue(const Node& matmul, const NodeSet& range_scalars, con
   const Dim rows = product(Shape(a.shape.begin(), a.shape.end() - 1));
   const Dim products = (rows.is_constant() ? rows : kMaxPrologueRows) * a.shape.back() * b.shape.back();
   return products.is_constant() && products.constant() <= device.dispatch_products &&
-         is_at_most(rows, kMaxPrologueRows);
+         specializes_for_at_most(rows, kMaxPrologueRows);
 }
 
 }  // namespace weft::passes

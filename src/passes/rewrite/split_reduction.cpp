@@ -45,8 +45,8 @@ Value split_reduction(Value x, const Axes& axes, Reduction how, const DeviceMode
   for (const int axis : axes) result[axis] = 1;
   const Dim inner = axes.back() == x.rank() - 1 ? inner_part_of_last_axis(x.node()) : x.dim(-1);
   const bool is_merged = inner != x.dim(-1);
-  if (!is_less(is_merged ? kLongScatteredRow : kLongRow, x.size() / product(result)) ||
-      !is_less(product(result), device.busy_workgroups(8)))
+  if (prefers_at_most(x.size() / product(result), is_merged ? kLongScatteredRow : kLongRow) ||
+      prefers_at_most(device.busy_workgroups(8), product(result)))
     return {};
 
   Axes reduced = axes;

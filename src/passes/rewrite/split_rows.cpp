@@ -43,6 +43,12 @@ Value merge_runs(Value keys, int64_t run) {
   return keys.graph().add({Op::sort, DType::i32, keys.shape(), {keys.node()}, SortedRuns{run}});
 }
 
+// One merge is right for any length, but its work grows as the square.
+bool needs_blocks(const Dim& length, int64_t block) {
+  constexpr int64_t kMostExcess = 64;
+  return !prefers_at_most(length, block) || !is_at_most(length, block * kMostExcess);
+}
+
 }  // namespace
 
 Value scan_in_blocks(Value x, Reduction how) {
@@ -61,7 +67,7 @@ Value argsort_in_blocks(Value keys) {
                                                      : neutral_element(Reduction::min, keys.dtype());
   Value order;
   int64_t run = 1;
-  for (int64_t block = kFirstSortBlock; is_less(block, length); block *= kRunsPerMerge) {
+  for (int64_t block = kFirstSortBlock; needs_blocks(length, block); block *= kRunsPerMerge) {
     const Value within = merge_runs(into_blocks(keys, block, last_key), run);
     const Value moves =
         from_blocks(within + coordinate(keys.graph(), within.shape(), -2) * static_cast<double>(block), length);

@@ -12,6 +12,8 @@ namespace weft::runtime {
 namespace {
 
 constexpr int64_t kSomeTokens = 2;
+// The guess for a general plan. It has more rows than the kernels for a few rows take.
+constexpr int64_t kGeneralRows = 5, kGeneralTokens = 128;
 
 // A tensor whose elements depend only on their place in a row.
 Tensor by_column(const onnx::ValueInfo& input, ir::Extents shape, int64_t first, int64_t step) {
@@ -142,12 +144,12 @@ bool TextModel::warm_up() {
     const std::optional<StageValues> call = guess(rows, tokens, past);
     return call && runner_.variants.warm_up(entry_, arguments_of(*call), true, reach);
   };
-  const bool is_general = runner_.variants.starts_general() && plan(2, kMiddlingLength, 0, Reach::general);
+  const bool is_general = runner_.variants.starts_general() && plan(kGeneralRows, kGeneralTokens, 0, Reach::general);
   if (!is_general && !plan(1, kMiddlingLength, 0, Reach::provisional)) return false;
   if (!plan(1, 1, kSomeTokens, Reach::own_class)) return true;
-  if (is_general) plan(2, kMiddlingLength, kSomeTokens, Reach::general);
+  if (is_general) plan(kGeneralRows, kGeneralTokens, kSomeTokens, Reach::general);
   for (const int64_t past : {kSomeTokens, int64_t{0}}) {
-    const std::optional<StageValues> call = is_general ? std::nullopt : guess(2, kMiddlingLength, past);
+    const std::optional<StageValues> call = is_general ? std::nullopt : guess(kGeneralRows, kGeneralTokens, past);
     if (call) runner_.background.expect(entry_, *call);
   }
   return true;
@@ -179,7 +181,7 @@ const ops::Stage& TextModel::prompt_entry() {
   graph.outputs[logits_output_].name = "weft.last_logits";
   graph.nodes.push_back(own_node("LastLogits", {"logits"}, {"weft.last_logits"}));
   entry = ops::entry_stage(graph);
-  if (const std::optional<StageValues> call = guess(2, kMiddlingLength, kSomeTokens))
+  if (const std::optional<StageValues> call = guess(kGeneralRows, kGeneralTokens, kSomeTokens))
     runner_.background.expect(entry, *call);
   return entry;
 }

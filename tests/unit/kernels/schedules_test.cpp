@@ -9,7 +9,7 @@ namespace {
 using namespace ir;
 
 // Tries the first schedule of each tier, with and without split-K, on a step between two others.
-void check_alternatives(const Formula& formula, Op anchor) {
+void check_alternatives(const Formula& formula, Op anchor, size_t forms) {
   CompiledFormula compiled(default_limits_gpu(), formula);
   const kernels::Program& program = compiled.program();
   const auto is_product = [](const kernels::Step& step) { return step.group.kind == passes::Group::Kind::product; };
@@ -33,7 +33,7 @@ void check_alternatives(const Formula& formula, Op anchor) {
     EXPECT_EQ(other_shaders(), before);
     EXPECT_EQ(compiled.difference(), "") << describe(schedule);
   }
-  EXPECT_EQ(tried.size(), 3U);
+  EXPECT_EQ(tried.size(), forms);
 }
 
 TEST(Schedules, AGroupedConvolutionArrivesWholeAndTakesAnyTier) {
@@ -43,7 +43,7 @@ TEST(Schedules, AGroupedConvolutionArrivesWholeAndTakesAnyTier) {
             conv(layer_norm(in.input({2, 256, 5, 6})), in.input({10, 128, 2, 2}), {{2, 1}, {1, 2}, {1, 0}, {0, 1}});
         return std::vector{softmax(y * 0.1, 1)};
       },
-      Op::conv);
+      Op::conv, 3);
 }
 
 TEST(Schedules, AProductOfBytesArrivesAsIntegersAndIsSummedInFloats) {
@@ -51,7 +51,7 @@ TEST(Schedules, AProductOfBytesArrivesAsIntegersAndIsSummedInFloats) {
     const auto centred = [&](Shape shape) { return cast(in.input(std::move(shape), DType::u8), DType::i32) - 7; };
     return std::vector{layer_norm(cast(matmul(centred({9, 512}), centred({512, 21})), DType::f32))};
   };
-  check_alternatives(formula, Op::matmul);
+  check_alternatives(formula, Op::matmul, 5);
   const CompiledFormula compiled(default_limits_gpu(), formula);
   const Node* product = compiled.program().steps[0].group.anchor;
   EXPECT_EQ(product->dtype, DType::i32);

@@ -110,6 +110,73 @@ TEST(Background, AGeneralPlanServesEveryBatchAndLength) {
   EXPECT_EQ(model.device->awaited, awaited);
 }
 
+// A decoder with 4-bit weights, grouped attention and a mixture of experts, each of which has forms for few rows.
+std::vector<std::byte> text_model() {
+  constexpr int64_t kWidth = 64, kWords = 512, kExperts = 8;
+  const auto floats = [](const Extents& shape) { return random_tensor(DType::f32, shape, 1); };
+
+  ModelBuilder model;
+  model.input("input_ids", DType::i64, {"batch", "tokens"}).input("attention_mask", DType::i64, {"batch", "total"});
+  for (const char* name : {"past.key", "past.value"}) model.input(name, DType::f32, {"batch", 2, "past", kWidth / 2});
+  return model.initializer("words", floats({kWords, kWidth}))
+      .initializer("router", floats({kWidth, kExperts}))
+      .initializer("experts", floats({kExperts, kWidth, kWidth}))
+      .initializer("codes", random_bytes({kWords, kWidth / 32, 16}, 1))
+      .initializer("scales", floats({kWords * kWidth / 32}))
+      .initializer("one", HostTensor::from_integers(DType::i64, {}, {1}))
+      .initializer("last", HostTensor::from_integers(DType::i64, {}, {-1}))
+      .ints("row", {1})
+      .ints("by_token", {-1, kExperts})
+      .node("ReduceSum", {"attention_mask", "row"}, {"lengths"})
+      .node("Sub", {"lengths", "one"}, {"ends"})
+      .node("Cast", {"ends"}, {"ends32"}, {{"to", 6}})
+      .node("Shape", {"attention_mask"}, {"shape"})
+      .node("Gather", {"shape", "one"}, {"total"})
+      .node("Cast", {"total"}, {"total32"}, {{"to", 6}})
+      .node("Gather", {"words", "input_ids"}, {"x"})
+      .node("com.microsoft.GroupQueryAttention", {"x", "x", "x", "past.key", "past.value", "ends32", "total32"},
+            {"attended", "present.key", "present.value"}, {{"num_heads", 2}, {"kv_num_heads", 2}})
+      .node("MatMul", {"attended", "router"}, {"scores"})
+      .node("Reshape", {"scores", "by_token"}, {"routes"})
+      .node("com.microsoft.MoE", {"attended", "routes", "experts", "", "experts"}, {"mixed"}, {{"k", 2}})
+      .node("Gather", {"mixed", "last"}, {"final"}, {{"axis", 1}})
+      .node("com.microsoft.MatMulNBits", {"final", "codes", "scales"}, {"logits"},
+            {{"K", kWidth}, {"N", kWords}, {"bits", 4}, {"block_size", 32}})
+      .output("logits")
+      .output("present.key")
+      .output("present.value")
+      .bytes();
+}
+
+TEST(Background, OnHardwareNoSizeWaitsForAPlanOnceTheSessionIsMade) {
+  const Perceptron model(std::make_shared<DryRunDevice>());
+  const auto device = std::make_shared<WatchedCompiler>(std::make_shared<DryRunDevice>());
+  const auto decoder =
+      Session::create(device, std::make_shared<onnx::MemoryFiles>(text_model()), {.adapts = true}).wait();
+  const auto step = [&](int64_t batch, int64_t tokens, int64_t past) {
+    const auto ones = [&](int64_t length) {
+      return Tensor(HostTensor::from_integers(DType::i64, {batch, length}, std::vector<int64_t>(batch * length, 1)));
+    };
+    const Tensor cache(HostTensor(DType::f32, {batch, 2, past, 32}));
+    const Feeds feeds = {{"input_ids", ones(tokens)},
+                         {"attention_mask", ones(past + tokens)},
+                         {"past.key", cache},
+                         {"past.value", cache}};
+    decoder->run(feeds, {}).wait();
+  };
+  const int awaited = model.device->awaited + device->awaited;
+  model.device->is_slow = device->is_slow = true;
+  for (const int64_t batch : {1, 2, 8}) {
+    for (const int64_t length : {1, 2, 40, 2048}) {
+      model.run(batch, length);
+      step(batch, length, 0);
+      step(batch, 1, length);
+      step(batch, length, 3);
+      ASSERT_EQ(model.device->awaited + device->awaited, awaited) << batch << " x " << length;
+    }
+  }
+}
+
 TEST(Background, ADecoderRunsRightOnAnyPlanThatIsValid) {
   const Decoder decoder;
   const auto device = std::make_shared<WatchedCompiler>(gpu());
@@ -123,8 +190,8 @@ TEST(Background, ADecoderRunsRightOnAnyPlanThatIsValid) {
   EXPECT_EQ(device->awaited, awaited);
 }
 
-TEST(Background, TheFirstCallAndRepeatableSessionsWaitForTheirOwnPlans) {
-  const Perceptron first(std::make_shared<DryRunDevice>()), repeatable(std::make_shared<DryRunDevice>(), {});
+TEST(Background, TheFirstCallOnSoftwareAndRepeatableSessionsWaitForTheirOwnPlans) {
+  const Perceptron first(gpu()), repeatable(std::make_shared<DryRunDevice>(), {});
   first.run(1, 1100);
   EXPECT_EQ(first.session->stats().variants, 2U);
   for (const int64_t length : {20, 1100}) repeatable.run(1, length);

@@ -33,6 +33,17 @@ test('runs in a worker', () => {
   assert.equal(evaluate(code), 42);
 });
 
+test('process.exit() waits for the shaders that are compiling', () => {
+  const code = `const device = await require('weft-onnx').env.webgpu.device;
+    const code = (n) => 'var<workgroup> x: u32; @compute @workgroup_size(1) fn main() {' + 'x += 1u;'.repeat(n) + '}';
+    const modules = [3000, 3001, 3002, 3003].map((n) => device.createShaderModule({ code: code(n) }));
+    for (const module of modules) device.createComputePipelineAsync({ layout: 'auto', compute: { module } });
+    const { destroy } = device;
+    device.destroy = () => (destroy.call(device), console.log('"destroyed"'));
+    process.exit(0);`;
+  assert.equal(evaluate(code), 'destroyed');
+});
+
 test('prefers an existing navigator.gpu, as in Deno', () => {
   const code = `const dawn = (await import('webgpu')).create([]);
     let asked = 0;

@@ -41,6 +41,7 @@ export async function openAdapter(core: Core, adapter: Adapter, defaultLimits = 
   const device = await adapter.handle
     .requestDevice(descriptor)
     .catch((error) => Promise.reject(asWeftError(error, 'device', `cannot open ${adapter.name}`)));
+  adapter.onOpened?.(device);
   // A software driver compiles when it first runs a shader.
   const spare = adapter.spareDevices?.(descriptor);
   const gpu = new Gpu(device, false, spare && isSoftware(offered) ? { ...spare, count: 0 } : spare);

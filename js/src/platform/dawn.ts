@@ -37,6 +37,23 @@ async function instance(selection: readonly string[]): Promise<GPU> {
   return gpu;
 }
 
+const openDevices = new Set<GPUDevice>();
+
+function destroyDevices(): void {
+  for (const device of openDevices) device.destroy();
+}
+
+/** If the process exits while Dawn's threads compile a shader, it crashes. Destroying a device waits for them. */
+function onOpened(device: GPUDevice): GPUDevice {
+  if (openDevices.size === 0) process.on('exit', destroyDevices);
+  openDevices.add(device);
+  device.lost.then(() => {
+    openDevices.delete(device);
+    if (openDevices.size === 0) process.off('exit', destroyDevices);
+  });
+  return device;
+}
+
 interface Listing {
   name: string;
   backend: string;
@@ -61,9 +78,17 @@ async function request(options: GPURequestAdapterOptions, listing?: Listing): Pr
   const spareDevices = (descriptor: GPUDeviceDescriptor) => ({
     count: browserLike() ? 0 : Math.min(Math.floor(availableParallelism() / 2) - 1, MAX_SPARE_DEVICES),
     // An adapter gives only one device.
-    open: async () => ((await gpu.requestAdapter(options)) as GPUAdapter).requestDevice(descriptor),
+    open: async () => onOpened(await ((await gpu.requestAdapter(options)) as GPUAdapter).requestDevice(descriptor)),
   });
-  return { handle, name: adapterName(handle.info), backend: 'dawn', hiddenFeatures, spareDevices, ...listing };
+  return {
+    handle,
+    name: adapterName(handle.info),
+    backend: 'dawn',
+    hiddenFeatures,
+    onOpened,
+    spareDevices,
+    ...listing,
+  };
 }
 
 /** Electron forbids ArrayBuffers over outside memory, and Dawn's package has no other way to hand over results. */

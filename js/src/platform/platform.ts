@@ -39,6 +39,8 @@ export interface Adapter {
   readonly name: string;
   readonly backend: string;
   readonly hiddenFeatures?: readonly string[];
+  /** Hears of each device that Weft opens. */
+  onOpened?(device: GPUDevice): void;
   spareDevices?(descriptor: GPUDeviceDescriptor): SpareDevices;
 }
 

@@ -61,7 +61,7 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     workgroupBarrier();
   }
 
-  // The loop stays rolled, for one copy of the epilogue.
+  // The loops stay mostly rolled, for few copies of the epilogue.
   for (var round = 0u; round < ROUNDS; round++) {
     @unroll for (var i = 0u; i < ROUNDS; i++) {
       if (round == i) {
@@ -74,7 +74,11 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     let x = thread % ROUND_QUADS;
     let quad = (corner.column + (x / TEAM_QUADS * ACROSS + round * AT_ONCE % ACROSS) * N) / 4u + x % TEAM_QUADS;
     if (quad < column_quads()) {
-      for (var i = 0u; i < LINES_EACH; i++) { store_line(corner, round, thread / ROUND_QUADS + i * LINES_AT_ONCE, x, quad); }
+      for (var first = 0u; first < LINES_EACH; first += LINES_IN_FLIGHT) {
+        @unroll for (var i = 0u; i < LINES_IN_FLIGHT; i++) {
+          store_line(corner, round, thread / ROUND_QUADS + (first + i) * LINES_AT_ONCE, x, quad);
+        }
+      }
     }
     workgroupBarrier();
   }

@@ -30,11 +30,12 @@ outcome.promise = new Promise((resolve, reject) => Object.assign(outcome, { reso
 /** Like a hub, it serves ranges. */
 function serve(file, range = '', reply) {
   const { size } = statSync(file);
-  const [asked, start = 0, end = size - 1] = /^bytes=(\d+)-(\d+)$/.exec(range) ?? [];
+  const [asked, start = 0, last = size] = /^bytes=(\d+)-(\d+)$/.exec(range) ?? [];
+  const end = Math.min(last, size - 1);
   if (asked) reply.setHeader('Content-Range', `bytes ${start}-${end}/${size}`);
   reply.setHeader('Content-Type', TYPES[extname(file)] ?? 'application/octet-stream').setHeader('ETag', `"${size}"`);
   reply.writeHead(asked ? 206 : 200, { 'Content-Length': end - start + 1 });
-  return pipeline(createReadStream(file, { start: Number(start), end: Number(end), highWaterMark: 4 << 20 }), reply);
+  return pipeline(createReadStream(file, { start: Number(start), end, highWaterMark: 4 << 20 }), reply);
 }
 
 async function answer(asked, reply) {

@@ -14,7 +14,7 @@ import type { Tensor } from './tensor.js';
 import type { Feeds, TensorLike } from './types.js';
 
 /** From this size on, it pays to upload a feed from the caller's array, and to copy it while the GPU works. */
-const LEAST_LENT_BYTES = 1 << 20;
+const LEAST_LENT_BYTES = 512 << 10;
 
 const pools = new WeakMap<OpenDevice, Pointer>();
 

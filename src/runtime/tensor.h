@@ -37,11 +37,11 @@ class Buffer {
 class Cache;
 struct IndexReport;
 
-// A large tensor's bytes in memory that the host has outside the core's. Wasm's memory never shrinks, so they go around
-// it. A range may end with up to three bytes that lie beyond the block.
+// A large tensor's bytes in memory that the host has outside the core's. Going around wasm's memory saves a copy, and
+// that memory never shrinks. A range may end with up to three bytes that lie beyond the block.
 class OuterBlock {
  public:
-  static constexpr uint64_t kLeastBytes = 16U << 20U;
+  static constexpr uint64_t kLeastBytes = 1U << 20U;
 
   virtual ~OuterBlock() = default;
   // Like Device::write and Device::read, for the bytes from `offset` on.

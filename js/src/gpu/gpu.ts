@@ -160,7 +160,7 @@ export class Gpu {
     const buffer = this.buffer(first.buffer);
     const start = first.offset - (first.offset % MAP_ALIGNMENT);
     const length = last.offset + last.size - start;
-    await promptly(this.device, buffer.mapAsync(MAP_READ, start, length), length + this.latestWorkgroups);
+    await promptly(this.device, buffer.mapAsync(MAP_READ, start, length), start + length + this.latestWorkgroups);
     try {
       const mapped = buffer.getMappedRange(start, length);
       for (const [index, { offset, size }] of ranges.entries()) {

@@ -163,7 +163,11 @@ def generation_table(results: list[Json]) -> str:
 
     keys = ("prefill_ms", "decode_ms", "generate_ms")
     header = ("The prompt", "A token, by `run`", "A token, by `generate`", "Loading, s")
-    return table(header, (row(runner, title) for runner, title in GENERATORS.items()), "Runner")
+    return table(
+        header,
+        (row(runner, title) for runner, title in GENERATORS.items() if any(r["runner"] == runner for r in results)),
+        "Runner",
+    )
 
 
 def predictions_table(predictions: list[Json], results: list[Json]) -> str:
@@ -181,7 +185,7 @@ def predictions_table(predictions: list[Json], results: list[Json]) -> str:
     for predicted in predictions:
         name = predicted["workload"]
         rows.setdefault(name, [TITLES.get(name, "Qwen2-1.5B, a token")]).extend(cells(predicted))
-    return table(("Chromium: run, ms", "Loading, s", "Node: run, ms", "Loading, s"), rows.values())
+    return table(("Chromium: run, ms", "Loading, s", "Node: run, ms", "Loading, s"), rows.values()) if rows else ""
 
 
 def memory_table(results: list[Json]) -> str:
@@ -201,7 +205,7 @@ def memory_table(results: list[Json]) -> str:
 def drop_in_table(results: list[Json]) -> str:
     def row(ort: Json, weft: Json) -> list[str]:
         time = figure(weft["run_ms"]) if weft["status"] == "ok" else weft["status"]
-        return [ort["workload"], figure(ort["run_ms"]), time, "the GPU" if weft["dispatches"] else "the CPU"]
+        return [ort["workload"], figure(ort["run_ms"]), time, "the GPU" if weft["on_gpu"] else "the CPU"]
 
     return table(("ORT, ms", "Weft, ms", "Weft runs it on"), map(row, results[::2], results[1::2]), "Work")
 
@@ -229,13 +233,15 @@ def manual() -> dict[Path, str]:
         "on real architectures with random weights.",
         "speed": suite.speed(SUITE),
         "costs": suite.costs(),
-        "python": suite.from_python(),
+        "python": Results(saved["python"]).from_python(),
         "peers": suite.beside(json.loads(PEERS.read_text())),
         "assess": predictions_table(saved["assess"], saved["suite"] + saved["generation"]),
         "memory": memory_table(saved["memory"]),
         "drop_in": drop_in_table(saved["drop_in"]),
         "generation": generation_table(saved["generation"]),
     }
+    # Figures that did not come from `publish` say where they are from.
+    blocks |= {name: f"{note}\n\n{blocks[name]}".strip() for name, note in saved.get("notes", {}).items()}
     pages = {
         page: GENERATED.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", page.read_text())
         for page in (

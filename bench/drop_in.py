@@ -78,11 +78,16 @@ def helper_calls(work: Path) -> dict[str, Call]:
     }
 
 
-def pair(workload: str, ort_ms: float, weft_ms: float, is_right: bool, **weft: Any) -> list[Json]:
+def pair(workload: str, ort_ms: float, weft_ms: float, is_right: bool, on_gpu: bool) -> list[Json]:
     return [
         {"workload": workload, "runner": "ort", "status": "ok", "run_ms": ort_ms},
-        {"workload": workload, "runner": "weft-node", "status": "ok" if is_right else "WRONG", "run_ms": weft_ms}
-        | weft,
+        {
+            "workload": workload,
+            "runner": "weft-node",
+            "status": "ok" if is_right else "WRONG",
+            "run_ms": weft_ms,
+            "on_gpu": on_gpu,
+        },
     ]
 
 
@@ -96,7 +101,7 @@ def time_helpers(installed: Installation, options: argparse.Namespace) -> list[J
     results = []
     for name, theirs, ours in zip(calls, ort, weft, strict=True):
         is_right = np.allclose(ours["output"], theirs["output"], rtol=1e-3, atol=1e-3)
-        results += pair(name, theirs["ms"], ours["ms"], is_right, dispatches=ours["dispatches"])
+        results += pair(name, theirs["ms"], ours["ms"], is_right, on_gpu=ours["dispatches"] > 0)
     return results
 
 
@@ -156,7 +161,7 @@ def time_kokoro(installed: Installation, options: argparse.Namespace) -> list[Js
     results = []
     for name, part in parts.items():
         theirs, ours = (sum(call["ms"] for call in runner[part]) for runner in (ort, weft))
-        results += pair(name, theirs, ours, is_right, dispatches=weft[-1]["dispatches"])
+        results += pair(name, theirs, ours, is_right, on_gpu=True)
     return results
 
 

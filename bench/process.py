@@ -68,7 +68,7 @@ class Paused:
 
 
 def cold(folder: str) -> dict[str, str]:
-    """The environment of a first run on this machine, with the drivers' shaders and Weft's tuning in an empty folder."""
+    """The environment of a first run on this machine: the drivers' shaders and Weft's tuning go to an empty folder."""
     return dict.fromkeys(("__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "WEFT_TUNING"), folder)
 
 

@@ -22,13 +22,13 @@ BRIEFLY = ("--seconds", "0.3")
 BENCHMARKS = [
     ("suite", ["bench", "suite", "--cold", *BRIEFLY]),
     ("generation", ["bench.generation", DECODER, "--runners", "ort-chromium,weft-chromium,ort,weft-node,weft-python"]),
-    ("suite", ["bench", "suite", "--runners", "weft-python,weft-plugin", "--preload", *BRIEFLY]),
-    ("suite", ["bench", *SMALL, "--runners", "ort-cpu", *BRIEFLY]),
+    ("python", ["bench", "suite", "--runners", "ort,weft-node,weft-python,weft-plugin", "--preload", *BRIEFLY]),
+    ("python", ["bench", *SMALL, "--runners", "ort-cpu", *BRIEFLY]),
     ("assess", ["bench.assess", *ASSESSED]),
     ("memory", ["bench.memory", *LARGE]),
     ("drop_in", ["bench.drop_in", *BRIEFLY]),
 ]
-LABELS = ("workload", "runner", "setting", "status", "prompt", "dispatches", "weight_bytes", "activation_bytes")
+LABELS = ("workload", "runner", "setting", "status", "prompt", "on_gpu", "weight_bytes", "activation_bytes")
 TIMES = ("run_ms", "load_ms", "first_run_ms", "prefill_ms", "decode_ms", "generate_ms")
 FIGURES = (*TIMES, "error", "cosine", "gpu_mib", "host_mib")
 

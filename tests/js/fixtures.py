@@ -28,6 +28,11 @@ def small(folder):
     }"""
     weights = {"w": (np.arange(64 * 32, dtype="f").reshape(64, 32) % 7) - 3, "b": np.arange(32, dtype="f")}
     save(folder / "linear.onnx", linear, weights)
+    echo = """echo (float[batch, 64] x) => (float[batch, 32] y, float[batch, 64] same) {
+        y = MatMul(x, w)
+        same = Identity(x)
+    }"""
+    save(folder / "echo.onnx", echo, {"w": weights["w"]})
     # One weight that is packed, and one that is larger than all the staging buffers and no whole number of words.
     bulky = """bulky (float[1, 64] x, int64[3] at) => (float[1, 32] y, uint8[3] picked) {
         y = Gemm<transB = 1>(x, w)

@@ -147,6 +147,31 @@ test('overlapping runs queue, with the inputs that they were called with', async
   await Promise.all([failing, last]);
 });
 
+test('a large input may change once run has returned, and no output shares its memory', async () => {
+  const session = await create('echo');
+  const rows = 2 ** 12;
+  for (const buffer of [new ArrayBuffer(rows * 256), new SharedArrayBuffer(rows * 256)]) {
+    const x = new Tensor('float32', new Float32Array(buffer), [rows, 64]);
+    const results = [];
+    // The first of a pair finds the queue empty, and the second waits its turn.
+    for (const pair of [
+      [1, 2],
+      [3, 4],
+    ]) {
+      const running = pair.map((value) => x.data.fill(value) && session.run({ x }));
+      x.data.fill(Number.NaN);
+      results.push(...(await Promise.all(running)));
+    }
+    const unit = results[0].y.data.at(-1);
+    assert.ok(Math.abs(unit) > 0);
+    const ends = results.map(({ y, same }) => [y.data.at(-1) / unit, same.data.at(-1)]);
+    assert.deepEqual(
+      ends,
+      [1, 2, 3, 4].map((value) => [value, value]),
+    );
+  }
+});
+
 test('sessions load and run side by side', async () => {
   await Promise.all([1, 2, 3].map(async (batch) => assertRunsLinear(await create('linear'), batch)));
 });

@@ -28,6 +28,7 @@ def test_f16_sums_move_into_f32(run, layout):
     assert 3e-4 < relative_errors(y, expected).mean() < 8e-4
 
 
+@pytest.mark.parametrize("weft", ["native"], indirect=True)
 @pytest.mark.parametrize("layout", PRODUCTS)
 @pytest.mark.parametrize("trouble", ["overflow", "one faint row", "all vanishes"])
 def test_sums_beyond_the_range_of_f16_are_made_in_f32(run, layout, trouble):
@@ -44,6 +45,7 @@ def test_sums_beyond_the_range_of_f16_are_made_in_f32(run, layout, trouble):
     np.testing.assert_allclose(y[7], expected[7], rtol=5e-4, atol=2**-25)
 
 
+@pytest.mark.parametrize("weft", ["native"], indirect=True)
 def test_f32_and_bytes_are_never_summed_in_f16(run):
     used, _ = run(PRODUCTS["by row"], normals(np.float32, a=(20, 64), b=(64, 24)), HALVES, "--f16-products")
     assert "matmul_halves" not in used
@@ -92,6 +94,7 @@ def test_nan_and_infinity_pass_through_int8(run):
     assert (np.isfinite(y) == np.isfinite(a).all(-1, keepdims=True)).all()
 
 
+@pytest.mark.parametrize("weft", ["native"], indirect=True)
 @pytest.mark.parametrize(("level", "block"), [(0, 32), (2, 32), (4, 16)])
 def test_rows_stay_floats_unless_the_model_allows_int8_and_its_blocks_fit(run, level, block):
     a = normals(np.float32, a=(20, 64))["a"]

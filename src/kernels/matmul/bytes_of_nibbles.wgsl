@@ -12,8 +12,8 @@ fn centered(codes: vec4u, zero: f32) -> vec4u {
   return ((codes & vec4(0x0f0f0f0fu)) + (128u - u32(zero)) * 0x01010101u) ^ vec4(0x80808080u);
 }
 
-fn block_of(x: Fetched) -> Block {
-  return Block(centered(x.codes, x.scale_and_zero.y), centered(x.codes >> vec4(4u), x.scale_and_zero.y), bitcast<vec2u>(x.scale_and_zero));
+fn block_of(x: Fetched) -> Bytes {
+  return Bytes(centered(x.codes, x.scale_and_zero.y), centered(x.codes >> vec4(4u), x.scale_and_zero.y), bitcast<vec2u>(x.scale_and_zero));
 }
 
 fn product_of(dots: i32, a: vec2u, b: vec2u) -> f32 { return f32(dots) * (bitcast<f32>(a.x) * bitcast<f32>(b.x)); }

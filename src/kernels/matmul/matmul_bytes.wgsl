@@ -6,7 +6,7 @@
 const A_SLOTS = 5u * TILE_ROWS;
 const B_SLOTS = 2u * TILE_COLUMNS;
 
-struct Block { even: vec4u, odd: vec4u, note: vec2u }
+struct Bytes { even: vec4u, odd: vec4u, note: vec2u }
 
 // Four planes of bytes, two for each block. The left tile has a fifth, of notes.
 var<workgroup> a_tile: array<vec4u, A_SLOTS>;
@@ -54,13 +54,13 @@ fn run(group: u32, thread: u32) {
     b_ahead = fetch_block(corner.whole_batch, min(corner.column + b_column, column_count() - 1u), step, thread % 2u);
     if (turn == 0u) { continue; }
     @unroll for (var half = 0u; half < 2u; half++) {
-      var b: array<Block, 4>;
+      var b: array<Bytes, 4>;
       @unroll for (var c = 0u; c < 4u; c++) {
-        b[c] = Block(b_tile[b_place(2u * half, 4u * x + c)], b_tile[b_place(2u * half + 1u, 4u * x + c)], b_notes[half * TILE_COLUMNS + c * ACROSS + x]);
+        b[c] = Bytes(b_tile[b_place(2u * half, 4u * x + c)], b_tile[b_place(2u * half + 1u, 4u * x + c)], b_notes[half * TILE_COLUMNS + c * ACROSS + x]);
       }
       @unroll for (var r = 0u; r < ROWS_EACH; r++) {
         let notes = a_tile[4u * TILE_ROWS + r * DOWN + y];
-        let a = Block(a_tile[2u * half * TILE_ROWS + r * DOWN + y], a_tile[(2u * half + 1u) * TILE_ROWS + r * DOWN + y], vec2(notes[2u * half], notes[2u * half + 1u]));
+        let a = Bytes(a_tile[2u * half * TILE_ROWS + r * DOWN + y], a_tile[(2u * half + 1u) * TILE_ROWS + r * DOWN + y], vec2(notes[2u * half], notes[2u * half + 1u]));
         @unroll for (var c = 0u; c < 4u; c++) {
           sums[r][c] += product_of(dot16(a.even, b[c].even) + dot16(a.odd, b[c].odd), a.note, b[c].note);
         }

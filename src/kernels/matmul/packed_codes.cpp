@@ -104,7 +104,7 @@ std::optional<Nibbles> find_nibbles(const Job& job, const ScaledFactor& weights)
   for (int64_t offset = 0; const int64_t found : fields->bit_offsets) {
     if (found != std::exchange(offset, offset + 4)) return std::nullopt;
   }
-  const Nibbles nibbles{fields->bytes, fields->first_vector, {scale, lanes}, {factor->inputs[1], lanes}};
+  Nibbles nibbles{fields->bytes, fields->first_vector, {scale, lanes}, {factor->inputs[1], lanes}};
   if (!are_alike(nibbles.scale, job.program) || !are_alike(nibbles.zero, job.program)) return std::nullopt;
   return nibbles;
 }

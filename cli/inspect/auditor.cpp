@@ -101,8 +101,8 @@ class Auditor {
 
   // In row-major order.
   static Task<HostTensor> read(const Replay& replay, const Node* node);
-  // Leaves the GPU's value of the kernel's result in `values`.
-  Task<> check(const Replay& replay, size_t kernel, Values& values);
+  // Leaves the GPU's value of one of the kernel's results in `values`.
+  Task<> check(const Replay& replay, size_t kernel, const Node* root, Values& values);
 
   const onnx::Model& model_;
   Audit result_;
@@ -136,9 +136,8 @@ Task<HostTensor> Auditor::read(const Replay& replay, const Node* node) {
   co_return evaluate_node({Op::view, node->dtype, node->shape, {whole}, map}, {stored}, {.symbols = replay.symbols()});
 }
 
-Task<> Auditor::check(const Replay& replay, size_t kernel, Values& values) {
+Task<> Auditor::check(const Replay& replay, size_t kernel, const Node* root, Values& values) {
   const kernels::Program& program = replay.variant().program;
-  const Node* root = program.kernels[kernel].root;
   const Work work = work_behind(root, program);
   Values sources;
   for (const Node* source : work.sources) {
@@ -151,11 +150,13 @@ Task<> Auditor::check(const Replay& replay, size_t kernel, Values& values) {
   }
   const HostTensor got = co_await read(replay, root);
   values[root] = got;
-  if (program.tensors[program.stored.at(root)].is_cache && passes::extends_input(*root)) {
+  if (const passes::Extension cache = passes::extension_of(*root);
+      cache.past != nullptr && program.storage_of(root).is_cache) {
     // The kernel only leaves the earlier entries where they are.
-    const Value past = root->inputs[0];
-    sources[past.node()] =
-        evaluate_node(*slice(root, -2, 0, past.dim(-2)).node(), {got}, {.symbols = replay.symbols()});
+    const Node* earlier = cache.splice ? cache.splice->earlier : root->inputs[0];
+    sources[earlier] = cache.splice ? got
+                                    : evaluate_node(*slice(root, -2, 0, earlier->dim(-2)).node(), {got},
+                                                    {.symbols = replay.symbols()});
   }
   const HostTensor expected = evaluate_steps(work.steps, std::move(sources), replay.symbols());
   result_.first_fault = find_fault(got, expected, relative_tolerance(work.steps));
@@ -172,7 +173,9 @@ Task<> Auditor::run_stage(const Replay& replay) {
   const kernels::Program& program = replay.variant().program;
   std::unordered_map<const Node*, size_t> last_uses;
   for (size_t kernel = 0; kernel < program.kernels.size(); ++kernel) {
-    for (const Node* source : work_behind(program.kernels[kernel].root, program).sources) last_uses[source] = kernel;
+    for (const Node* result : program.results_of(program.kernels[kernel])) {
+      for (const Node* source : work_behind(result, program).sources) last_uses[source] = kernel;
+    }
   }
   // Activations are kept on the host, since their place on the GPU may be used again.
   Values values;
@@ -190,7 +193,9 @@ Task<> Auditor::run_stage(const Replay& replay) {
     }
     const Node* root = program.kernels[kernel].root;
     const bool is_complete = kernel + 1 == program.kernels.size() || program.kernels[kernel + 1].root != root;
-    if (is_complete && program.stored.contains(root)) co_await check(replay, kernel, values);
+    for (const Node* result : program.results_of(program.kernels[kernel])) {
+      if (is_complete && program.stored.contains(result)) co_await check(replay, kernel, result, values);
+    }
     std::erase_if(values, [&](const auto& value) { return last_uses[value.first] <= kernel; });
   }
   earlier_kernels_ += program.kernels.size();

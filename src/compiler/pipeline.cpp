@@ -3,6 +3,7 @@
 #include "compiler/chunk_search.h"
 #include "passes/copy.h"
 #include "passes/fuse/fuse.h"
+#include "passes/fuse/merge_groups.h"
 #include "passes/layout/caches.h"
 #include "passes/partition/fit_bindings.h"
 #include "passes/rewrite/rewrites.h"
@@ -10,6 +11,18 @@
 namespace weft::compiler {
 
 using namespace passes;
+
+namespace {
+
+NodeSet sources_of_extremes(const Nodes& results) {
+  NodeSet sources;
+  for (const Node* node : reachable(results)) {
+    if (node->op == Op::extremes) sources.insert(source_of_extremes(node));
+  }
+  return sources;
+}
+
+}  // namespace
 
 Task<Compiled> compile(Nodes results, const Target& target, WeightLayouts& weights, const Options& options,
                        Pauses* pauses) {
@@ -44,11 +57,14 @@ Task<Compiled> generate(Nodes results, const Target& target, const Options& opti
   Groups groups;
   for (int round = 0;; ++round) {
     if (graph && options.after_pass) options.after_pass("partition", results);
-    roots = roots_among(results);
-    Nodes caches;
+    Nodes caches, stored = results;
+    const NodeSet searched = options.states.empty() ? NodeSet() : sources_of_extremes(results);
     for (const auto [place, has_past] : options.states) {
-      if (can_grow_in_place(*results[place], has_past, target.limits)) caches.push_back(results[place]);
+      const Node* part = growing_part(*results[place], has_past, target.limits);
+      // The search for extremes takes a tensor as one run of memory.
+      if (part != nullptr && !searched.contains(part)) stored[place] = caches.emplace_back(part);
     }
+    roots = roots_among(stored);
     groups = fuse(roots, target, {.enabled = options.fuse, .caches = std::move(caches)});
     co_await pause(pauses);
 

@@ -9,7 +9,7 @@ namespace weft::compiler {
 struct Compiled {
   std::unique_ptr<ir::Graph> graph;  // Owns the nodes, if they had to be built again.
   ir::Nodes results;
-  ir::Nodes roots;  // The results that the GPU computes.
+  ir::Nodes roots;  // The results that the GPU computes, without the zeros that pad a cache.
   kernels::Program program;
   std::vector<kernels::TensorId> outputs;  // The roots' tensors.
 };
@@ -23,7 +23,7 @@ struct Budget {
 // Sees the graph after each pass.
 using PassObserver = std::function<void(std::string_view pass, const ir::Nodes& results)>;
 
-// A result that is a growing state.
+// A result that is a state, which may grow.
 struct GrowingResult {
   size_t place;
   bool has_past;  // Whether its input has any entries in this call.

@@ -10,15 +10,16 @@ namespace {
 
 using namespace ir;
 
-// How many elements of each stored node the root needs, at most.
-std::unordered_map<const Node*, int64_t> elements_read(const Node* root, const kernels::Program& program,
+// How many elements of each stored node the results need, at most.
+std::unordered_map<const Node*, int64_t> elements_read(const Nodes& results, const kernels::Program& program,
                                                        std::span<const int64_t> symbols) {
   const auto users_first = [](const Node* a, const Node* b) { return a->id > b->id; };
-  std::map<const Node*, int64_t, decltype(users_first)> wanted = {{root, INT64_MAX}};
+  std::map<const Node*, int64_t, decltype(users_first)> wanted;
+  for (const Node* result : results) wanted[result] = INT64_MAX;
   std::unordered_map<const Node*, int64_t> read;
   for (const auto& [node, asked] : wanted) {
     const int64_t count = std::min(asked, node->size().evaluate(symbols));
-    if (node != root && program.stored.contains(node)) {
+    if (std::ranges::count(results, node) == 0 && program.stored.contains(node)) {
       read[node] = count;
       continue;
     }
@@ -30,7 +31,7 @@ std::unordered_map<const Node*, int64_t> elements_read(const Node* root, const k
 
 // The bytes that a kernel has to read and write: all of its tensors, or what it gathers or slices from them.
 uint64_t traffic_of(const kernels::Kernel& kernel, const kernels::Program& program, std::span<const int64_t> symbols) {
-  const std::unordered_map<const Node*, int64_t> read = elements_read(kernel.root, program, symbols);
+  const std::unordered_map<const Node*, int64_t> read = elements_read(program.results_of(kernel), program, symbols);
   uint64_t bytes = 0;
   for (const kernels::Binding& binding : kernel.bindings) {
     if (binding.segment != 0) continue;

@@ -46,6 +46,7 @@ enum class Fn : uint8_t {
   less,
   less_equal,
   below,
+  before_splice,
   select,
 };
 

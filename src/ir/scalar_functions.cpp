@@ -78,6 +78,7 @@ constexpr ScalarFunction kFunctions[] = {
     {Fn::less_equal, "less_equal", [](double a, double b) { return a <= b ? 1.0 : 0.0; },
      [](I a, I b, DType type) { return I(!less(b, a, type)); }, true},
     {Fn::below, "below", [](double a, double b) { return a < b ? 1.0 : 0.0; }, nullptr, true},
+    {Fn::before_splice, "before_splice", nullptr, [](I a, I b, DType) { return I(a < b); }, true},
     {Fn::select, "select"},
 };
 

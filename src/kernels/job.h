@@ -31,6 +31,7 @@ struct Job {
 
   const Target& target() const { return program.target; }
   const DeviceModel& device() const { return program.target.model; }
+  bool is_primitive(Op op) const { return group.kind == Group::Kind::primitive && group.root->op == op; }
   // Whether a workgroup of so many invocations and bytes fits the device.
   bool fits(int64_t threads, int64_t memory) const {
     return threads <= target().limits.max_invocations && memory <= target().limits.max_workgroup_memory;

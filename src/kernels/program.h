@@ -49,6 +49,13 @@ struct Program : passes::Tensors {
   // The pairs of least and greatest elements that stand for a node: those that each workgroup wrote of a root, and
   // those that an `extremes` node is read from.
   std::unordered_map<const Node*, TensorId> extremes;
+
+  // Inputs first.
+  Nodes results_of(const Kernel& kernel) const {
+    Nodes results = steps[kernel.step].group.results();
+    std::ranges::sort(results, {}, &Node::id);
+    return results;
+  }
 };
 
 // Lays out each group's root, chooses its schedule, and prints its kernels. The `outputs` are stored row-major.

@@ -2,6 +2,7 @@
 TIER(append)
 TIER(map)
 TIER(rows)
+TIER(sequence)
 TIER(matmul_quantizing)
 TIER(matmul_dots)
 TIER(matmul_matrix)

@@ -56,6 +56,7 @@ constexpr Spelling kSpellings[] = {
     {Fn::less, "<", nullptr, nullptr, "less_i64", "less_u64"},
     {Fn::less_equal, "<=", nullptr, nullptr, "less_equal_i64", "less_equal_u64"},
     {Fn::below, "<"},
+    {Fn::before_splice, "<"},
 };
 
 const char* spelling_of(Fn fn, DType type) {

@@ -27,6 +27,7 @@ struct Weight {
   ir::Extents shape;
   std::string location;  // As passed to Files::open.
   uint64_t offset = 0;
+  std::vector<Weight> layers{};  // If it is a stack of others, which have its bytes in turn.
 };
 
 struct WeightSlot {
@@ -57,6 +58,9 @@ struct Graph;
 // The monostate stands for kinds of attribute that no lowering needs (a type), and for empty lists.
 using Attribute = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
                                std::vector<std::string>, ir::HostTensor, std::shared_ptr<const Graph>>;
+
+// For the nodes that Weft writes itself.
+constexpr std::string_view kOwnDomain = "weft";
 
 struct Node {
   std::string name;

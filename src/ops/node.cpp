@@ -125,6 +125,8 @@ void Node::check_nothing_was_ignored() const {
 }
 
 std::vector<Dim> Node::dims_of(Value x) { return lowerer_.symbolic_elements(x); }
+Value Node::on_host(Value x) { return lowerer_.on_host(x); }
+
 Dim Node::dim_of(Value x) { return only(dims_of(x)); }
 
 std::vector<int64_t> Node::ints_of(Value x) {

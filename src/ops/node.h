@@ -64,6 +64,8 @@ class Node {
   // These stay symbolic, so that one plan serves all values.
   std::vector<Dim> dims_of(Value x);
   Dim dim_of(Value x);
+  // The same value, as one that the host can compute. Some of it must then go through `dims_of`.
+  Value on_host(Value x);
   // These are guarded, so that each value has a plan of its own.
   std::vector<int64_t> ints_of(Value x);
   int64_t int_of(Value x);

@@ -23,8 +23,7 @@ struct Lowering {
 };
 
 constexpr std::string_view kMicrosoft = "com.microsoft";
-// For the graphs that Weft writes itself.
-constexpr std::string_view kOwnDomain = "weft";
+using onnx::kOwnDomain;
 
 struct Operator {
   std::string_view type;

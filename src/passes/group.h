@@ -15,6 +15,7 @@ struct Group {
     product,    // The root is the epilogue of `anchor`, a matmul or a convolution.
     attention,  // Likewise, and the anchor's left operand is a softmax that is never stored.
     primitive,  // The root is an op with a kernel of its own.
+    sequence,   // One workgroup computes the `parts` in turn, and keeps their roots in its own memory.
   };
   // What each workgroup computes together, before the rest of its work.
   struct Prologue {
@@ -25,7 +26,7 @@ struct Group {
   struct Output {
     enum class Kind : uint8_t {
       cache,     // The new entries of a growing state, which may be the root.
-      state,     // The final state of the root's linear recurrence.
+      dense,     // The final state of the root's linear recurrence, a map beside the root's, or a part's root.
       extremes,  // Each workgroup's least and greatest element of the root.
     };
     Kind kind;
@@ -48,11 +49,22 @@ struct Group {
   Prologue prologue;
   std::vector<Output> outputs;
   Attention attention;
+  // Of a sequence, its steps, the last of which has the root. Of a product, others with the same prologue and left
+  // operand, each with workgroups of its own.
+  std::vector<Group> parts;
 
   bool has_output(Output::Kind wanted, const Node* node) const {
     return std::ranges::count(outputs, Output{wanted, node}) != 0;
   }
   bool root_is_cache() const { return has_output(Output::Kind::cache, root); }
+  // The root and the dense outputs.
+  Nodes results() const {
+    Nodes found = {root};
+    for (const Output& output : outputs) {
+      if (output.kind == Output::Kind::dense) found.push_back(output.node);
+    }
+    return found;
+  }
 };
 
 using Groups = std::vector<Group>;

@@ -76,6 +76,9 @@ const Node* packed_columns(const Node& operand) {
       stack_axes = 1;
     } else if (node->op == Op::view) {
       axis = node->view().axes[axis];
+    } else if (node->op == Op::reshape && picked != nullptr && stack_axes == 0 && axis == node->rank() - 1 &&
+               node->inputs[0]->shape.back() == node->shape.back()) {
+      axis = node->inputs[0]->rank() - 1;
     } else if (is_view(*node) && is_outermost) {
       axis = outermost_axis(*node->inputs[0], stack_axes);
     } else if (node->op != Op::elementwise) {

@@ -38,7 +38,8 @@ Tensor Collector::collect_cache(Tensor cache, const Tensor* past, Destination de
   cache.mirror = past != nullptr ? past->mirror : 0;
   ir::Extents shape = cache.shape;
   const int64_t known = cache.mirror != 0 ? past->shape.end()[-2] : 0;
-  const std::vector<BufferRange> ranges = cache.cache->ranges(known, shape.end()[-2] -= known);
+  shape.end()[-2] -= known;
+  const std::vector<BufferRange> ranges = cache.cache->ranges(cache, known);
   (cache.mirror != 0 ? cache.new_entries : cache.host) = collect_on_host(cache.dtype, shape, ranges);
   return cache;
 }

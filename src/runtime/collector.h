@@ -17,7 +17,8 @@ class Collector {
   bool has_reads() const { return !reads_.empty(); }
   ir::HostTensor collect_on_host(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments);
   Tensor collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments, Destination destination);
-  // A cache stays on the GPU in any case, so that it need not be uploaded when it is fed.
+  // A cache stays on the GPU in any case, so that it need not be uploaded when it is fed. `past` is null unless
+  // the cache starts with all of it.
   Tensor collect_cache(Tensor cache, const Tensor* past, Destination destination);
   // Submits the last dispatches with the copies. Results that exceed one buffer come back in several rounds.
   // `repeated` is announced to the device if there is a wait to fill.

@@ -17,6 +17,32 @@ const Tensor* past_of(const Variant::Append& append, const std::vector<const Sta
   return append.past ? &inputs[*append.past]->tensor : nullptr;
 }
 
+// What the replay will make of each cache. The layers share the formulas of their rows' lengths.
+std::vector<Cache::Step> cache_steps(const Replay& replay, const std::vector<const StageValue*>& inputs) {
+  std::map<const ir::Node*, ir::HostTensor> computed;
+  std::vector<Cache::Step> steps;
+  for (const Variant::Append& append : replay.variant().appends) {
+    const ir::Extents shape = ir::evaluate(append.node->shape, replay.symbols());
+    const auto lengths = [&](const ir::Node* node, int64_t same) {
+      Cache::Lengths rows(shape[0], same);
+      if (node == nullptr) return rows;
+      if (!computed.contains(node)) {
+        std::vector<ir::HostTensor> data;
+        for (const StageValue* input : inputs) data.push_back(input->tensor.host.value_or(ir::HostTensor()));
+        computed[node] = ir::evaluate({node}, {.symbols = replay.symbols(), .inputs = data})[0];
+      }
+      const ir::HostTensor& values = computed[node];
+      for (int64_t i = 0; i < shape[0]; ++i)
+        rows[i] = std::clamp<int64_t>(values.integer(i % values.size()), 0, shape.end()[-2]);
+      return rows;
+    };
+    steps.push_back({past_of(append, inputs), append.node->dtype, shape,
+                     lengths(append.starts, shape.end()[-2] - append.added.evaluate(replay.symbols())),
+                     lengths(append.ends, shape.end()[-2]), append.starts != nullptr});
+  }
+  return steps;
+}
+
 Task<int64_t> read_scalar(ir::Bundle<StageValue> value, int64_t fallback) {
   if (value.kind == ir::BundleKind::none) co_return fallback;
   if (value.items.size() != 1 || ir::element_count(value.tensor().tensor.shape) != 1)
@@ -91,11 +117,8 @@ Task<StageValues> Executor::run_graph(const ops::Stage& entry, StageValues argum
 }
 
 Task<std::vector<Tensor>> Executor::feed(Replay& replay, const std::vector<const StageValue*>& inputs) {
-  std::vector<Cache::Growth> growing;
-  for (const Variant::Append& append : replay.variant().appends) {
-    if (append.past) growing.push_back({past_of(append, inputs), append.node->dim(-2).evaluate(replay.symbols())});
-  }
-  if (!growing.empty()) co_await Cache::make_room(std::move(growing), resources_);
+  const std::vector<Cache::Step> steps = cache_steps(replay, inputs);
+  if (!steps.empty()) co_await Cache::make_room(steps, resources_);
 
   const std::vector<kernels::Storage>& tensors = replay.variant().program.tensors;
   std::vector<Copy> copies;
@@ -104,11 +127,7 @@ Task<std::vector<Tensor>> Executor::feed(Replay& replay, const std::vector<const
       transfer(resources_.device(), inputs[tensors[id].node->slot()]->tensor, replay.segments(id), copies);
   }
   std::vector<Tensor> caches;
-  for (const Variant::Append& append : replay.variant().appends) {
-    const ir::Node& node = *append.node;
-    caches.push_back(Cache::extend(past_of(append, inputs), node.dtype, ir::evaluate(node.shape, replay.symbols()),
-                                   resources_, copies));
-  }
+  for (const Cache::Step& step : steps) caches.push_back(Cache::extend(step, resources_, copies));
   replay.attach(caches);
   if (!copies.empty()) resources_.device().submit({}, copies);
   co_return caches;
@@ -170,8 +189,12 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
         return {inputs[node.slot()]->tensor, result.provenance, inputs[node.slot()]->sequence};
       if (result.tensor && replay.variant().program.tensors[*result.tensor].is_cache) {
         const auto append = std::ranges::lower_bound(appends, *result.tensor, {}, &Variant::Append::tensor);
-        const Tensor& cache = caches[append - appends.begin()];
-        return {collector.collect_cache(cache, past_of(*append, inputs), destinations[i]), result.provenance};
+        Tensor cache = padded(caches[append - appends.begin()], node.dim(-2).evaluate(replay.symbols()));
+        const Tensor* past = past_of(*append, inputs);
+        const bool follows_past = past != nullptr && cache.filled.empty() &&
+                                  length_of(*past) + append->added.evaluate(replay.symbols()) == length_of(cache);
+        return {collector.collect_cache(std::move(cache), follows_past ? past : nullptr, destinations[i]),
+                result.provenance};
       }
       ir::Extents shape = ir::evaluate(node.shape, replay.symbols());
       if (result.tensor) {

@@ -32,7 +32,8 @@ void check(const onnx::ValueInfo& info, const Tensor& tensor, const Device& devi
   }
   if (!tensor.gpu && !tensor.host && !tensor.outer)
     fail(ErrorKind::bad_input, "the input {} has no data", quote(info.name));
-  if (tensor.gpu && (tensor.gpu->device().get() != &device || tensor.gpu->size() < tensor.byte_size())) {
+  if (tensor.gpu &&
+      (tensor.gpu->device().get() != &device || (!tensor.cache && tensor.gpu->size() < tensor.byte_size()))) {
     fail(ErrorKind::bad_input, "the GPU buffer of the input {} is too small, or belongs to another device",
          quote(info.name));
   }

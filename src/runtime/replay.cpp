@@ -35,7 +35,7 @@ void Replay::create_objects() {
 
 bool Replay::adds_fixed_entries() const {
   const std::vector<Variant::Append>& appends = variant_.appends;
-  return !appends.empty() && appends[0].past && appends[0].node->inputs[1]->dim(-2).is_constant();
+  return !appends.empty() && appends[0].past && appends[0].added.is_constant();
 }
 
 // While a decoder adds a token at a time, tensors that grow with the context get their room when the caches do.

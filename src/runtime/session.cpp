@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx/experts/roll_up.h"
 #include "ops/lowering/table.h"
 #include "runtime/generation/text_model.h"
 #include "runtime/host/host_path.h"
@@ -129,6 +130,7 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
   check_abort(options.abort);
   if (!options.on_node_error) ops::check_operators(model);
   if (device->holds_data()) co_await merge_identical_weights(model, *files);
+  onnx::roll_up_expert_loops(model);
   fix_dimensions(model.graph.inputs, options.dims);
   fix_dimensions(model.graph.outputs, options.dims);
 

@@ -67,6 +67,9 @@ struct Tensor {
 
   // Set for a growing state, whose buffer has gaps.
   std::shared_ptr<Cache> cache;
+  // How many of a cache's entries the buffer holds, for each position of the first axis. The rest are zeros. Empty if
+  // it holds them all.
+  std::vector<int64_t> filled;
   // A host may keep a copy of a cache that it feeds, and number it. A result that extends that cache and is wanted on
   // the host then has the same number, and brings only its `new_entries`.
   uint32_t mirror = 0;

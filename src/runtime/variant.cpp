@@ -39,12 +39,14 @@ Variant::Variant(ops::LoweredStage lowered, compiler::Compiled compiled) : stage
   program = std::move(compiled.program);
   outputs = std::move(compiled.outputs);
 
+  const passes::NodeSet stored(roots.begin(), roots.end());
   auto next = compiled.results.begin();
   for (const Bundle<Value>& result : stage.results) {
     results.push_back(result.map([&](const Value& /*before_passes*/) {
       const Node* node = *next++;
-      return Result{node, compiler::needs_gpu(node) ? std::optional(program.stored.at(node)) : std::nullopt,
-                    provenance_of(*node)};
+      if (!compiler::needs_gpu(node)) return Result{node, std::nullopt, provenance_of(*node)};
+      const bool is_root = stored.contains(node);
+      return Result{node, program.stored.at(is_root ? node : node->inputs[0]), provenance_of(*node)};
     }));
   }
   if (stage.checks.report()) {
@@ -54,7 +56,11 @@ Variant::Variant(ops::LoweredStage lowered, compiler::Compiled compiled) : stage
   for (kernels::TensorId id = 0; id < program.tensors.size(); ++id) {
     if (!program.tensors[id].is_cache) continue;
     const Node* node = program.tensors[id].node;
-    appends.push_back({id, node, passes::extends_input(*node) ? std::optional(node->inputs[0]->slot()) : std::nullopt});
+    const auto [past, fresh, splice] = passes::extension_of(*node);
+    appends.push_back({id, node, past != nullptr ? std::optional(past->slot()) : std::nullopt, fresh->dim(-2)});
+    if (!splice) continue;
+    appends.back().starts = slice(splice->starts, 2, 0, 1).node();
+    appends.back().ends = slice(splice->ends, 2, 0, 1).node();
   }
   stage.signature.guards = stage.symbols->guards();
   stage.signature.preferences = stage.symbols->preferences();

@@ -9,7 +9,8 @@ namespace weft::runtime {
 struct Variant {
   struct Result {
     const ir::Node* node;
-    std::optional<kernels::TensorId> tensor;  // Unless it is an argument passed on, or known to the host.
+    // Unless it is an argument passed on, or known to the host. A cache lacks the zeros that pad the node.
+    std::optional<kernels::TensorId> tensor;
     std::shared_ptr<const ops::Provenance> provenance;
   };
 
@@ -17,7 +18,10 @@ struct Variant {
   struct Append {
     kernels::TensorId tensor;
     const ir::Node* node;
-    std::optional<uint32_t> past;  // The input's slot, unless that is empty.
+    std::optional<uint32_t> past;  // The input's slot, unless none of it is kept.
+    ir::Dim added;                 // The most entries that a row gains.
+    // Of each row's new entries, for the host to compute. Null if they all come last.
+    const ir::Node *starts = nullptr, *ends = nullptr;
   };
 
   static Task<Variant> compile(ops::LoweredStage lowered, const ir::Target& target, passes::WeightLayouts& layouts,

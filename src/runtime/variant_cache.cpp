@@ -26,7 +26,7 @@ std::vector<compiler::GrowingResult> growing_results(const ops::Stage& stage, co
     const std::vector<std::string>* passed_on = lowered.interruption ? &lowered.interruption->next.names : nullptr;
     const size_t result = passed_on != nullptr ? place_in(*passed_on, graph.outputs[output].name) : output;
     const size_t argument = place_in(stage.names, graph.inputs[input].name);
-    if (!grows || argument == stage.names.size() || (passed_on != nullptr && result == passed_on->size())) continue;
+    if (window > 0 || argument == stage.names.size() || (passed_on != nullptr && result == passed_on->size())) continue;
     const auto& past = lowered.signature.arguments[argument];
     if (past.kind == ir::BundleKind::tensor && lowered.results[result].kind == ir::BundleKind::tensor)
       found.push_back({first_items[result], ir::product(past.tensor().shape) != 0});

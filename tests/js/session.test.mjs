@@ -162,9 +162,8 @@ test('a large input may change once run has returned, and no output shares its m
       x.data.fill(Number.NaN);
       results.push(...(await Promise.all(running)));
     }
-    const unit = results[0].y.data.at(-1);
-    assert.ok(Math.abs(unit) > 0);
-    const ends = results.map(({ y, same }) => [y.data.at(-1) / unit, same.data.at(-1)]);
+    // That column of the weights adds up to -1.
+    const ends = results.map(({ y, same }) => [-y.data.at(-2), same.data.at(-1)]);
     assert.deepEqual(
       ends,
       [1, 2, 3, 4].map((value) => [value, value]),

@@ -33,7 +33,10 @@ Values Formula::rounded_if_needed(const Node& node, Values values) {
   return values;
 }
 
-bool Formula::is_stored(const Node* node) const { return node != job_.group.root && job_.program.is_in_memory(node); }
+bool Formula::is_stored(const Node* node) const {
+  return node != job_.group.root && job_.program.is_in_memory(node) &&
+         !job_.group.has_output(Group::Output::Kind::dense, node);
+}
 
 std::optional<Formula::Addresses> Formula::addresses_of(const Node* node, const Lanes& lanes) const {
   if (is_stored(node)) {
@@ -60,7 +63,10 @@ Values Formula::values(const Node* node, const Lanes& lanes) {
   if (const Values* known = body_.recall(hash)) return *known;
 
   Values result;
-  if (const std::optional<Addresses> stored = addresses_of(node, lanes)) {
+  if (const Value* array = body_.shader().local(node)) {
+    result =
+        each(lanes, [&](const Index& index) { return body_.let((*array)[body_.index(flatten(index, node->shape))]); });
+  } else if (const std::optional<Addresses> stored = addresses_of(node, lanes)) {
     result = load(body_, stored->first, stored->second);
   } else if (range_scalars_ == RangeScalars::read && job_.program.range_scalars.contains(node)) {
     result.assign(lanes.size(), body_.shader().range_scalar(node));
@@ -98,14 +104,14 @@ Values Formula::words_holding(const Node& node, const Lanes& lanes) {
   return words;
 }
 
-void Formula::store_root(Lanes lanes, const Values& conditions) {
-  for (const Node* view : job_.group.path) {
+void Formula::store_root(const Group& part, Lanes lanes, const Values& conditions) {
+  for (const Node* view : part.path) {
     for (Index& index : lanes) index = index_after(*view, index);
   }
-  const Values results = values(job_.group.root, lanes);
-  store(body_, job_.result,
-        each(lanes, [&](const Index& index) { return job_.program.tensors[job_.result].address(index); }), results,
-        conditions);
+  const Values results = values(part.root, lanes);
+  const TensorId tensor = &part == &job_.group ? job_.result : job_.program.stored.at(part.root);
+  store(body_, tensor, each(lanes, [&](const Index& index) { return job_.program.tensors[tensor].address(index); }),
+        results, conditions);
 }
 
 Values Formula::compute(const Node& node, const Lanes& lanes) {

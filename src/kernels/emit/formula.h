@@ -26,7 +26,9 @@ class Formula {
   // Where a gather finds these lanes in its data.
   Lanes gathered_lanes(const Node& gather, const Lanes& lanes);
   // Stores the group's root where the anchor's elements at `lanes` lead.
-  void store_root(Lanes lanes, const Values& conditions);
+  void store_root(Lanes lanes, const Values& conditions) { store_root(job_.group, std::move(lanes), conditions); }
+  // Likewise for one of its parts.
+  void store_root(const Group& part, Lanes lanes, const Values& conditions);
 
  private:
   // An input of a concat or a pad, which holds the lanes for which `condition` is the first to be true.

@@ -13,7 +13,9 @@ void Shader::define_size(std::string name, const Dim& size) {
 }
 
 Value Shader::workgroup_array(std::string name, kir::Type element, int64_t length) {
-  return module_.workgroup_variables.emplace_back(kir::named(std::move(name), element.array(length)));
+  Value array = kir::named(std::move(name), element.array(length));
+  if (std::ranges::count(module_.workgroup_variables, array) == 0) module_.workgroup_variables.push_back(array);
+  return array;
 }
 
 Value Shader::access(TensorId tensor, Access how, Values operands) {

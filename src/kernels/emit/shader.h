@@ -27,6 +27,16 @@ class Shader {
   // Defines `fn name() -> u32`.
   void define_size(std::string name, const Dim& size);
   Value workgroup_array(std::string name, kir::Type element, int64_t length);
+  // Says that a workgroup array holds the node's elements, row-major, from here on.
+  void keep_local(const Node* node, Value array) {
+    note_origin(*node);
+    locals_.emplace(node, std::move(array));
+  }
+  // That array, or null.
+  const Value* local(const Node* node) const {
+    const auto found = locals_.find(node);
+    return found != locals_.end() ? &found->second : nullptr;
+  }
   // Binds the tensor.
   Value access(TensorId tensor, Access how, Values operands);
   // The variable that holds one of passes::find_range_scalars, which is computed before `run`.
@@ -47,6 +57,7 @@ class Shader {
   kir::Module module_;
   std::vector<TensorId> bound_;  // For each of the module's buffers.
   Nodes range_scalars_;
+  std::map<const Node*, Value> locals_;
   bool has_seen_ = false;
   std::set<uint32_t> origins_;
 };

@@ -8,7 +8,8 @@ void Team::reduce(Body& body, const Values& variables, const Combine& combine, R
   const int64_t leaders = size <= 8 ? size : int64_t{1} << (std::bit_width(static_cast<uint64_t>(size)) / 2);
   Values arrays;
   for (const Value& variable : variables) {
-    arrays.push_back(body.shader().workgroup_array("shared_" + variable->name, variable.type(), threads));
+    const std::string name = memory != nullptr ? format("{}{}", memory, arrays.size()) : variable->name;
+    arrays.push_back(body.shader().workgroup_array("shared_" + name, variable.type(), threads));
     body.assign(arrays.back()[kThread], variable);
   }
   const auto gather = [&](size_t i, const Value& at) {

@@ -12,6 +12,8 @@ struct Team {
   Value member;  // The invocation's place in its team.
   int64_t size;
   int64_t threads;  // Of the workgroup.
+  // Reductions of which a workgroup does only one may share memory of this name.
+  const char* memory = nullptr;
 
   // Replaces each variable by its combination over the team.
   void reduce(Body& body, const Values& variables, const Combine& combine, Receiver receiver) const;

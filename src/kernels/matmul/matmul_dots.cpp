@@ -1,6 +1,7 @@
 // Matmul of a few rows with a right operand that is stored column by column, as 4-bit weights are. A TEAM of
 // invocations shares each quad of the result. Each takes whole runs of the depth, so that one load brings a block of
-// weights. If the left operand is a norm, every workgroup first computes the row's statistics for itself.
+// weights. If the left operand is a norm, every workgroup first computes the row's statistics for itself. Other
+// products of that norm may follow in the same dispatch.
 #include <utility>
 
 #include "ir/scalar_functions.h"
@@ -47,42 +48,64 @@ Schedules dots_candidates(const Job& job) {
 class DotsKernel {
  public:
   DotsKernel(const Job& job, const Schedule& schedule) : job_(job), team_(schedule["TEAM"]), teams_(schedule["TEAMS"]) {
-    if (job.group.second_anchor != nullptr) products_.push_back(job.group.second_anchor);
+    // The small ones come first, so that the GPU does not wait for them at the end.
+    for (const Group& part : job.group.parts) parts_.push_back(&part);
+    parts_.push_back(&job.group);
   }
 
   void emit() {
-    const Matrices& result = gemm_.result;
-    const Dim quads = ceil_div(result.columns, 4);
-    const Shape grid = {result.batch, ceil_div(quads, teams_), result.rows};
+    Dim tiles = 0, flops = 0;
+    for (const Group* part : parts_) {
+      tiles = tiles + tiles_of(*part);
+      flops = flops + part->anchor->size() * left_->dim(-1) * 2 * std::ssize(products_of(*part));
+    }
+    const Shape grid = {gemm_.result.batch, tiles, gemm_.result.rows};
     const Index place = unflatten(Expr::variable("group", product(grid)), grid);
     row_ = unflatten(place[0] * grid[2] + place[2], std::span(left_->shape).first(left_->rank() - 1));
-    const Value quad = body_.let(body_.index(place[1]) * teams_ + kThread / team_);
-    // Teams past the last quad repeat it, since all must reach the barriers.
-    const kir::Quad columns = body_.quad(body_.clamped(quad, quads), result.columns);
 
     for (const Node* reduction : job_.group.prologue.reductions) reduce_row(*reduction);
     if (shares_row()) share_row();
-    const Values sums = multiply(columns.positions);
-    Team{member_, team_, threads()}.reduce(body_, sums, std::plus(), Team::Receiver::first_member);
-
-    body_.when(equal(member_, 0) & (quad < body_.index(quads)), [&] {
-      Lanes lanes(4, row_);
-      for (size_t lane = 0; lane < 4; ++lane) lanes[lane].push_back(columns.positions[lane]);
-      for (size_t i = 0; i < products_.size(); ++i) provide_sums(formula_, body_, products_[i], sums[i]);
-      formula_.store_root(lanes, columns.in_range);
-    });
+    for (Dim first = 0; const Group* part : parts_) {
+      // Before the part's first tile, the difference wraps.
+      const Value tile = body_.index(place[1] - first);
+      body_.when(parts_.size() == 1 ? kir::boolean(true) : tile < body_.index(tiles_of(*part)),
+                 [&] { compute_tile(*part, tile); });
+      first = first + tiles_of(*part);
+    }
     body_.finish();
-    shader_.finish(threads(), product(grid), products_[0]->size() * left_->dim(-1) * 2 * std::ssize(products_));
+    shader_.finish(threads(), product(grid), flops);
   }
 
  private:
   int64_t threads() const { return team_ * teams_; }
+  Dim tiles_of(const Group& part) const { return ceil_div(ceil_div(part.anchor->dim(-1), 4), teams_); }
+  static Nodes products_of(const Group& part) {
+    return part.second_anchor != nullptr ? Nodes{part.anchor, part.second_anchor} : Nodes{part.anchor};
+  }
+
+  void compute_tile(const Group& part, const Value& tile) {
+    const Nodes products = products_of(part);
+    const Dim quads = ceil_div(part.anchor->dim(-1), 4);
+    const Value quad = body_.let(tile * teams_ + kThread / team_);
+    // Teams past the last quad repeat it, since all must reach the barriers.
+    const kir::Quad columns = body_.quad(body_.clamped(quad, quads), part.anchor->dim(-1));
+    const Values sums = multiply(products, columns.positions);
+    Team{member_, team_, threads(), "sums"}.reduce(body_, sums, std::plus(), Team::Receiver::first_member);
+
+    body_.when(equal(member_, 0) & (quad < body_.index(quads)), [&] {
+      Lanes lanes(4, row_);
+      for (size_t lane = 0; lane < 4; ++lane) lanes[lane].push_back(columns.positions[lane]);
+      for (size_t i = 0; i < products.size(); ++i) provide_sums(formula_, body_, products[i], sums[i]);
+      formula_.store_root(part, lanes, columns.in_range);
+    });
+  }
 
   // Runs lie far apart, so a row that is wide in memory is slow to load from there. The stride avoids bank conflicts.
   int64_t row_stride() const { return runs_ | 1; }
   bool shares_row() const {
     const Group::Prologue& prologue = job_.group.prologue;
-    const int64_t for_sums = threads() * (16 * std::ssize(products_) + 4 * std::ssize(prologue.reductions));
+    const bool has_pair = std::ranges::any_of(parts_, &Group::second_anchor);
+    const int64_t for_sums = threads() * ((has_pair ? 32 : 16) + 4 * std::ssize(prologue.reductions));
     return (prologue.operand != nullptr || (left_->dtype == DType::f32 && teams_ > 1)) &&
            job_.fits(threads(), row_stride() * kQuadsInRun * 16 + for_sums + 64);
   }
@@ -150,16 +173,15 @@ class DotsKernel {
   }
 
   // A variable for each product, with this invocation's part of its four sums.
-  Values multiply(const std::vector<Expr>& columns) {
+  Values multiply(const Nodes& products, const std::vector<Expr>& columns) {
     Values sums;
-    while (sums.size() < products_.size()) sums.push_back(body_.var(construct(gemm_.sums.vector(4))));
+    while (sums.size() < products.size()) sums.push_back(body_.var(construct(gemm_.sums.vector(4))));
     for_each_item(body_, body_.variable(member_, team_), team_, runs_, team_ == runs_,
                   [&](const Expr& run, const Value&) {
                     const Values left = left_run(run);
-                    for (size_t i = 0; i < products_.size(); ++i) {
+                    for (size_t i = 0; i < products.size(); ++i) {
                       Values dots;
-                      for (const Expr& column : columns)
-                        dots.push_back(dot(left, right_run(products_[i], run, column)));
+                      for (const Expr& column : columns) dots.push_back(dot(left, right_run(products[i], run, column)));
                       body_.assign(sums[i], sums[i] + vector_of(dots));
                     }
                   });
@@ -186,7 +208,7 @@ class DotsKernel {
   Gemm gemm_{job_};
   const Node* left_ = gemm_.left.node;
   int64_t runs_ = left_->dim(-1).constant() / kDotRun;
-  Nodes products_ = {job_.group.anchor};
+  std::vector<const Group*> parts_;
   Shader shader_{job_, "matmul_dots"};
   Body body_{shader_};
   Formula formula_{body_};

@@ -7,14 +7,29 @@
 namespace weft::kernels {
 namespace {
 
-const Node* new_entries(const Node* cache) { return passes::extends_input(*cache) ? cache->inputs[1] : cache; }
+Dim earlier_length(const Node* cache) { return cache->dim(-2) - passes::extension_of(*cache).fresh->dim(-2); }
 
-Dim earlier_length(const Node* cache) { return cache->dim(-2) - new_entries(cache)->dim(-2); }
+// `lanes` count from each row's own start.
+void store_spliced(Body& body, const Node* cache, const Splice& splice, Lanes lanes) {
+  const Index row = {splice.starts->dim(0) == 1 ? 0 : lanes[0][0], 0, 0, 0};
+  const auto bound = [&](const Node* node) { return convert(Formula(body).values(node, {row}).front(), kir::kU32); };
+  const Value position = body.let(bound(splice.starts) + body.index(lanes[0][2]));
+  body.return_if((position >= bound(splice.ends)) | (position >= body.index(cache->dim(-2))));
+  const Program& program = body.job().program;
+  std::vector<Expr> addresses;
+  for (Index& index : lanes) {
+    index[2] = body.variable(position, cache->dim(-2));
+    addresses.push_back(program.storage_of(cache).address(index));
+  }
+  store(body, program.stored.at(cache), addresses, Formula(body).values(splice.later, lanes));
+  body.shader().note_origin(*cache);
+}
 
 void emit_append(const Job& job, const Schedule& schedule) {
   constexpr int64_t kThreads = 128;
   const Node* cache = job.group.root;
-  Shape quads = new_entries(cache)->shape;
+  const auto [past, fresh, splice] = passes::extension_of(*cache);
+  Shape quads = fresh->shape;
   quads.back() = quads.back() / 4;
 
   Shader shader(job, schedule);
@@ -23,10 +38,10 @@ void emit_append(const Job& job, const Schedule& schedule) {
   body.return_if(quad >= body.index(product(quads)));
   Lanes lanes(4, unflatten(body.variable(quad, product(quads)), quads));
   for (int lane = 0; Index& index : lanes) {
-    index.end()[-2] = index.end()[-2] + earlier_length(cache);
+    if (!splice) index.end()[-2] = index.end()[-2] + earlier_length(cache);
     index.back() = index.back() * 4 + lane++;
   }
-  store_entries(body, cache, lanes);
+  splice ? store_spliced(body, cache, *splice, lanes) : store_entries(body, cache, lanes);
   body.finish();
   shader.finish(kThreads, ceil_div(product(quads), kThreads));
 }
@@ -41,7 +56,7 @@ void store_entries(Body& body, const Node* cache, const Lanes& lanes) {
     addresses.push_back(program.storage_of(cache).address(index));
     index.end()[-2] = index.end()[-2] - earlier_length(cache);
   }
-  store(body, program.stored.at(cache), addresses, Formula(body).values(new_entries(cache), among_new));
+  store(body, program.stored.at(cache), addresses, Formula(body).values(passes::extension_of(*cache).fresh, among_new));
   body.shader().note_origin(*cache);
 }
 

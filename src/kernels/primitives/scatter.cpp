@@ -73,7 +73,7 @@ void emit_scatter(const Job& job, const Schedule& schedule) {
 
 }  // namespace
 
-extern const Tier scatter_tier = {"scatter", [](const Job& job) { return one_if(job.group.root->op == Op::scatter); },
+extern const Tier scatter_tier = {"scatter", [](const Job& job) { return one_if(job.is_primitive(Op::scatter)); },
                                   emit_scatter};
 
 }  // namespace weft::kernels

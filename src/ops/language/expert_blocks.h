@@ -16,6 +16,8 @@ class ExpertBlocks {
 
   // Each block's expert.
   Value owners() const { return owners_; }
+  // Otherwise the blocks are [tokens, k].
+  bool are_sorted() const { return static_cast<bool>(token_of_row_); }
   // From [tokens, features] to [blocks..., rows, features].
   Value spread(Value x) const;
   // From that to [tokens, k, features].

@@ -5,6 +5,7 @@
 #include "ops/families.h"
 #include "ops/formulas.h"
 #include "ops/language/expert_blocks.h"
+#include "ops/quantization/packed_weights.h"
 #include "ops/quantization/quantized.h"
 
 namespace weft::ops {
@@ -80,6 +81,15 @@ Value project(const Layer& layer, Value x, const ExpertBlocks& blocks) {
   return layer.bias ? y + unsqueeze(take(widened(layer.bias), 0, blocks.owners()), -2) : y;
 }
 
+// The last layer and the weighted sum of a token's experts, as one product whose depth runs through them all.
+Value project_and_mix(const Layer& layer, Value x, const Routing& routing, DType type) {
+  const Value shares = unsqueeze(routing.shares, 2);
+  const Value terms = unsqueeze(merge_axes(cast(x * unsqueeze(shares, 3), type), 1, 3), 1);
+  const Value weights = merge_axes(transpose(take(layer.weights, 0, routing.experts)), 1, 2);
+  const Value y = widened(matmul(terms, weights, layer.accuracy));
+  return layer.bias ? y + reduce_sum(take(widened(layer.bias), 0, routing.experts) * shares, {1}) : y;
+}
+
 // `linear` is the third layer, if there is one.
 Value hidden_values(Node& n, Layer gate, Layer linear, const std::function<Value(const Layer&)>& through) {
   const std::string type =
@@ -111,11 +121,14 @@ Value hidden_values(Node& n, Layer gate, Layer linear, const std::function<Value
 template <Layer (*kLayer)(Node&, size_t)>
 Value mixture(Node& n) {
   const Value input = input_of_rank_at_least(n, 0, 2);
-  const auto [experts, shares] = route(n);
+  const Routing routing = route(n);
+  const auto& [experts, shares] = routing;
   const ExpertBlocks blocks(experts, n.input(1).dim(1));
   const Value x = blocks.spread(reshape(input, {experts.dim(0), input.dim(-1)}));
   const Layer first = kLayer(n, 0), second = kLayer(n, 1), third = kLayer(n, 2);
   const Value hidden = hidden_values(n, first, third, [&](const Layer& layer) { return project(layer, x, blocks); });
+  if (!blocks.are_sorted() && second.weights)
+    return reshape(cast(project_and_mix(second, hidden, routing, input.dtype()), input.dtype()), input.shape());
   const Value y = blocks.collect(cast(project(second, cast(hidden, input.dtype()), blocks), input.dtype()));
   return reshape(cast(reduce_sum(widened(y) * unsqueeze(shares, 2), {1}), input.dtype()), input.shape());
 }
@@ -130,7 +143,54 @@ Value grouped_matmul(Node& n) {
   return blocks.collect(cast(project(layer, blocks.spread(x), blocks), x.dtype()));
 }
 
+// The operators of a traced loop that has been rolled up (onnx/experts/roll_up.h). Their last input is the choices,
+// [tokens, k], and their rows are those in order.
+
+Value choices_of(Node& n, size_t index) { return as_int32(input_of_rank(n, index, 2)); }
+
+// Like NonZero's result for [k, tokens].
+Value choice_pairs(Node& n) {
+  const Value choices = choices_of(n, 0);
+  const auto along = [&](int axis) { return flattened(coordinate(n.graph(), choices.shape(), axis)); };
+  return cast(stack({along(1), along(0)}, 0), DType::i64);
+}
+
+Value expert_bias(Node& n) { return take(input_of_rank(n, 0, 2), 0, flattened(choices_of(n, 1))); }
+
+Value apply_to_choices(Node& n, Value weights, size_t bias, Accuracy accuracy) {
+  const Dim experts = weights.dim(0);
+  const Value x = input_of_rank(n, 0, 2), choices = flattened(choices_of(n, 6));
+  check_shape("the input", x, {choices.size(), weights.dim(2)});
+  const ExpertBlocks blocks(unsqueeze(min(choices, as_index(n.graph(), experts - 1)), 1), experts);
+  const Layer layer = checked_layer(weights, optional_input(n, bias), experts, accuracy);
+  return squeeze(blocks.collect(cast(project(layer, blocks.spread(x), blocks), x.dtype())), 1);
+}
+
+Value expert_gemm(Node& n) {
+  for (const char* plain : {"transA", "alpha", "beta"}) n.ignore_attr(plain);
+  const Value weights = input_of_rank(n, 1, 3);
+  return apply_to_choices(n, n.flag_attr("transB") ? weights : transpose(weights), 2, Accuracy::full);
+}
+
+Value expert_matmul_nbits(Node& n) {
+  const Value weights = nbits_weights(n, {input_of_rank_at_least(n, 1, 2).dim(0)});
+  return apply_to_choices(n, weights, 5, accuracy_of(n));
+}
+
+// A choice beyond the experts had no turn.
+Value add_choices(Node& n) {
+  const Value terms = input_of_rank(n, 0, 2), choices = choices_of(n, 2);
+  const Value has_turn = unsqueeze(choices < as_index(n.graph(), positive_attr(n, "experts")), 2);
+  const Value sum = squeeze(reduce_sum(select(has_turn, widened(split_axis(terms, 0, choices.shape())), 0), {1}), 1);
+  return n.input(1) + cast(sum, terms.dtype());
+}
+
 constexpr Operator kOperators[] = {
+    {"AddChoices", 1, add_choices, kOwnDomain},
+    {"ChoicePairs", 1, choice_pairs, kOwnDomain},
+    {"ExpertBias", 1, expert_bias, kOwnDomain},
+    {"ExpertGemm", 1, expert_gemm, kOwnDomain},
+    {"ExpertMatMulNBits", 1, expert_matmul_nbits, kOwnDomain},
     {"GroupedMatMul", 29, grouped_matmul},
     {"MoE", 1, mixture<float_layer>, kMicrosoft},
     {"QMoE", 1, mixture<quantized_layer>, kMicrosoft},

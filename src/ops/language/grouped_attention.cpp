@@ -1,4 +1,5 @@
 // GroupQueryAttention of com.microsoft, and the layouts of its caches.
+#include "ir/splice.h"
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
@@ -11,13 +12,27 @@ namespace {
 
 // Where the new tokens of GroupQueryAttention go in its caches. The values broadcast over the scores.
 struct CacheLayout {
-  Dim capacity;
-  bool appends;        // Whether every row of the past is full, so that the present is the past and the new tokens.
+  Dim capacity;        // Of the present.
+  Dim length;          // Of its part that any row has filled.
+  bool appends;        // Whether the present is all of the past and the new tokens.
   Value past;          // How many earlier tokens each row has.
-  Value last{};        // The position of each row's last real token.
-  Value fresh{};       // How many of each row's new tokens go into the cache.
+  Value last{};        // The position of each row's last real token, unless all rows are full.
+  Value ends{};        // Where each row's new tokens end, unless all end at the length.
   int64_t window = 0;  // If the cache holds only the latest tokens, the fewest that it keeps.
 };
+
+// For a cache of fixed size, and for rows that differ in length. The host learns how far they reach.
+CacheLayout partly_filled(Node& n, const Dim& capacity, const Dim& held, const Dim& fresh, Value last, Value count) {
+  const Value given = n.on_host(concat({last, broadcast(count, last.shape())}, 1));
+  count = clamp(slice(given, 1, 1, 1), 0, as_index(n.graph(), fresh));
+  const Value past = max(slice(given, 1, 0, 1) + 1 - count, 0), ends = past + count;
+  const Value reach = flattened(clamp(ends, 1, as_index(n.graph(), capacity)));
+  const Dim length = n.dim_of(reduce_max(reach, {0}));
+  if (!n.has_input(16) && is_equal(n.dim_of(reduce_min(reach, {0})), length) && is_at_most(fresh, length) &&
+      is_at_most(length - fresh, held))
+    return {capacity, length, false, as_index(n.graph(), length - fresh)};
+  return {capacity, length, false, past, last, ends};
+}
 
 CacheLayout cache_layout(Node& n, Value query, Value key) {
   const Dim& batch = query.dim(0);
@@ -34,7 +49,7 @@ CacheLayout cache_layout(Node& n, Value query, Value key) {
         "the key must be as long as the query, or empty beside a whole past; export the layer with its own key");
   if (!slides && !is_padded && is_equal(total, held + key.dim(2)) && rows_are_full()) {
     if (batch != 1) n.check_range(n.input(5), 0, total - 1, "entry of seqlens_k");
-    return {total, true, as_index(n.graph(), total - fresh)};
+    return {total, total, true, as_index(n.graph(), total - fresh)};
   }
   n.check_range(n.input(5), is_padded || is_equal(total, fresh) ? 0 : larger(fresh - 1, 0), larger(total, held) - 1,
                 "entry of seqlens_k");
@@ -42,24 +57,33 @@ CacheLayout cache_layout(Node& n, Value query, Value key) {
 
   const Value count = is_padded ? reshape(as_int32(n.input(16)), last.shape()) : as_index(n.graph(), fresh);
   // The rows of a first prompt start at zero, and are padded at the end.
-  const Value past = !is_padded && is_equal(total, fresh) ? as_index(n.graph(), 0) : max(last + 1 - count, 0);
-  if (!slides) return {larger(total, held), false, past, last, count};
+  const bool is_first = !is_padded && is_equal(total, fresh);
+  const Value past = is_first ? as_index(n.graph(), 0) : max(last + 1 - count, 0);
+  if (!slides) {
+    const Dim capacity = larger(total, held);
+    if (shares || is_first || is_equal(query.size(), 0))
+      return {capacity, is_first && !shares ? fresh : capacity, false, past, last};
+    return partly_filled(n, capacity, held, fresh, last, count);
+  }
   const int64_t window = positive_attr(n, "local_window_size");
   if (is_less(held, window)) invalid("a cache of {} tokens cannot hold a window of {}", held.hint(), window);
-  return {held, false, past, last, count, window};
+  return {held, held, false, past, last, {}, window};
 }
 
+// The filled part of the present.
 Value extended_cache(Node& n, size_t index, Value fresh, const CacheLayout& cache) {
   if (cache.appends) return after_past(n, index, fresh);
-  const Shape shape = {fresh.dim(0), fresh.dim(1), cache.capacity, fresh.dim(3)};
-  const Value position = positions(n.graph(), cache.capacity, 2, 4), offset = broadcast(position - cache.past, shape);
-  const auto earlier = [&] {
+  const auto earlier = [&](const Dim& length) {
+    const Shape shape = {fresh.dim(0), fresh.dim(1), length, fresh.dim(3)};
+    if (!n.has_input(index)) return zeros(n.graph(), fresh.dtype(), shape);
     const Value past = input_of_rank(n, index, 4);
-    return broadcast(pad_axis(past, 2, 0, cache.capacity - past.dim(2), 0), shape);
+    check_shape("the past", past, {shape[0], shape[1], past.dim(2), shape[3]});
+    return is_at_most(length, past.dim(2)) ? slice(past, 2, 0, length) : pad_axis(past, 2, 0, length - past.dim(2), 0);
   };
-  if (is_equal(fresh.dim(2), 0)) return select(position <= cache.last, earlier(), 0);
-  const Value recent = select(offset < cache.fresh, take_along(fresh, 2, offset), 0);
-  return n.has_input(index) ? select(offset < 0, earlier(), recent) : recent;
+  if (cache.ends) return Splice::build(earlier(cache.length), fresh, cache.past, cache.ends);
+  if (cache.last && is_equal(fresh.dim(2), 0))
+    return select(positions(n.graph(), cache.length, 2, 4) <= cache.last, earlier(cache.length), 0);
+  return concat({earlier(cache.length - fresh.dim(2)), fresh}, 2);
 }
 
 // The position of a sliding cache's first entry after so many tokens. When full, it drops all but the window at once.
@@ -79,8 +103,8 @@ Value key_positions(const Dim& count, int axis, const CacheLayout& cache) {
 // What the queries read, and the present cache.
 std::pair<Value, Value> read_and_stored(Node& n, size_t index, Value fresh, const CacheLayout& cache) {
   if (cache.window == 0) {
-    const Value present = extended_cache(n, index, fresh, cache);
-    return {present, present};
+    const Value filled = extended_cache(n, index, fresh, cache);
+    return {filled, pad_axis(filled, 2, 0, cache.capacity - cache.length, 0)};
   }
   const Value all = after_past(n, index, fresh);
   const Value position = first_kept(cache.last + 1, cache) + positions(n.graph(), cache.capacity, 2, 4);
@@ -163,7 +187,7 @@ Results group_query_attention(Node& n) {
     scores = scores + take_along(broadcast(bias, shape), 3, broadcast(keys, scores.shape()));
   } else if (n.has_input(10)) {
     const Value bias = widened(input_of_rank(n, 10, 4));
-    scores = scores + broadcast(pad_axis(bias, 3, 0, cache.capacity - bias.dim(3), 0), scores.shape());
+    scores = scores + broadcast(pad_axis(bias, 3, 0, cache.length - bias.dim(3), 0), scores.shape());
   }
   if (n.flag_attr("causal", true)) scores = select(keys <= queries, scores, kMaskedScore);
   if (cache.last) scores = select(keys <= cache.last, scores, kMaskedScore);
@@ -178,7 +202,7 @@ Results group_query_attention(Node& n) {
   if (const int64_t shown = n.int_attr("qk_output", 0); shown != 0) {
     if (cache.window > 0) unsupported("qk_output is not implemented for a sliding cache; export the node without it");
     const Value visible = shown == 1 ? select(scores > kMaskedScore, scores, 0) : weights;
-    results.emplace_back(cast(slice(visible, 3, 0, n.dim_of(n.input(6))), qkv[0].dtype()));
+    results.emplace_back(cast(pad_axis(visible, 3, 0, n.dim_of(n.input(6)) - cache.length, 0), qkv[0].dtype()));
   }
   return results;
 }

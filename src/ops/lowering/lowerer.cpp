@@ -175,10 +175,7 @@ Lowerer::Request Lowerer::next_request() {
   return {requests_++, answer == answers_.end() ? nullptr : &answer->second};
 }
 
-HostTensor Lowerer::probe(Value x, const Request& request, bool exact) {
-  if (x.size().hint() > kMaxProbedElements)
-    unsupported("{} elements decide a shape, which is too many", x.size().hint());
-  for (const Dim& dim : x.shape()) fixed(dim);
+Signature::Probe Lowerer::host_formula(Value x, const Request& request) const {
   const Value source = request.answer != nullptr ? request.answer->front().tensor() : x;
   Signature::Probe probe{source.node(), {}, result_.symbols->guards().size(), {}};
   int64_t work = 0;
@@ -190,7 +187,17 @@ HostTensor Lowerer::probe(Value x, const Request& request, bool exact) {
                            (node->op == Op::input && (node->slot() >= kFirstPlaceholder || !is_on_host_[node->slot()]));
     if (needs_gpu || work > kMaxHostWork) throw Interruption{Break::Request::read, {}, {x}, {request.number, 1}};
   }
-  HostTensor value = evaluate({source.node()}, {.symbols = result_.symbols->hints(), .inputs = host_inputs_})[0];
+  return probe;
+}
+
+Value Lowerer::on_host(Value x) { return host_formula(x, next_request()).node; }
+
+HostTensor Lowerer::probe(Value x, const Request& request, bool exact) {
+  if (x.size().hint() > kMaxProbedElements)
+    unsupported("{} elements decide a shape, which is too many", x.size().hint());
+  for (const Dim& dim : x.shape()) fixed(dim);
+  Signature::Probe probe = host_formula(x, request);
+  HostTensor value = evaluate({probe.node}, {.symbols = result_.symbols->hints(), .inputs = host_inputs_})[0];
   if (exact) probe.expected = value;
   result_.signature.probes.push_back(std::move(probe));
   return value;

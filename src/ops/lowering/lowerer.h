@@ -17,6 +17,7 @@ class Lowerer {
   Graph& graph() const { return *result_.graph; }
   std::vector<Dim> symbolic_elements(Value x);
   HostTensor exact_elements(Value x);
+  Value on_host(Value x);
   Results call(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments);
   Results repeat(const onnx::Node& caller, const onnx::Graph& body, const std::vector<Item>& arguments);
   // Has the runtime step through a Scan, forwards along axis 0. The next stage finds the answer in `scan_results`.
@@ -60,7 +61,9 @@ class Lowerer {
   void end_stage(size_t node_index, Interruption interruption);
 
   Request next_request();
-  // Computes `x` on the host, or interrupts the stage to read it, and records how to compute it for later calls.
+  // How the host can compute `x`. If it cannot, this interrupts the stage to read it.
+  Signature::Probe host_formula(Value x, const Request& request) const;
+  // Computes `x` on the host, and records how to do so for later calls.
   HostTensor probe(Value x, const Request& request, bool exact);
   Interruption to_subgraph(Break::Request kind, const Request& request, const onnx::Node& caller,
                            const onnx::Graph& body, std::vector<Item> operands, size_t result_count);

@@ -1,3 +1,5 @@
+#include "ops/quantization/packed_weights.h"
+
 #include "ops/arguments.h"
 #include "ops/arrange.h"
 #include "ops/families.h"
@@ -11,18 +13,7 @@ namespace {
 // Each of these spells its weight as a formula over the packed bytes, which the compiler inlines where it is read.
 
 Value matmul_nbits(Node& n) {
-  const int64_t depth = positive_attr(n, "K"), columns = positive_attr(n, "N");
-  if (n.flag_attr("weight_prepacked")) unsupported("prepacked weights are not implemented; export plain ones");
-  const auto by_column = [&](size_t index) {
-    return reshape(n.input(index), {columns, n.input(index).size() / columns});
-  };
-  const Value blocks = n.has_input(4) ? input_of_rank(n, 4, 1) : Value();
-  if (blocks) n.check_range(blocks, 0, by_column(2).dim(1) - 1, "entry of g_idx", "export the model again");
-  const Value weights = dequantize_blocks(by_column(1), by_column(2), n.has_input(3) ? by_column(3) : Value(),
-                                          n.int_attr("bits", 4), positive_attr(n, "block_size"), blocks);
-  const Value a = n.input(0);
-  return plus_input(n, 5,
-                    matrix_product(a, transpose(slice(convert(weights, a.dtype()), 1, 0, depth)), accuracy_of(n)));
+  return plus_input(n, 5, matrix_product(n.input(0), transpose(nbits_weights(n, {})), accuracy_of(n)));
 }
 
 // The 16 levels of bitsandbytes' FP4 and NF4 formats.
@@ -111,6 +102,19 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
+
+Value nbits_weights(Node& n, const Shape& stack) {
+  const int64_t depth = positive_attr(n, "K"), columns = positive_attr(n, "N");
+  if (n.flag_attr("weight_prepacked")) unsupported("prepacked weights are not implemented; export plain ones");
+  const auto by_column = [&](size_t index) {
+    return reshape(n.input(index), joined({stack, {columns, n.input(index).size() / (product(stack) * columns)}}));
+  };
+  const Value blocks = n.has_input(4) ? input_of_rank(n, 4, 1) : Value();
+  if (blocks) n.check_range(blocks, 0, by_column(2).dim(-1) - 1, "entry of g_idx", "export the model again");
+  const Value weights = dequantize_blocks(by_column(1), by_column(2), n.has_input(3) ? by_column(3) : Value(),
+                                          n.int_attr("bits", 4), positive_attr(n, "block_size"), blocks);
+  return slice(convert(weights, n.input(0).dtype()), -1, 0, depth);
+}
 
 Family packed_weights_operators() { return kOperators; }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/linear_attention.h"
+#include "passes/fuse/join_small_groups.h"
 #include "passes/layout/caches.h"
 #include "passes/layout/segments.h"
 #include "passes/trace.h"
@@ -51,8 +52,8 @@ class Merger {
       Group& group = groups[i];
       Operands& own = operands_[&group] = {operands[i].begin(), operands[i].end()};
       // A cache's earlier entries lie in its own buffer.
-      const Node* past = group.root_is_cache() && extends_input(*group.root) ? group.root->inputs[0] : nullptr;
-      if (past != nullptr && uses_.only_user(past) != nullptr) own.erase(past);
+      const Node* past = group.root_is_cache() ? extension_of(*group.root).past : nullptr;
+      if (past != nullptr && leads_only_to(past, group.root)) own.erase(past);
       for (const Node* operand : own) readers_[operand].insert(&group);
     }
   }
@@ -182,12 +183,14 @@ class Merger {
   void absorb_cache(Group& group, const Node* operand, int key_axis) {
     const Trace found = trace_to_storage(operand);
     Group* cache = private_writer(found.source);
-    if (cache == nullptr || !cache->root_is_cache() || !extends_input(*cache->root) || !found.shows_all) return;
+    if (cache == nullptr || !cache->root_is_cache() || !found.shows_all) return;
+    const auto [past, fresh, splice] = extension_of(*cache->root);
+    if (past == nullptr || splice) return;
     // The workgroups that take the last key write it, so no other part of the kernel may read the cache.
     if (!leads_only_to(found.source, operand) || uses_.users(operand).size() != 1) return;
     const Index index = any_index(operand->shape);
     const bool keeps_entries = found.index.end()[-2] == index.end()[key_axis] &&
-                               found.index.back() == index.end()[-3 - key_axis] && cache->root->inputs[1]->dim(-2) == 1;
+                               found.index.back() == index.end()[-3 - key_axis] && fresh->dim(-2) == 1;
     if (keeps_entries && absorb(*cache, group, true)) group.outputs.push_back({Output::cache, cache->root});
   }
 
@@ -230,7 +233,7 @@ class Merger {
           !std::equal(inputs.begin(), inputs.end() - 1, state->inputs.begin()))
         continue;
       if (!absorb(*writers_[state], group, true)) continue;
-      group.outputs.push_back({Output::state, state});
+      group.outputs.push_back({Output::dense, state});
       return;
     }
   }
@@ -245,12 +248,7 @@ class Merger {
 };
 
 void add_cache_outputs(Groups& groups, const Nodes& caches) {
-  NodeSet with_gaps(caches.begin(), caches.end());
-  // These kernels take a tensor as one run of memory.
-  for (const Group& group : groups) {
-    if (group.kind == Group::Kind::primitive) with_gaps.erase(group.root);
-    if (group.root->op == Op::extremes) with_gaps.erase(source_of_extremes(group.root));
-  }
+  const NodeSet with_gaps(caches.begin(), caches.end());
   for (Group& group : groups) {
     if (with_gaps.contains(group.root)) group.outputs.push_back({Output::cache, group.root});
   }
@@ -299,8 +297,10 @@ Groups merge_groups(Groups groups, const Nodes& roots, const Target& target, con
     return is_packed_product(group) || has_lone_query(group) || is_linear_recurrence(*group.root);
   };
   if (options.enabled && options.merges && std::ranges::none_of(groups, is_chunk) &&
-      std::ranges::any_of(groups, is_decoding))
+      std::ranges::any_of(groups, is_decoding)) {
     Merger(groups, roots, target.limits).run();
+    groups = join_small_groups(std::move(groups), roots, target.limits);
+  }
   add_extremes_outputs(groups, roots, target.limits);
   return groups;
 }

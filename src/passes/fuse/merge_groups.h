@@ -12,6 +12,7 @@ namespace weft::passes {
 // - for linear attention, the final state as an output;
 // - for either with a lone token, the norms of its query and key;
 // - the search for its root's extremes, as an output.
+// The small groups that are left are joined (join_small_groups.h).
 Groups merge_groups(Groups groups, const Nodes& roots, const Target& target, const FuseOptions& options);
 
 // The depth that a product of few rows takes at a time: four words of 4-bit weights.

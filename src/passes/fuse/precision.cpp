@@ -169,6 +169,7 @@ Precision choose_precision(const Groups& groups, const Nodes& roots, bool roots_
   for (const Group& group : groups) {
     stored.set(group.root);
     for (const Group::Output& output : group.outputs) stored.set(output.node);
+    for (const Group& part : group.parts) stored.set(part.root);
   }
   const NodeFlags scores = find_scores(groups, uses),
                   observed = find_observed(uses, scores, roots_are_observed ? roots : Nodes());

@@ -16,19 +16,51 @@ bool has_entries(const Node& node) {
          product(std::span(node.shape).first(node.shape.size() - 2)).hint() <= kMostMatrices;
 }
 
-}  // namespace
-
-bool extends_input(const Node& node) {
-  return node.op == Op::concat && node.axis() == node.rank() - 2 && node.inputs.size() == 2 &&
-         node.inputs[0]->op == Op::input;
+// The node without zeros after its entries.
+const Node* unpadded(const Node* node) {
+  if (node->op != Op::pad || node->rank() < 2) return node;
+  const std::optional<HostTensor> fill = uniform_value(node->inputs[1]);
+  const Node* x = node->inputs[0];
+  for (int axis = 0; axis < node->rank(); ++axis) {
+    if (node->offsets()[axis] != 0 || (axis != node->rank() - 2 && node->shape[axis] != x->shape[axis])) return node;
+  }
+  return fill && fill->bits(0) == 0 ? x : node;
 }
 
-bool can_grow_in_place(const Node& state, bool has_past, const Limits& limits) {
-  if (state.inputs.empty() || !has_entries(state) || state.dim(-2).is_constant()) return false;
-  Shape shape = state.shape;
-  shape.end()[-2] = cache_capacity(state.dim(-2));
-  return (extends_input(state) || !has_past) &&
-         is_at_most(product(shape) * (bit_width(state.dtype) / 8), static_cast<int64_t>(segment_bytes(limits)));
+// The input whose first entries the node shows, or null.
+const Node* input_behind(const Node* node) {
+  if (node->op != Op::view) return node->op == Op::input ? node : nullptr;
+  const Node* x = node->inputs[0];
+  if (x->op != Op::input || x->rank() != node->rank()) return nullptr;
+  for (int axis = 0; axis < node->rank(); ++axis) {
+    const bool walks = node->shape[axis] == 1 || (node->view().axes[axis] == axis && node->view().steps[axis] == 1);
+    if (!walks || node->offsets()[axis] != 0 || (axis != node->rank() - 2 && node->shape[axis] != x->shape[axis]))
+      return nullptr;
+  }
+  return x;
+}
+
+}  // namespace
+
+Extension extension_of(const Node& cache) {
+  if (const std::optional<Splice> splice = Splice::of(cache)) {
+    if (const Node* past = input_behind(unpadded(splice->earlier))) return {past, splice->fresh, splice};
+  }
+  const bool joins = cache.op == Op::concat && cache.axis() == cache.rank() - 2 && cache.inputs.size() == 2;
+  const Node* past = joins ? input_behind(cache.inputs[0]) : nullptr;
+  return {past, past != nullptr ? cache.inputs[1] : &cache};
+}
+
+const Node* growing_part(const Node& state, bool has_past, const Limits& limits) {
+  const Node* part = unpadded(&state);
+  if (part->inputs.empty() || !has_entries(*part) || part->dim(-2).is_constant()) return nullptr;
+  // These kernels take a tensor as one run of memory.
+  if (part->role() == OpTraits::Role::opaque) return nullptr;
+  if (extension_of(*part).past == nullptr && has_past && part == &state) return nullptr;
+  Shape shape = part->shape;
+  shape.end()[-2] = cache_capacity(part->dim(-2));
+  const Dim bytes = product(shape) * (bit_width(part->dtype) / 8);
+  return is_at_most(bytes, static_cast<int64_t>(segment_bytes(limits))) ? part : nullptr;
 }
 
 }  // namespace weft::passes

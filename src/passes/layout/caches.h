@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/splice.h"
 #include "ir/target.h"
 #include "passes/graph_tools.h"
 
@@ -11,10 +12,16 @@ namespace weft::passes {
 constexpr int64_t kCacheStep = 256;
 inline Dim cache_capacity(const Dim& length) { return ceil_div(length, kCacheStep) * kCacheStep; }
 
-// Whether the node is an input followed by new entries.
-bool extends_input(const Node& node);
+// How a cache comes from the one before.
+struct Extension {
+  const Node* past;  // An input, whose first entries it keeps. Null if it has only new ones.
+  const Node* fresh;
+  std::optional<Splice> splice{};  // If its rows differ. Otherwise the fresh entries come last.
+};
+Extension extension_of(const Node& cache);
 
-// Whether a growing state can be stored as a cache: it extends its input, or would if that were not empty.
-bool can_grow_in_place(const Node& state, bool has_past, const Limits& limits);
+// The part of a state that can be stored as a cache, or null. That is all of it, or all but the zeros that pad it to a
+// fixed size. It must extend its input, unless that is empty or none of it is kept.
+const Node* growing_part(const Node& state, bool has_past, const Limits& limits);
 
 }  // namespace weft::passes

@@ -127,12 +127,12 @@ uint32_t ChunkPlaces::bindings(const Node* root, const Nodes& operands, const Li
 
 std::vector<Nodes> operands_of(const Groups& groups, const Limits& limits) {
   NodeSet stored;
-  for (const Group& group : groups) stored.insert(group.root);
+  for (const Group& group : groups) std::ranges::copy(group.results(), std::inserter(stored, stored.end()));
   std::vector<Nodes> operands;
   for (const Group& group : groups) {
-    Nodes& read = operands.emplace_back();
-    Nodes computed = {group.root};
-    NodeSet seen;
+    Nodes computed = group.results();
+    NodeSet seen(computed.begin(), computed.end());
+    Nodes& read = operands.emplace_back(computed.begin() + 1, computed.end());
     for (size_t i = 0; i < computed.size(); ++i) {
       for (const Node* input : computed[i]->inputs) {
         if (!seen.insert(input).second) continue;

@@ -63,7 +63,7 @@ class ChunkPlaces {
   std::unordered_map<const Node*, Place> places_;
 };
 
-// What each group reads from memory: the roots of others, leaves, and partial spans.
+// What each group binds besides its root: its dense outputs, the results of others, leaves, and partial spans.
 std::vector<Nodes> operands_of(const Groups& groups, const Limits& limits);
 
 }  // namespace weft::passes

@@ -72,7 +72,7 @@ RootLayouts::RootLayouts(const Groups& groups, const Nodes& outputs)
 
 TensorId RootLayouts::add(const Group& group, Tensors& tensors) const {
   for (const auto& [kind, node] : group.outputs) {
-    if (kind == Group::Output::Kind::state) tensors.tensor_of(node);
+    if (kind == Group::Output::Kind::dense) tensors.tensor_of(node);
     if (kind != Group::Output::Kind::cache) continue;
     Shape shape = node->shape;
     shape.end()[-2] = cache_capacity(node->dim(-2));
@@ -81,7 +81,7 @@ TensorId RootLayouts::add(const Group& group, Tensors& tensors) const {
   }
   const Node* root = group.root;
   if (const ChunkPlaces::Place* place = chunks_.find(root)) return add_chunk(root, *place, tensors);
-  if (group.root_is_cache() || group.kind == Group::Kind::primitive || outputs_.contains(root))
+  if (group.root_is_cache() || root->role() == OpTraits::Role::opaque || outputs_.contains(root))
     return tensors.tensor_of(root);
   return tensors.add_tensor(root, root->dtype, root->shape, natural_order(group, tensors));
 }

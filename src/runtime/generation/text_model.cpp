@@ -157,6 +157,7 @@ bool TextModel::warm_up() {
 
 std::optional<Context> TextModel::shortened(Context context, int64_t length) const {
   if (length == context.length) return context;
+  if (!std::ranges::all_of(states_, &onnx::State::grows)) return std::nullopt;
   for (Tensor& state : context.states) {
     if (!state.cache || length_of(state) != context.length) return std::nullopt;
     state.shape.end()[-2] = length;

@@ -18,10 +18,10 @@ struct BufferPool::Return {
   std::weak_ptr<BufferPool> home;
 };
 
-std::shared_ptr<Buffer> BufferPool::take(uint64_t size) {
+std::shared_ptr<Buffer> BufferPool::take(uint64_t size, bool needs_zeros) {
   std::unique_ptr<Buffer> buffer;
   const auto found = std::find_if(idle_.begin(), idle_.end(), [&](const auto& idle) { return idle->size() == size; });
-  if (found != idle_.end()) {
+  if (found != idle_.end() && !needs_zeros) {
     buffer = std::move(*found);
     idle_.erase(found);
     idle_bytes_ -= size;

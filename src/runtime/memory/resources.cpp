@@ -55,9 +55,9 @@ std::shared_ptr<Buffer> Resources::allocate_result(uint64_t size) {
       std::min(plan::with_room_to_grow(std::max<uint64_t>(size, 1)), target().limits.max_buffer_size));
 }
 
-std::shared_ptr<Buffer> Resources::allocate_cache(uint64_t size) {
+std::shared_ptr<Buffer> Resources::allocate_cache(uint64_t size, bool needs_zeros) {
   const uint64_t created_before = results_->created();
-  std::shared_ptr<Buffer> buffer = results_->take(size);
+  std::shared_ptr<Buffer> buffer = results_->take(size, needs_zeros);
   stats_.buffers += results_->created() - created_before;
   return buffer;
 }

@@ -58,7 +58,7 @@ class Resources {
   // A buffer that the caller may keep after the session is gone.
   std::shared_ptr<Buffer> allocate_result(uint64_t size);
   // The same for a KV cache, which kernels bind, and which has room to grow already.
-  std::shared_ptr<Buffer> allocate_cache(uint64_t size);
+  std::shared_ptr<Buffer> allocate_cache(uint64_t size, bool needs_zeros = false);
   const Buffer& readback(uint64_t size);
 
   std::shared_ptr<Pipeline> pipeline(const kernels::Kernel& kernel);
@@ -106,13 +106,16 @@ class Resources {
 
 std::vector<BufferRange> ranges_of(const Buffers& buffers);
 
+// In place of a range's buffer, for bytes that go nowhere.
+constexpr BufferId kSkipped = UINT32_MAX;
+
 // Calls visit(range, offset in the tensor) for the parts of the segments that hold a tensor's first `size` bytes.
 template <class Visit>
 void for_each_segment(const std::vector<BufferRange>& segments, uint64_t size, Visit visit) {
   uint64_t done = 0;
   for (BufferRange range : segments) {
     range.size = std::min(range.size, size - done);
-    if (range.size > 0) visit(range, done);
+    if (range.size > 0 && range.buffer != kSkipped) visit(range, done);
     done += range.size;
   }
 }

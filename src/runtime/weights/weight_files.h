@@ -11,6 +11,11 @@ inline uint64_t size_of(const onnx::Weight& weight) {
   return ir::byte_size(weight.dtype, ir::element_count(weight.shape));
 }
 
+// The weights that hold its bytes in the files.
+inline std::span<const onnx::Weight> stored_parts(const onnx::Weight& weight) {
+  return weight.layers.empty() ? std::span(&weight, 1) : weight.layers;
+}
+
 // Finds weights in their files, each of which it opens once.
 class WeightFiles {
  public:

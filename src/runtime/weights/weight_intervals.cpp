@@ -11,7 +11,9 @@ Task<ops::WeightIntervals> read_weight_intervals(const onnx::Model& model, onnx:
   WeightFiles located;
   for (uint32_t slot = 0; slot < model.weights.size(); ++slot) {
     const onnx::Weight& weight = model.weights[slot];
-    if ((weight.dtype != ir::DType::i32 && weight.dtype != ir::DType::i64) || size_of(weight) > kMaxBytesEach) continue;
+    if ((weight.dtype != ir::DType::i32 && weight.dtype != ir::DType::i64) || size_of(weight) > kMaxBytesEach ||
+        !weight.layers.empty())
+      continue;
     intervals[slot] = {0, 0};
     if (files == nullptr) continue;
     const onnx::FileRange range = co_await located.locate(weight, *files);

@@ -211,23 +211,39 @@ Task<> Weights::foresee(std::vector<uint32_t> slots) {
   if (slots.empty() || !resources_.device().holds_data()) co_return;
   std::vector<onnx::FileRange> ranges;
   for (const uint32_t slot : slots) {
-    const onnx::FileRange range = co_await located_.locate(model_.weights[slot], *files_);
-    ranges.push_back(range);
+    for (const onnx::Weight& stored : stored_parts(model_.weights[slot])) {
+      const onnx::FileRange range = co_await located_.locate(stored, *files_);
+      ranges.push_back(range);
+    }
   }
   files_->foresee(ranges);
 }
 
 Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
-  const onnx::FileRange range = co_await located_.locate(model_.weights[slot], *files_);
-  Buffers buffers = resources_.allocate_segments(range.length, purpose);
-  uint64_t done = 0;
-  for (const auto& buffer : buffers) {
-    const onnx::FileRange part{range.file, range.offset + done, std::min(buffer->size(), range.length - done)};
-    co_await resources_.device().upload(buffer->id(), 0, *files_, part);
-    done += part.length;
-    uploaded_bytes_ += part.length;
-    if (options_.on_progress) options_.on_progress(uploaded_bytes_, total_bytes_);
-    check_abort(abort);
+  // A file that is too short fails before anything is allocated for it.
+  std::vector<onnx::FileRange> ranges;
+  for (const onnx::Weight& stored : stored_parts(model_.weights[slot])) {
+    const onnx::FileRange range = co_await located_.locate(stored, *files_);
+    ranges.push_back(range);
+  }
+  Buffers buffers = resources_.allocate_segments(size_of(model_.weights[slot]), purpose);
+  auto buffer = buffers.begin();
+  uint64_t filled = 0;
+  for (const onnx::FileRange& range : ranges) {
+    for (uint64_t done = 0; done < range.length;) {
+      if (filled == (*buffer)->size()) {
+        ++buffer;
+        filled = 0;
+      }
+      const onnx::FileRange part{range.file, range.offset + done,
+                                 std::min((*buffer)->size() - filled, range.length - done)};
+      co_await resources_.device().upload((*buffer)->id(), filled, *files_, part);
+      filled += part.length;
+      done += part.length;
+      uploaded_bytes_ += part.length;
+      if (options_.on_progress) options_.on_progress(uploaded_bytes_, total_bytes_);
+      check_abort(abort);
+    }
   }
   co_return buffers;
 }

@@ -142,6 +142,72 @@ TEST(Cache, TakesSeveralTokensAndAPastFromAnywhere) {
   EXPECT_EQ(talk.checked_step(1, 3), "") << "one tensor as both pasts";
 }
 
+// A cache of a fixed size, or one that grows, with rows of these lengths and junk after them.
+Conversation resumed(Session& session, const Decoder& decoder, int64_t size, std::vector<int64_t> lengths) {
+  Conversation talk(session, decoder);
+  const Extents shape = {std::ssize(lengths), Decoder::kKeyHeads, size, Decoder::kHeadSize};
+  talk.key = random_tensor(decoder.type, shape, 1);
+  talk.value = random_tensor(decoder.type, shape, 2);
+  talk.lengths = std::move(lengths);
+  return talk;
+}
+
+TEST(Cache, FixedSizesAndRaggedRowsAreExtendedInPlace) {
+  const Decoder decoder{.type = DType::f16};
+  const auto session = open(decoder, gpu());
+  using Rows = std::vector<int64_t>;
+  for (const auto& [size, lengths] : {std::pair(300, Rows{252}), {300, Rows{9, 252, 100}}, {252, Rows{252, 3}}}) {
+    Conversation talk = resumed(*session, decoder, size, lengths);
+    ASSERT_EQ(talk.checked_step(1, 0), "");
+    const Tensor first = talk.key;
+    const HostTensor first_keys = download(first).wait();
+    for (uint32_t seed = 1; seed < 7; ++seed) {
+      const auto buffer = talk.key.gpu;
+      const bool grows = std::ranges::max(talk.lengths) == passes::kCacheStep;
+      ASSERT_EQ(talk.checked_step(1, seed), "") << size << " at " << seed;
+      EXPECT_EQ(talk.key.gpu != buffer, grows) << size << " at " << seed;
+    }
+    const auto buffer = talk.key.gpu;
+    ASSERT_EQ(talk.checked_step(3, 7), "");
+    EXPECT_EQ(talk.key.gpu, buffer);
+    EXPECT_TRUE(download(first).wait().same_content(first_keys));
+  }
+}
+
+TEST(Cache, RowsMayBeCutShortForkedOrSkipped) {
+  const Decoder decoder;
+  const auto session = open(decoder, gpu());
+  Conversation talk = resumed(*session, decoder, 24, {0, 0});
+  ASSERT_EQ(talk.checked_step(8, 0), "");
+  talk.lengths = {8, 5};
+  ASSERT_EQ(talk.checked_step(1, 1), "");
+  Conversation fork = talk;
+  ASSERT_EQ(talk.checked_step(1, 2), "");
+  const HostTensor keys = download(talk.key).wait();
+  ASSERT_EQ(fork.checked_step(1, 3), "");
+  for (const std::vector<int64_t>& lengths : {std::vector<int64_t>{4, 12}, {6, 6}, {7, 2}, {23, 3}}) {
+    fork.lengths = lengths;
+    ASSERT_EQ(fork.checked_step(1, 4), "") << lengths[0];
+  }
+  EXPECT_TRUE(download(talk.key).wait().same_content(keys));
+}
+
+TEST(Cache, AFixedSizeCostsNoMoreThanOneThatGrows) {
+  const Decoder decoder;
+  const auto session = open(decoder, std::make_shared<DryRunDevice>());
+  Conversation growing(*session, decoder), fixed = resumed(*session, decoder, Decoder::kPositions, {20});
+  growing.step(20, 0);
+  growing.step(1, 0);
+  const uint64_t dispatches = session->stats().dispatches;
+  fixed.step(1, 0);
+  const Stats before = session->stats();
+  for (int i = 0; i < 20; ++i) fixed.step(1, 0);
+  EXPECT_EQ(session->stats().dispatches, dispatches);
+  EXPECT_EQ(session->stats().bind_groups, before.bind_groups);
+  EXPECT_EQ(session->stats().variants, before.variants);
+  EXPECT_EQ(fixed.key.gpu->size(), growing.key.gpu->size());
+}
+
 TEST(Cache, OutgrowingABindingFallsBackToCopies) {
   const Decoder decoder;
   Target target = gpu()->info().target;

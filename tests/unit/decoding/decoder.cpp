@@ -78,9 +78,11 @@ Conversation::Conversation(Session& session, const Decoder& decoder, int64_t bat
       decoder_(&decoder) {}
 
 std::vector<HostTensor> Conversation::new_inputs(int64_t tokens, uint32_t seed) const {
-  const Extents mask = {key.shape[0], length() + tokens};
-  return {random_tensor(key.dtype, {key.shape[0], tokens, Decoder::kWidth}, seed),
-          HostTensor::from_integers(DType::i64, mask, std::vector<int64_t>(element_count(mask), 1))};
+  const int64_t rows = key.shape[0], total = (lengths.empty() ? length() : std::ranges::max(lengths)) + tokens;
+  HostTensor mask(DType::i64, {rows, total});
+  for (int64_t i = 0; i < mask.size(); ++i)
+    mask.set_integer(i, lengths.empty() || i % total < lengths[i / total] + tokens ? 1 : 0);
+  return {random_tensor(key.dtype, {rows, tokens, Decoder::kWidth}, seed), mask};
 }
 
 HostTensor Conversation::step(int64_t tokens, uint32_t seed) {
@@ -90,6 +92,7 @@ HostTensor Conversation::step(int64_t tokens, uint32_t seed) {
   const std::vector<Datum> outputs = session_->run(feeds, {.keep_on_gpu = {"key", "value"}}).wait();
   key = outputs[1].tensor();
   value = outputs[2].tensor();
+  for (int64_t& count : lengths) count += tokens;
   return *outputs[0].tensor().host;
 }
 

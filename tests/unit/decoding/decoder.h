@@ -32,6 +32,8 @@ class Conversation {
   std::string checked_step(int64_t tokens, uint32_t seed);
 
   runtime::Tensor key, value;
+  // How many tokens each row has, unless they fill the cache.
+  std::vector<int64_t> lengths;
 
  private:
   std::vector<ir::HostTensor> new_inputs(int64_t tokens, uint32_t seed) const;

@@ -36,21 +36,21 @@ ModelBuilder mixture(DType type) {
       .output("y");
 }
 
-TEST(Experts, ATokenTakesFiveDispatchesAndPromptsShareAPlan) {
+TEST(Experts, ATokenTakesThreeDispatchesAndPromptsShareAPlan) {
   for (const DType type : {DType::f32, DType::f16}) {
     const std::vector<std::byte> model = mixture(type).bytes();
     const auto session =
         Session::create(with_target(gpu(), {}), std::make_shared<onnx::MemoryFiles>(model), {.warm_up = false}).wait();
-    for (const int64_t tokens : {1, 70, 131}) {
+    for (const int64_t tokens : {1, 5, 70, 131}) {
       const HostTensor x = random_tensor(type, {tokens, kWidth}, 5),
                        router = random_tensor(type, {tokens, kExperts}, 6);
       const HostTensor y = *session->run({{"x", Tensor(x)}, {"router", Tensor(router)}}, {}).wait()[0].tensor().host;
       EXPECT_EQ(difference(y, evaluate_model(model, {x, router})[0], type), "") << tokens << " of " << name(type);
       if (tokens == 1) {
-        EXPECT_EQ(session->stats().dispatches, 5U);
+        EXPECT_EQ(session->stats().dispatches, 3U);
       }
     }
-    EXPECT_LE(session->stats().variants, 3U);
+    EXPECT_LE(session->stats().variants, 4U);
   }
 }
 

@@ -57,7 +57,7 @@ TEST(Decoding, ANormGoesIntoEveryProductThatReadsIt) {
   const std::vector<Datum> outputs = session->run(feeds, {}).wait();
   const std::vector<HostTensor> expected = evaluate_model(model.bytes(), {inputs[0], inputs[1], inputs[2], inputs[2]});
   for (const size_t i : {0, 3}) EXPECT_EQ(difference(*outputs[i].tensor().host, expected[i], DType::f32), "");
-  EXPECT_EQ(session->stats().dispatches, 7U);
+  EXPECT_EQ(session->stats().dispatches, 6U);
 }
 
 TEST(Decoding, IsRightWithZeroPointsWindowsCapsSinksAndNoFusion) {

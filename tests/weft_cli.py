@@ -35,9 +35,9 @@ class Weft:
             self.output_of("run", model, *input_options(feeds, folder), "--output-dir", outputs, timeout=timeout)
             return {path.stem: np.load(path) for path in outputs.glob("*.npy")}
 
-    def profile(self, model, feeds):
+    def profile(self, model, feeds, *options):
         with tempfile.TemporaryDirectory() as folder:
-            options = [*input_options(feeds, folder), "--profile", "--json", "--seconds", "0"]
+            options += (*input_options(feeds, folder), "--profile", "--json", "--seconds", "0")
             return json.loads(self.output_of("bench", model, *options))
 
     def check(self, case):

@@ -13,7 +13,7 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtime/host/host_kernels.
 # Little of a load's time is spent in these, so they are compiled for the least size.
 get_target_property(hot_sources weft_core SOURCES)
 set(cold_sources ${hot_sources})
-set(cold_folders "/src/(assessor|compiler|inspect|kernels/(attention|matmul|primitives)|onnx|ops|passes/(partition|rewrite)|runtime/(generation|tuning|weights))/")
+set(cold_folders "/src/(assessor|compiler|inspect|kernels/(attention|matmul|primitives)|onnx|ops|passes/(partition|rewrite)|runtime/(generation|tuning|weights))/|/src/(passes/fuse/join_small_groups|runtime/(scan|size_solver))")
 list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
 list(FILTER hot_sources EXCLUDE REGEX ${cold_folders})
 add_library(weft_cold OBJECT ${cold_sources})
@@ -46,7 +46,14 @@ list(JOIN c_exports , c_exports)
 add_executable(weft_wasm calls.cpp feeds.cpp js_block.cpp js_caller.cpp json.cpp)
 target_link_libraries(weft_wasm PRIVATE weft_js_host weft_c)
 target_link_options(weft_wasm PRIVATE ${common_link_options} -sSTANDALONE_WASM -sFILESYSTEM=0 -Oz -Wno-version-check
-                    -sEXPORTED_FUNCTIONS=${c_exports})
+                    -sEXPORTED_FUNCTIONS=${c_exports} --profiling-funcs)
+# In the order of their names, the instances of a template lie together, and compress better.
+add_custom_command(
+  TARGET weft_wasm POST_BUILD
+  COMMAND $ENV{EM_BINARYEN_ROOT}/bin/wasm-opt $<TARGET_FILE:weft_wasm> -o $<TARGET_FILE:weft_wasm>
+          --enable-bulk-memory --enable-exception-handling --enable-multivalue --enable-nontrapping-float-to-int
+          --enable-reference-types --enable-simd -Oz --reorder-functions-by-name --strip-debug
+  VERBATIM)
 set_target_properties(weft_wasm PROPERTIES OUTPUT_NAME weft SUFFIX .wasm)
 
 # `weft --host node`. At -O1 Emscripten links quickly and keeps the imports' names; it knows none of ours, hence the

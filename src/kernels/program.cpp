@@ -2,7 +2,6 @@
 
 #include "ir/algebra/division_memo.h"
 #include "kernels/job.h"
-#include "passes/fuse/merge_groups.h"
 #include "passes/fuse/range_scalars.h"
 #include "passes/refusal.h"
 
@@ -14,7 +13,7 @@ Task<Program> generate(passes::Groups groups, const Nodes& outputs, const Target
   Program program{{target.limits}, target, std::move(precision)};
   if (std::ranges::any_of(groups, [](const Group& group) { return group.root->op == Op::extremes; })) {
     program.range_scalars = passes::find_range_scalars(reachable(outputs));
-    if (passes::has_spare_memory(target.limits)) program.target.limits.max_workgroup_memory -= kExtremesBytes;
+    program.target.limits.max_workgroup_memory -= kExtremesBytes;
   }
 
   const passes::RootLayouts layouts(groups, outputs);

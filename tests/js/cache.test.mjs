@@ -63,6 +63,21 @@ for (const preferredOutputLocation of ['gpu-buffer', 'cpu']) {
     await assertHolds(left, [0, 1, 2]);
     await session.release();
   });
+
+  test(`a cache of fixed size has zeros after its tokens, in ${preferredOutputLocation}`, async () => {
+    const session = await InferenceSession.create(join(path, '../fixed.onnx'), { preferredOutputLocation });
+    const caches = [entries(range(6), -1)];
+    for (const id of range(6)) {
+      const fresh = entries([id]).reshape([1, 1, HEADS * SIZE]);
+      const [last, total] = [new Tensor('int32', [id], [1]), new Tensor('int32', [id + 1], [])];
+      caches.push((await session.run({ past: caches.at(-1), fresh, last, total })).present);
+    }
+    for (const id of range(6)) {
+      const expected = entries(range(6)).data.map((value) => (value < 100 * (id + 1) ? value : 0));
+      assert.deepEqual(await caches[id + 1].getData(), expected);
+    }
+    await session.release();
+  });
 }
 
 test("a cache's gpuBuffer is dense, and a reshaped cache keeps its order", async () => {

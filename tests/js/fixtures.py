@@ -14,7 +14,7 @@ TABLE_ROWS = 3 << 20  # Several pieces of an upload and of a download.
 
 
 def save(path, graph, weights=None, **options):
-    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
+    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]> {graph}')
     model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in (weights or {}).items())
     onnx.save(model, path, **options)
 
@@ -33,6 +33,12 @@ def small(folder):
         same = Identity(x)
     }"""
     save(folder / "echo.onnx", echo, {"w": weights["w"]})
+    fixed = """fixed (float[1, 3, 6, 4] past, float[1, tokens, 12] fresh, int32[1] last, int32 total)
+        => (float[1, tokens, 12] mixed, float[1, 3, 6, 4] keys, float[1, 3, 6, 4] present) {
+        mixed, keys, present = com.microsoft.GroupQueryAttention<num_heads = 3, kv_num_heads = 3>(
+            fresh, fresh, fresh, past, past, last, total)
+    }"""
+    save(folder / "fixed.onnx", fixed)
     # One weight that is packed, and one that is larger than all the staging buffers and no whole number of words.
     bulky = """bulky (float[1, 64] x, int64[3] at) => (float[1, 32] y, uint8[3] picked) {
         y = Gemm<transB = 1>(x, w)

@@ -10,6 +10,7 @@ from models.case import F32_TOLERANCE, read_data_sets, write_data_sets
 from onnx import numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
+LIMITS = ([], ["--limits", "default"])
 TEXT_HEADER = '<ir_version: 8, opset_import: ["" : 17]>'
 # Each quantised tensor is computed exactly, so that no rounding to 8 bits can go another way than ORT's.
 PROJECTIONS = """
@@ -44,10 +45,12 @@ def write_case(case, text, weights, shapes, **quantization):
 
 
 def check_and_count(weft, case):
-    for limits in ([], ["--limits", "default"]):
+    for limits in LIMITS:
         assert json.loads(weft.output_of("check", case, "--json", *limits))["cases"][0]["passed"]
     feeds, _ = next(read_data_sets(case))
-    return Counter(kernel["kind"] for kernel in weft.profile(case / "model.onnx", feeds)["kernels"])
+    best, plainest = (weft.profile(case / "model.onnx", feeds, *limits)["kernels"] for limits in LIMITS)
+    assert len(plainest) == len(best)
+    return Counter(kernel["kind"] for kernel in best)
 
 
 @pytest.mark.parametrize(("weight_type", "per_channel"), [(QuantType.QInt8, True), (QuantType.QUInt8, False)])

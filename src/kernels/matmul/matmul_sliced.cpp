@@ -27,6 +27,7 @@ Schedules sliced_candidates(const Job& job) {
     down = std::min(down, kMostQuads / (layers * rows_each * across));
   }
 
+  if (!job.fits(across * down * slices, layers * down * rows_each * across * 16)) (layers > 1 ? layers : down) /= 2;
   // A narrow result has a narrow tile, which has less to spread the loads of its rows over.
   const int64_t width = std::min<int64_t>(32, 8 * across);
   return {{{{"ACROSS", across}, {"DOWN", down}, {"ROWS_EACH", rows_each}, {"SLICES", slices}, {"LAYERS", layers}},

@@ -63,8 +63,7 @@ void emit_extremes(const Job& job, const Schedule& schedule) {
   auto& known = job.program.extremes;
   TensorId pairs = known.contains(source) ? known.at(source) : emit_search(job);
   // The size is not guarded: either choice is right for any.
-  const bool readers_combine =
-      passes::has_spare_memory(job.target().limits) && source->size().hint() <= kMaxSmallTensor;
+  const bool readers_combine = source->size().hint() <= kMaxSmallTensor;
   if (!readers_combine && job.program.tensors[pairs].shape[0] != 1) {
     Shader shader(job, schedule);
     Body body(shader);

@@ -57,11 +57,12 @@ class Fuser {
     if (enabled_) interpolations_ = find_interpolations(uses_, claimed_, limits_);
     estimate_costs();
     for (auto node = uses_.nodes().rbegin(); node != uses_.nodes().rend(); ++node) decide(**node);
+    std::vector<Group*> by_root(uses_.id_count());
+    for (Kernel& kernel : kernels_) by_root[kernel.group.root->id] = &kernel.group;
     Groups groups;
-    for (Kernel& kernel : kernels_) groups.push_back(std::move(kernel.group));
-    std::vector<size_t> places(uses_.id_count());
-    for (size_t place = 0; const Node* node : in_running_order(uses_.nodes())) places[node->id] = place++;
-    std::ranges::sort(groups, {}, [&](const Group& group) { return places[group.root->id]; });
+    for (const Node* node : in_running_order(uses_.nodes())) {
+      if (by_root[node->id] != nullptr) groups.push_back(std::move(*by_root[node->id]));
+    }
     return groups;
   }
 
@@ -84,7 +85,7 @@ class Fuser {
   };
   struct Notes {
     std::optional<size_t> region;
-    int cost = 0;
+    int cost = 0, cost_to_readers = 0;
     bool is_from_weights = false, varies = false;
     std::vector<Access> accesses;  // In the order of their kernels.
   };
@@ -170,7 +171,7 @@ class Fuser {
         const Notes& source = notes_[input->id];
         notes.is_from_weights |= source.is_from_weights;
         notes.varies |= source.varies;
-        const int input_cost = range_scalars_.contains(input) ? 0 : uses_.is_root(input) ? 1 : source.cost;
+        const int input_cost = range_scalars_.contains(input) ? 0 : uses_.is_root(input) ? 1 : source.cost_to_readers;
         cost = node->op == Op::concat ? std::max(cost, input_cost + 1) : cost + input_cost;
       }
       // What is spread over a larger tensor is read from the cache, and stored first if it is costly.
@@ -178,7 +179,19 @@ class Fuser {
       // Two tensors of full size that are read many times would better be combined once.
       const int load_cost = notes.varies && is_float(node->dtype) ? kCheap / 2 : 1;
       notes.cost = claimed_[node->id] || is_stored_leaf(*node) ? load_cost : std::min(cost, kCostly);
+      notes.cost_to_readers = notes.cost == kCostly && is_pooled_too(node) ? load_cost : notes.cost;
     }
+  }
+
+  // Whether a node is both reduced and read otherwise, as in squeeze-and-excite. A costly one is then stored.
+  bool is_pooled_too(const Node* node) const {
+    const auto is_reduced = [&](const Node* x) {
+      for (int depth = 0; x != nullptr && depth < kMaxPatternDepth; ++depth, x = uses_.only_user(x)) {
+        if (!is_view(*x) && !is_float_cast(x) && x->op != Op::pad) return x->op == Op::reduce;
+      }
+      return false;
+    };
+    return uses_.users(node).size() > 1 && std::ranges::any_of(uses_.users(node), is_reduced);
   }
 
   // Whether the node's kernel needs each element of this input many times.

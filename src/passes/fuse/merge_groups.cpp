@@ -259,7 +259,7 @@ void add_extremes_outputs(Groups& groups, const Nodes& roots, const Limits& limi
   for (const Group& group : groups) {
     if (group.root->op == Op::extremes) wanted.insert(source_of_extremes(group.root));
   }
-  if (wanted.empty() || !has_spare_memory(limits)) return;
+  if (wanted.empty()) return;
   const ChunkPlaces chunks(reachable(roots));
   const std::vector<Nodes> operands = operands_of(groups, limits);
   for (size_t i = 0; Group& group : groups) {

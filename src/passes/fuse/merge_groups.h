@@ -26,11 +26,6 @@ inline bool has_lone_token(const Group& group) {
   return is_linear_recurrence(*group.root) && group.root->inputs[0]->dim(-2) == 1;
 }
 
-// Kernels count on all of WebGPU's default workgroup memory, so extremes can ride along only on devices with more.
-inline bool has_spare_memory(const Limits& limits) {
-  return limits.max_workgroup_memory > Limits().max_workgroup_memory;
-}
-
 // The tensor whose extremes a node gives.
 const Node* source_of_extremes(const Node* extremes);
 

@@ -68,6 +68,15 @@ TEST(Fuse, LongRunsOfFreeStepsAreStoredNowAndThen) {
   }
 }
 
+TEST(Fuse, SqueezeAndExciteScalesAsTheNextProductLoads) {
+  EXPECT_EQ(kinds_of([](Leaves& in) {
+              const Value depthwise = gelu(squeeze(reduce_sum(in.input({100, 9, 16}) * in.input({9, 16}), {1}), 1));
+              const Value gate = tanh(matmul(reduce_mean(depthwise, {0}), in.input({16, 16})));
+              return matmul(depthwise * gate, in.input({16, 8}));
+            }),
+            "map rows matmul_sliced matmul_sliced");
+}
+
 TEST(Fuse, CostlyWorkIsNotRepeatedForEachTile) {
   EXPECT_EQ(kinds_of([](Leaves& in) { return matmul(gelu(in.input({6, 16})), in.input({16, 8})); }),
             "map matmul_sliced");

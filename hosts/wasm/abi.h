@@ -42,6 +42,7 @@ void WEFT_IMPORT(finish)(uint32_t device, Signal* done);
 void WEFT_IMPORT(time)(uint32_t device, const runtime::Dispatch* dispatches, size_t count, double* milliseconds,
                        Signal* done);
 
+void WEFT_IMPORT(give_way)(Signal* done);
 // Gives the text to weft_js_set_text.
 void WEFT_IMPORT(load_record)(const char* name, std::string* text, Signal* done);
 void WEFT_IMPORT(save_record)(const char* name, const char* text);

@@ -95,6 +95,12 @@ Task<std::vector<double>> JsDevice::time(std::span<const Dispatch> dispatches) {
   co_return milliseconds;
 }
 
+Task<> JsDevice::give_way() {
+  Signal done;
+  js::give_way(&done);
+  co_await done;
+}
+
 Task<std::string> JsDevice::load_record(std::string name) {
   std::string text;
   Signal done;

@@ -32,6 +32,7 @@ class JsDevice final : public runtime::Device {
   Task<> read(std::span<const runtime::BufferRange> ranges, std::span<std::byte* const> destinations) override;
   Task<> finish() override;
   Task<std::vector<double>> time(std::span<const runtime::Dispatch> dispatches) override;
+  Task<> give_way() override;
   Task<std::string> load_record(std::string name) override;
   void save_record(const std::string& name, const std::string& text) override;
 

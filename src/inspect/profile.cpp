@@ -50,7 +50,9 @@ KernelProfile describe_kernel(const runtime::Replay& replay, size_t kernel, cons
   KernelProfile entry{own.kind, describe(own.root->dtype, evaluate(own.root->shape, replay.symbols()))};
   entry.flops = static_cast<double>(own.flops.evaluate(replay.symbols()));
   entry.bytes = traffic_of(own, program, replay.symbols());
-  for (const uint32_t origin : own.origins) {
+  std::set<uint32_t> origins;
+  for (const Node* node : own.work) origins.insert(node->origin);
+  for (const uint32_t origin : origins) {
     if (origin < model.node_labels.size()) entry.nodes.push_back(model.node_labels[origin]);
   }
   return entry;

@@ -26,6 +26,10 @@ Task<> ShaderPool::print(std::vector<Kernel>& kernels, const Target& target, Pau
       kernel.uniforms.insert(kernel.uniforms.end(), added[i].begin(), added[i].end());
     }
   }
+  for (const auto& [kernel, original] : copies_) {
+    kernels[kernel].wgsl = kernels[original].wgsl;
+    kernels[kernel].uniforms = kernels[original].uniforms;
+  }
 }
 
 }  // namespace weft::kernels

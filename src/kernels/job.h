@@ -10,6 +10,8 @@ namespace weft::kernels {
 class ShaderPool {
  public:
   void add(size_t kernel, kir::Module module, bool may_share);
+  // For a kernel with the same module as an earlier one.
+  void repeat(size_t kernel, size_t original) { copies_.emplace_back(kernel, original); }
   Task<> print(std::vector<Kernel>& kernels, const Target& target, Pauses* pauses);
 
  private:
@@ -19,6 +21,7 @@ class ShaderPool {
     std::vector<kir::Literals> literals{};
   };
   std::unordered_map<uint64_t, Family> families_;  // By outline.
+  std::vector<std::pair<size_t, size_t>> copies_;
 };
 
 // A group that needs kernels, and the program to add them to.

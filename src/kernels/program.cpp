@@ -1,7 +1,7 @@
 #include "kernels/program.h"
 
 #include "ir/algebra/division_memo.h"
-#include "kernels/job.h"
+#include "kernels/repeats.h"
 #include "passes/fuse/range_scalars.h"
 #include "passes/refusal.h"
 
@@ -18,12 +18,12 @@ Task<Program> generate(passes::Groups groups, const Nodes& outputs, const Target
 
   const passes::RootLayouts layouts(groups, outputs);
   ShaderPool shaders;
+  Repeats repeats;
   const auto add_step = [&](Group& group) {
     const TensorId result = group.root->op == Op::extremes ? 0 : layouts.add(group, program);
     if (group.root->op == Op::assemble) return;
     const Job job{group, result, program.steps.size(), program, shaders};
-    Schedule schedule = choose_schedule(job);
-    schedule.tier->emit(job, schedule);
+    Schedule schedule = repeats.emit(job);
     program.steps.push_back({std::move(group), result, std::move(schedule)});
   };
   passes::Refusals refusals;

@@ -30,7 +30,7 @@ struct Kernel {
   std::optional<Dim> chains;
   const Node* root = nullptr;
   size_t step = 0;
-  std::vector<uint32_t> origins;  // The ONNX nodes behind it.
+  Nodes work;  // The nodes that it computes, views aside, whose origins name it in reports.
 };
 
 // A group, and how its kernels compute it.

@@ -61,14 +61,21 @@ struct Session::State {
   }
 
   // Shaders for guessed sizes compile while the weights load.
-  void warm_up() {
-    if (runner.variants.adapts() && is_text_model() && text_model->warm_up()) return;
-    const std::optional<StageValues> guessed = inputs.guess(states);
-    if (!guessed) return;
+  Task<> warm_up() {
     VariantCache& variants = runner.variants;
+    if (variants.adapts() && is_text_model()) {
+      const bool is_planned = co_await text_model->warm_up();
+      if (is_planned) co_return;
+    }
+    const std::optional<StageValues> guessed = inputs.guess(states);
+    if (!guessed) co_return;
     const StageValues wide = *inputs.guess(states, 2, kMiddlingLength);
-    if (variants.starts_general() && variants.warm_up(entry, arguments_of(wide), false, Reach::general)) return;
-    if (variants.warm_up(entry, arguments_of(*guessed), false, Reach::own_class)) runner.background.expect(entry, wide);
+    if (variants.starts_general()) {
+      const bool is_planned = co_await variants.warm_up(entry, arguments_of(wide), false, Reach::general);
+      if (is_planned) co_return;
+    }
+    const bool is_planned = co_await variants.warm_up(entry, arguments_of(*guessed), false, Reach::own_class);
+    if (is_planned) runner.background.expect(entry, wide);
   }
 
   std::optional<StageValues> run_on_host(const StageValues& arguments, const std::vector<Destination>& destinations) {
@@ -139,7 +146,7 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
   state->runner.variants.set_weight_intervals(std::move(intervals));
   if (state->options.uses_tuning || state->options.adapts) co_await load_tuning(state->runner.resources.device());
   if (state->options.warm_up) {
-    state->warm_up();
+    co_await state->warm_up();
     co_await state->runner.variants.load_weights(state->options.abort);
     check_abort(state->options.abort);
     co_await state->runner.weights.load_rest(state->options.abort);

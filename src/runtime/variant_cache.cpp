@@ -212,21 +212,31 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
   co_return replay;
 }
 
-bool VariantCache::warm_up(const ops::Stage& stage, const ops::Arguments& arguments, bool are_realistic, Reach reach) {
+template <class T>
+Task<T> VariantCache::in_slices(Task<T> task, Pauses& pauses) {
+  constexpr std::chrono::milliseconds kWhileLoading(30);
+  while (!pauses.advance(task, kWhileLoading)) co_await resources_.device().give_way();
+  co_return task.await_resume();
+}
+
+Task<bool> VariantCache::warm_up(const ops::Stage& stage, ops::Arguments arguments, bool are_realistic, Reach reach) {
+  Pauses pauses;
   bool is_beyond_doubt = false;
   try {
-    ops::LoweredStage lowered = lower(stage, arguments, reach == Reach::general).wait();
-    if (!are_realistic && !lowered.signature.probes.empty()) return false;
+    Task<ops::LoweredStage> lowering = in_slices(lower(stage, arguments, reach == Reach::general, &pauses), pauses);
+    ops::LoweredStage lowered = co_await lowering;
+    if (!are_realistic && !lowered.signature.probes.empty()) co_return false;
     const bool is_provisional = reach != Reach::own_class && !lowered.symbols->hints().empty();
-    Variant variant = compile(stage, std::move(lowered)).wait();
+    Task<Variant> compiling = in_slices(compile(stage, std::move(lowered), &pauses), pauses);
+    Variant variant = co_await compiling;
     is_beyond_doubt = variant.stage.symbols->hints().empty() ||
                       (options_.memory_budget != 0 && weights_.missing_bytes(variant.program) > options_.memory_budget);
     add(stages_[stage], std::move(variant), arguments).standing.is_provisional = is_provisional;
-    return true;
+    co_return true;
   } catch (const Error&) {
     // The guess may be at fault. If the model is, the first run will say so.
     if (is_beyond_doubt) throw;
-    return false;
+    co_return false;
   }
 }
 

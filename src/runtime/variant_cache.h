@@ -43,7 +43,7 @@ class VariantCache {
   Task<std::shared_ptr<Replay>> prepare(const ops::Stage& stage, const ops::Arguments& arguments, AbortFlag abort);
   // Starts compiling for made-up arguments, and says whether it could. Unless their values are those of a real call, it
   // gives up if the stage depends on them.
-  bool warm_up(const ops::Stage& stage, const ops::Arguments& arguments, bool are_realistic, Reach reach);
+  Task<bool> warm_up(const ops::Stage& stage, ops::Arguments arguments, bool are_realistic, Reach reach);
   // Whether plans for all sizes compile while the weights load, so that no call has to wait for one. On a software
   // device, that time is the program's own.
   bool starts_general() const { return adapts() && !resources_.device().info().software; }
@@ -67,6 +67,9 @@ class VariantCache {
   std::pair<const ops::Stage*, std::shared_ptr<Replay>> untuned() const;
 
  private:
+  // Runs a task that awaits only its pauses, and gives way to the host in them.
+  template <class T>
+  Task<T> in_slices(Task<T> task, Pauses& pauses);
   using Replays = std::list<std::shared_ptr<Replay>>;  // Most recently used first.
   struct Match {
     Replays::const_iterator replay;

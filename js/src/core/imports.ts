@@ -110,9 +110,21 @@ export function deviceImports(core: Core) {
   };
 }
 
+/** A timer would take 4 ms, and a second in a hidden tab. */
+function nextTask(): Promise<unknown> {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => {
+    port1.onmessage = resolve;
+    port2.postMessage(0);
+  }).finally(() => port1.close());
+}
+
 export function fileImports(core: Core) {
-  // Records only save time, so a host that cannot keep them goes without.
   return {
+    give_way(signal: Pointer) {
+      core.resumeAfter(signal, nextTask());
+    },
+    // Records only save time, so a host that cannot keep them goes without.
     load_record(name: Pointer, text: Pointer, signal: Pointer) {
       const loading = platform.records.load(core.heap.readText(name)).catch(() => '');
       core.resumeAfter(

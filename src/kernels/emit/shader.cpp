@@ -106,7 +106,7 @@ void Shader::finish(int64_t threads, Dim workgroups, Dim flops, std::optional<Di
                      std::move(chains),
                      job_.group.root,
                      job_.step,
-                     {origins_.begin(), origins_.end()}});
+                     {work_.begin(), work_.end()}});
   job_.shaders.add(kernels.size() - 1, std::move(module_), may_share);
 }
 

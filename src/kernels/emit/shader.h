@@ -43,7 +43,7 @@ class Shader {
   Value range_scalar(const Node* node);
   // Says that the kernel shows the root's elements to `see`, so it has their extremes to write after `run`.
   void note_seen() { has_seen_ = true; }
-  void note_origin(const Node& node) { origins_.insert(node.origin); }
+  void note_origin(const Node& node) { work_.insert(&node); }
 
   // Adds the kernel to the program.
   void finish(int64_t threads, Dim workgroups, Dim flops = 0, std::optional<Dim> chains = {});
@@ -59,7 +59,7 @@ class Shader {
   Nodes range_scalars_;
   std::map<const Node*, Value> locals_;
   bool has_seen_ = false;
-  std::set<uint32_t> origins_;
+  passes::NodeSet work_;
 };
 
 // Builds a function of a shader.

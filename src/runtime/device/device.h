@@ -102,6 +102,9 @@ class Device {
   // them, else by the clock.
   virtual Task<std::vector<double>> time(std::span<const Dispatch> dispatches) = 0;
 
+  // Lets the host's other work go on, such as a page's events, downloads, and handing shaders to a compiler.
+  virtual Task<> give_way() { co_return; }
+
   // Text that outlasts the process, under a name of letters and digits. A host may lose it, and neither call fails.
   virtual Task<std::string> load_record(std::string /*name*/) { co_return ""; }
   virtual void save_record(const std::string& /*name*/, const std::string& /*text*/) {}

@@ -44,6 +44,7 @@ class ForwardingDevice : public Device {
   }
   Task<> finish() override { return inner_->finish(); }
   Task<std::vector<double>> time(std::span<const Dispatch> work) override { return inner_->time(work); }
+  Task<> give_way() override { return inner_->give_way(); }
   Task<std::string> load_record(std::string name) override { return inner_->load_record(std::move(name)); }
   void save_record(const std::string& name, const std::string& text) override { inner_->save_record(name, text); }
 

@@ -139,20 +139,27 @@ std::optional<StageValues> TextModel::guess(int64_t rows, int64_t tokens, int64_
   }
 }
 
-bool TextModel::warm_up() {
-  const auto plan = [&](int64_t rows, int64_t tokens, int64_t past, Reach reach) {
-    const std::optional<StageValues> call = guess(rows, tokens, past);
-    return call && runner_.variants.warm_up(entry_, arguments_of(*call), true, reach);
-  };
-  const bool is_general = runner_.variants.starts_general() && plan(kGeneralRows, kGeneralTokens, 0, Reach::general);
-  if (!is_general && !plan(1, kMiddlingLength, 0, Reach::provisional)) return false;
-  if (!plan(1, 1, kSomeTokens, Reach::own_class)) return true;
-  if (is_general) plan(kGeneralRows, kGeneralTokens, kSomeTokens, Reach::general);
+Task<bool> TextModel::plan_for_guess(int64_t rows, int64_t tokens, int64_t past, Reach reach) {
+  const std::optional<StageValues> call = guess(rows, tokens, past);
+  if (!call) co_return false;
+  co_return co_await runner_.variants.warm_up(entry_, arguments_of(*call), true, reach);
+}
+
+Task<bool> TextModel::warm_up() {
+  bool is_general = runner_.variants.starts_general();
+  if (is_general) is_general = co_await plan_for_guess(kGeneralRows, kGeneralTokens, 0, Reach::general);
+  if (!is_general) {
+    const bool takes_prompt = co_await plan_for_guess(1, kMiddlingLength, 0, Reach::provisional);
+    if (!takes_prompt) co_return false;
+  }
+  const bool takes_token = co_await plan_for_guess(1, 1, kSomeTokens, Reach::own_class);
+  if (!takes_token) co_return true;
+  if (is_general) co_await plan_for_guess(kGeneralRows, kGeneralTokens, kSomeTokens, Reach::general);
   for (const int64_t past : {kSomeTokens, int64_t{0}}) {
     const std::optional<StageValues> call = is_general ? std::nullopt : guess(kGeneralRows, kGeneralTokens, past);
     if (call) runner_.background.expect(entry_, *call);
   }
-  return true;
+  co_return true;
 }
 
 std::optional<Context> TextModel::shortened(Context context, int64_t length) const {

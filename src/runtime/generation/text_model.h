@@ -35,7 +35,7 @@ class TextModel {
   Runner& runner() const { return runner_; }
   ir::DType token_type() const { return *model_.graph.inputs[token_input_].dtype; }
   // Starts compiling the plans of a prompt and of a further token, and says whether it could.
-  bool warm_up();
+  Task<bool> warm_up();
   // The same context with fewer tokens, if its states are all caches that can be cut short.
   std::optional<Context> shortened(Context context, int64_t length) const;
   // Submits the work for some more tokens, [rows, count], and for the draw if there is one. It does not wait for it.
@@ -55,6 +55,7 @@ class TextModel {
   void solve_state_sizes();
   // Nothing if the model does not take such sizes.
   std::optional<StageValues> guess(int64_t rows, int64_t tokens, int64_t past) const;
+  Task<bool> plan_for_guess(int64_t rows, int64_t tokens, int64_t past, Reach reach);
   ir::Extents state_shape(const onnx::State& state, int64_t rows, int64_t length, const Sizes& sizes) const;
   StageValues arguments(const Context& context, const StageValue& tokens, const Sizes& sizes) const;
   void check_budget(const Context& context, int64_t rows, int64_t length) const;

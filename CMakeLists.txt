@@ -18,7 +18,8 @@ endif()
 # GCC takes each file of a batch for a header, and warns about its coroutines' local types.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 if(EMSCRIPTEN)
-  add_compile_options(-fwasm-exceptions)
+  # Type information would add 10 kB to the download, mostly the names of lambdas.
+  add_compile_options(-fwasm-exceptions -fno-rtti)
   add_link_options(-fwasm-exceptions)
 else()
   # The libraries also go into the Python module and the plugin.

@@ -110,6 +110,8 @@ BufferId WEFT_EXPORT(weft_js_tensor_buffer)(WeftTensor* held) {
 }
 
 // Before freeing a tensor whose buffer the app may go on using.
-void WEFT_EXPORT(weft_js_tensor_withdraw)(const WeftTensor* held) { BufferPool::withdraw(held->tensor.gpu); }
+void WEFT_EXPORT(weft_js_tensor_withdraw)(const WeftTensor* held) {
+  if (held->tensor.gpu) held->tensor.gpu->may_be_reused = false;
+}
 
 }  // namespace weft::wasm

@@ -4,7 +4,6 @@
 
 #include "abi.h"
 #include "c/objects.h"
-#include "js_files.h"
 
 namespace weft::wasm {
 
@@ -28,10 +27,10 @@ void JsDevice::write(BufferId buffer, uint64_t offset, std::span<const std::byte
 }
 
 Task<> JsDevice::upload(BufferId buffer, uint64_t offset, onnx::Files& files, onnx::FileRange range) {
-  const auto* js_files = dynamic_cast<const JsFiles*>(&files);
-  if (js_files == nullptr) co_return co_await Device::upload(buffer, offset, files, range);
+  const std::optional<uint32_t> handle = files.handle();
+  if (!handle) co_return co_await Device::upload(buffer, offset, files, range);
   Signal done;
-  js::upload(id_, buffer, static_cast<double>(offset), js_files->id(), range.file, static_cast<double>(range.offset),
+  js::upload(id_, buffer, static_cast<double>(offset), *handle, range.file, static_cast<double>(range.offset),
              static_cast<double>(range.length), &done);
   co_await done;
 }

@@ -12,7 +12,7 @@ class JsFiles final : public onnx::Files {
   JsFiles& operator=(const JsFiles&) = delete;
   ~JsFiles() override;
 
-  uint32_t id() const { return id_; }
+  std::optional<uint32_t> handle() const override { return id_; }
   std::string name() const override { return name_; }
   Task<onnx::FileRange> open(std::string location) override;
   Task<> read(onnx::FileRange range, std::byte* destination) override;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -28,6 +29,8 @@ class Files {
   virtual Task<> read(FileRange range, std::byte* destination) = 0;
   // Says which ranges will be read next, in order. Where each read has a delay, a host can start several at once.
   virtual void foresee(std::span<const FileRange> /*ranges*/) {}
+  // The host's own handle for the files, if it can move their bytes to the GPU without the core.
+  virtual std::optional<uint32_t> handle() const { return std::nullopt; }
 };
 
 }  // namespace weft::onnx

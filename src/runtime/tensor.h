@@ -28,6 +28,8 @@ class Buffer {
     std::swap(id_, other.id_);
   }
 
+  bool may_be_reused = true;  // By the pool that it came from, if any.
+
  private:
   std::shared_ptr<Device> device_;
   uint64_t size_;

@@ -12,7 +12,7 @@ constexpr size_t kMaxIdleBuffers = 1024;
 struct BufferPool::Return {
   void operator()(Buffer* released) const {
     std::unique_ptr<Buffer> owned(released);
-    if (const auto pool = home.lock()) pool->give_back(std::move(owned));
+    if (const auto pool = home.lock(); pool && owned->may_be_reused) pool->give_back(std::move(owned));
   }
 
   std::weak_ptr<BufferPool> home;
@@ -30,10 +30,6 @@ std::shared_ptr<Buffer> BufferPool::take(uint64_t size, bool needs_zeros) {
     ++created_;
   }
   return {buffer.release(), Return{weak_from_this()}};
-}
-
-void BufferPool::withdraw(const std::shared_ptr<Buffer>& buffer) {
-  if (auto* deleter = std::get_deleter<Return>(buffer)) deleter->home.reset();
 }
 
 void BufferPool::give_back(std::unique_ptr<Buffer> buffer) {

@@ -16,8 +16,6 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   // The buffer may outlive the pool. Only a new one holds zeros.
   std::shared_ptr<Buffer> take(uint64_t size, bool needs_zeros = false);
-  // Keeps a buffer from going back to its pool, if it has one.
-  static void withdraw(const std::shared_ptr<Buffer>& buffer);
   uint64_t created() const { return created_; }
 
  private:

@@ -98,7 +98,7 @@ Task<> Cache::make_room(std::span<const Step> steps, Resources& resources) {
     std::vector<Copy> copies;
     for (bytes = 0; next != growing.end() && bytes < kMostBytesHeldTwice; ++next) {
       const Cache& larger = moved.emplace_back((*next)->past->cache.get(), Cache(**next, resources)).second;
-      BufferPool::withdraw(larger.buffer_);
+      larger.buffer_->may_be_reused = false;
       larger.take_kept(**next, copies);
       bytes += larger.buffer_->size();
     }

@@ -32,6 +32,37 @@ TEST(Sharing, ConvolutionsOfOtherSizesHaveOneShader) {
   }
 }
 
+TEST(Sharing, RepeatedLayersKeepTheirOwnTensorsAndSmallDifferences) {
+  CompiledFormula compiled(default_limits_gpu(), [](Leaves& in) {
+    std::vector<Value> results;
+    Value x = in.input({in.symbol(5), 12});
+    for (const auto& [start, factor] : {std::pair(0, 2), {0, 2}, {0, 2}, {1, 2}, {0, 3}, {0, 2}}) {
+      const Value product = matmul(x, slice(in.input({12, 13}), 1, start, 12));
+      // Only one layer subtracts its own input, and one reads the same operand twice.
+      const Value other = results.size() == 2 ? x : in.input(x.shape());
+      x = results.emplace_back(tanh(product * factor - other * (results.size() == 5 ? other : in.input(x.shape()))));
+    }
+    return results;
+  });
+  EXPECT_EQ(compiled.difference(), "");
+  EXPECT_EQ(compiled.program().kernels[0].wgsl, compiled.program().kernels[1].wgsl);
+}
+
+TEST(Sharing, StoredMasksOfOppositeDirectionsAreKeptApart) {
+  CompiledFormula compiled(default_limits_gpu(), [](Leaves& in) {
+    constexpr int64_t kTokens = 130;
+    const Value query = in.input({kTokens, 8}), value = in.input({kTokens, 8});
+    const auto along = [&](int axis) { return coordinate(query.graph(), {kTokens, kTokens}, axis); };
+    std::vector results = {along(1) <= along(0), along(0) <= along(1)};
+    for (const size_t i : {0, 1}) {
+      const Value scores = matmul(query, in.input({8, kTokens}));
+      results.push_back(matmul(softmax(select(results[i], scores, -1e30), 1), value));
+    }
+    return results;
+  });
+  EXPECT_EQ(compiled.difference(), "");
+}
+
 TEST(Sharing, KeepsSymbolicSizesAndOtherFormulasApart) {
   CompiledFormula compiled(default_limits_gpu(), [](Leaves& in) {
     const Dim rows = in.symbol(5);

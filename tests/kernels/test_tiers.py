@@ -91,6 +91,21 @@ def test_matmul_with_columns_stored_whole(run, kinds, rows, depth):
     assert_close(y, feeds["a"].astype(np.float64) @ feeds["b"].T)
 
 
+def test_a_router_beside_a_packed_product(run):
+    feeds = normals(np.float32, x=(1, 64), gain=(64,), router=(64, 37), scales=(320,))
+    x, gain, router, scales = (array.astype(np.float64) for array in feeds.values())
+    codes = np.random.default_rng(0).integers(0, 256, (160, 2, 16), np.uint8)
+    body = """n = SimplifiedLayerNormalization(x, gain)  logits = MatMul(n, router)  k = Constant<value_ints = [3]>()
+      wide = com.microsoft.MatMulNBits<K = 64, N = 160, bits = 4, block_size = 32>(n, codes, scales)
+      best, chosen = TopK(logits, k)  shares = Softmax(best)  y = Concat<axis = 1>(shares, wide)"""
+    used, y = run(body, feeds, "matmul_dots", weights={"codes": codes})
+    normed = x / np.sqrt((x**2).mean() + 1e-5) * gain
+    weights = (np.stack([codes & 15, codes >> 4], -1).reshape(320, 32) - 8.0) * scales[:, None]
+    shares = np.exp(np.sort(normed @ router)[:, :-4:-1])
+    assert used == ["matmul_dots", "sequence"]
+    assert_close(y, np.hstack([shares / shares.sum(), normed @ weights.reshape(160, 64).T]))
+
+
 def test_padded_windows_on_matrices(run):
     feeds = normals(np.float16, x=(1, 5, 6, 8), w=(16, 8, 3, 3))
     body = "t = Transpose<perm = [0, 3, 1, 2]>(x)  y = Conv<pads = [1, 1, 1, 1]>(t, w)"

@@ -42,8 +42,11 @@ std::set<const Node*> nodes_after(const Node& non_zero, const Wiring& wiring) {
   std::set<const Node*> found = {&non_zero};
   for (auto node = found.begin(); node != found.end() && found.size() <= kMostBodyNodes; ++node) {
     if (has_type(**node, {"ScatterElements", "ScatterND"})) continue;
-    for (const std::string& name : (*node)->outputs)
-      found.insert(wiring.readers(name).begin(), wiring.readers(name).end());
+    for (const std::string& name : (*node)->outputs) {
+      const std::vector<const Node*>& readers = wiring.readers(name);
+      if (readers.size() > kMostBodyNodes) return {};
+      found.insert(readers.begin(), readers.end());
+    }
   }
   return found.size() <= kMostBodyNodes ? found : std::set<const Node*>();
 }

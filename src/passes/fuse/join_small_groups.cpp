@@ -40,7 +40,8 @@ int64_t bytes_of_part(const Group& part) {
 }
 
 bool is_sibling(const Group& group) {
-  return group.kind == Group::Kind::map && group.outputs.empty() && has_at_most(group.root, kMostSiblingElements);
+  return group.kind == Group::Kind::map && group.outputs.empty() && has_at_most(group.root, kMostSiblingElements) &&
+         !is_emulated(*group.root);
 }
 
 bool has_norm(const Group& group) { return group.kind == Group::Kind::product && !group.prologue.reductions.empty(); }

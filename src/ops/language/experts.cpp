@@ -158,7 +158,7 @@ Value choice_pairs(Node& n) {
 Value expert_bias(Node& n) { return take(input_of_rank(n, 0, 2), 0, flattened(choices_of(n, 1))); }
 
 Value apply_to_choices(Node& n, Value weights, size_t bias, Accuracy accuracy) {
-  const Dim experts = weights.dim(0);
+  const Dim& experts = weights.dim(0);
   const Value x = input_of_rank(n, 0, 2), choices = flattened(choices_of(n, 6));
   check_shape("the input", x, {choices.size(), weights.dim(2)});
   const ExpertBlocks blocks(unsqueeze(min(choices, as_index(n.graph(), experts - 1)), 1), experts);

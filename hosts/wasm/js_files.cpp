@@ -21,10 +21,10 @@ Task<> JsFiles::read(onnx::FileRange range, std::byte* destination) {
   co_await done;
 }
 
-void JsFiles::foresee(std::span<const onnx::FileRange> ranges) {
+void JsFiles::foresee(std::span<const onnx::FileRange> ranges, onnx::Urgency urgency) {
   // js/src/core/records.ts reads them as it reads ranges of buffers.
   static_assert(sizeof(onnx::FileRange) == 24 && offsetof(onnx::FileRange, offset) == 8);
-  js::foresee_reads(id_, ranges.data(), ranges.size());
+  js::foresee_reads(id_, ranges.data(), ranges.size(), urgency == onnx::Urgency::at_once);
 }
 
 }  // namespace weft::wasm

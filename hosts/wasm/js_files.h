@@ -16,7 +16,7 @@ class JsFiles final : public onnx::Files {
   std::string name() const override { return name_; }
   Task<onnx::FileRange> open(std::string location) override;
   Task<> read(onnx::FileRange range, std::byte* destination) override;
-  void foresee(std::span<const onnx::FileRange> ranges) override;
+  void foresee(std::span<const onnx::FileRange> ranges, onnx::Urgency urgency) override;
 
  private:
   uint32_t id_;

@@ -18,6 +18,9 @@ struct FileRange {
   uint64_t length = 0;
 };
 
+// Planning waits for some bytes, which are worth a request of their own. Weights can wait for the file's download.
+enum class Urgency : uint8_t { at_once, in_turn };
+
 // A model's bytes, wherever the host keeps them.
 class Files {
  public:
@@ -28,7 +31,7 @@ class Files {
   virtual Task<FileRange> open(std::string location) = 0;
   virtual Task<> read(FileRange range, std::byte* destination) = 0;
   // Says which ranges will be read next, in order. Where each read has a delay, a host can start several at once.
-  virtual void foresee(std::span<const FileRange> /*ranges*/) {}
+  virtual void foresee(std::span<const FileRange> /*ranges*/, Urgency /*urgency*/) {}
   // The host's own handle for the files, if it can move their bytes to the GPU without the core.
   virtual std::optional<uint32_t> handle() const { return std::nullopt; }
 };

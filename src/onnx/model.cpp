@@ -8,6 +8,7 @@
 #include "onnx/order.h"
 #include "onnx/skim.h"
 #include "onnx/tensors.h"
+#include "onnx/weight_files.h"
 
 namespace weft::onnx {
 namespace {
@@ -18,47 +19,43 @@ constexpr uint64_t kMaxExternalConstantBytes = 512;
 // Turns the constants that a graph uses into the model's initializers.
 class InitializerReader {
  public:
-  InitializerReader(Files& files, Model& model) : files_(files), model_(model) {}
+  explicit InitializerReader(Model& model) : model_(model) {}
 
-  // A tensor in a function is read once, however often the function is called.
-  Task<Initializer> read(Message proto) {
-    if (const auto known = by_offset_.find(proto.offset); known != by_offset_.end()) co_return known->second;
+  // A tensor in a function is read once, however often the function is called. One in external data is empty until
+  // `fill`.
+  Initializer read(const Message& proto) {
+    if (const auto known = by_offset_.find(proto.offset); known != by_offset_.end()) return known->second;
     std::variant<ir::HostTensor, Weight> stored = parse_stored_tensor(proto);
     Initializer initializer;
     if (const auto* tensor = std::get_if<ir::HostTensor>(&stored)) {
       initializer = *tensor;
     } else if (const Weight& weight = std::get<Weight>(stored); size_in_bytes(weight) <= kMaxExternalConstantBytes) {
-      initializer = co_await read_external(weight);
+      const ir::HostTensor data(weight.dtype, weight.shape);
+      if (data.size() > 0) unfilled_.emplace_back(weight, data);
+      initializer = data;
     } else {
       initializer = WeightSlot{static_cast<uint32_t>(model_.weights.size())};
       model_.weights.push_back(weight);
     }
     by_offset_.emplace(proto.offset, initializer);
-    co_return initializer;
+    return initializer;
+  }
+
+  Task<> fill(Files& files) {
+    WeightFiles located;
+    std::vector<FileRange> ranges;
+    for (const auto& constant : unfilled_) {
+      const FileRange range = co_await located.locate(constant.first, files);
+      ranges.push_back(range);
+    }
+    files.foresee(ranges, Urgency::at_once);
+    for (size_t i = 0; i < ranges.size(); ++i) co_await files.read(ranges[i], unfilled_[i].second.bytes().data());
   }
 
  private:
-  Task<ir::HostTensor> read_external(const Weight& weight) {
-    const ir::HostTensor tensor(weight.dtype, weight.shape);
-    if (tensor.size() == 0) co_return tensor;
-    if (!opened_.contains(weight.location)) {
-      const FileRange opened = co_await files_.open(weight.location);
-      opened_[weight.location] = opened;
-    }
-    const FileRange file = opened_[weight.location];
-    if (weight.offset + size_in_bytes(weight) > file.length) {
-      invalid("{} has {} bytes, too few for the tensor {}; download it again", quote(weight.location), file.length,
-              quote(weight.name));
-    }
-    const FileRange range{file.file, file.offset + weight.offset, size_in_bytes(weight)};
-    co_await files_.read(range, tensor.bytes().data());
-    co_return tensor;
-  }
-
-  Files& files_;
   Model& model_;
   std::unordered_map<uint64_t, Initializer> by_offset_;
-  std::unordered_map<std::string, FileRange> opened_;
+  std::vector<std::pair<Weight, ir::HostTensor>> unfilled_;
 };
 
 // Replaces each Identity of a constant by that constant, and numbers the nodes that remain.
@@ -96,17 +93,17 @@ Task<Model> read_file(Files& files, FileRange file) {
 
   std::vector<std::string> reads;
   collect_reads(model.graph, reads);
-  InitializerReader reader(files, model);
+  InitializerReader reader(model);
   for (const std::string& name : reads) {
     const auto constant = raw.constants.find(name);
     if (constant == raw.constants.end()) continue;
     if (const Message* proto = std::get_if<Message>(&constant->second)) {
-      const Initializer initializer = co_await reader.read(*proto);
-      model.initializers.emplace(name, initializer);
+      model.initializers.emplace(name, reader.read(*proto));
     } else {
       model.initializers.emplace(name, std::get<ir::HostTensor>(constant->second));
     }
   }
+  co_await reader.fill(files);
   resolve_channel_blocks(model);
   restore_spectrum_angles(model);
   co_return model;

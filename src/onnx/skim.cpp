@@ -5,6 +5,7 @@
 
 #include "onnx/model.h"
 #include "onnx/parts.h"
+#include "onnx/windows.h"
 
 namespace weft::onnx {
 namespace {
@@ -103,17 +104,41 @@ class Skimmer {
   uint64_t likely_end_ = 0;
 };
 
-// Reads are small after a weight, since the next one is likely near, and grow while no weight comes.
-Task<std::vector<std::byte>> read_window(Files& files, FileRange model, const Wanted& wanted) {
-  constexpr uint64_t kFirstWindow = 16 << 10;
-  constexpr uint64_t kLastWindow = 1 << 20;
-  const uint64_t since_weight = wanted.start - (wanted.weights.empty() ? 0 : wanted.weights.back().end());
-  const uint64_t window = std::min(since_weight + kFirstWindow, kLastWindow);
-  const uint64_t end = std::min(std::max(wanted.end, wanted.start + window), model.length);
-  std::vector<std::byte> bytes(static_cast<size_t>(end - wanted.start));
-  const FileRange range{model.file, model.offset + wanted.start, bytes.size()};
-  co_await files.read(range, bytes.data());
-  co_return bytes;
+// Reads are small after a weight, since the next one is likely near, and grow while no weight comes. A few guesses at
+// later headers go with them, so that the skim outruns a download.
+std::vector<FileRange> choose_reads(FileRange model, const Wanted& wanted) {
+  // A download fetches no more than the last ahead of its turn.
+  constexpr uint64_t kFirstWindow = 16 << 10, kLastWindow = 256 << 10;
+  constexpr size_t kMostGuesses = 4, kMostSteps = 16;
+  std::vector<FileRange> reads;
+  uint64_t covered = 0;
+  const auto add = [&](uint64_t start, uint64_t end) {
+    covered = std::min(end, model.length);
+    reads.push_back({model.file, model.offset + start, covered - start});
+  };
+  uint64_t header = wanted.weights.empty() ? 0 : wanted.weights.back().end();
+  add(wanted.start, std::max(wanted.end, wanted.start + std::min(wanted.start - header + kFirstWindow, kLastWindow)));
+
+  const WeightPattern pattern(wanted.weights);
+  if (pattern.length() == 0 || wanted.start != header) return reads;
+  for (size_t step = 0; step < kMostSteps && reads.size() <= kMostGuesses; ++step) {
+    header += pattern.gap(step) + pattern.size(step);
+    if (header >= model.length) break;
+    if (header + 2 * kHeaderSlack > covered) add(header - kHeaderSlack, header + kFirstWindow);
+  }
+  return reads;
+}
+
+Task<std::vector<std::byte>> supply_from(Files& files, FileRange model, Windows& windows, const Wanted& wanted) {
+  if (std::vector<std::byte> held = windows.take(wanted.start); !held.empty()) co_return held;
+  const std::vector<FileRange> reads = choose_reads(model, wanted);
+  files.foresee(reads, Urgency::at_once);
+  for (const FileRange& read : reads) {
+    std::vector<std::byte> bytes(static_cast<size_t>(read.length));
+    co_await files.read(read, bytes.data());
+    windows.add(read.offset - model.offset, std::move(bytes));
+  }
+  co_return windows.take(wanted.start);
 }
 
 }  // namespace
@@ -124,7 +149,9 @@ Task<SparseBytes> skim(uint64_t length, Supply supply) {
 }
 
 Task<SparseBytes> skim(Files& files, FileRange model) {
-  return skim(model.length, [&files, model](const Wanted& wanted) { return read_window(files, model, wanted); });
+  Windows windows;
+  const Supply supply = [&](const Wanted& wanted) { return supply_from(files, model, windows, wanted); };
+  co_return co_await skim(model.length, supply);
 }
 
 }  // namespace weft::onnx

@@ -76,8 +76,8 @@ test('a file that is overwritten while it loads fails the load', async (t) => {
 test('after a lost device, only the same model is loaded again', async (t) => {
   const path = copyOfModel(t);
   utimesSync(path, 1000, 1000);
-  const [site, hub] = [await host(t), await host(t, { isHub: true })];
-  const models = [path, `${site.url}/branches.onnx`, `${site.url}/external.onnx`];
+  const [site, tagged, hub] = [await host(t), await host(t, { tags: true }), await host(t, { isHub: true })];
+  const models = [path, ...[site, tagged].flatMap(({ url }) => [`${url}/branches.onnx`, `${url}/external.onnx`])];
   const [pinned, ...sessions] = await Promise.all(['hf:o/n/external.onnx', ...models].map((model) => create(model)));
   env.webgpu.device.destroy();
   for (const session of sessions) assert.deepEqual(await scalesOf(session), [1, 1]);
@@ -85,7 +85,7 @@ test('after a lost device, only the same model is loaded again', async (t) => {
   const { atime, mtime } = statSync(path);
   writeFileSync(path, contentOf(3, 'branches.onnx'));
   utimesSync(path, atime, mtime);
-  site.scale = hub.scale = 3;
+  site.scale = tagged.scale = hub.scale = 3;
   env.webgpu.device.destroy();
   const changed = { kind: 'device', message: /has changed since it was loaded; create the session again/ };
   for (const session of sessions) await assert.rejects(scalesOf(session), changed);

@@ -76,7 +76,7 @@ export function deviceImports(core: Core) {
       const upload = async () => {
         const [gpu, source] = [core.gpus.get(device), core.files.get(files)];
         await gpu.uploader.upload(gpu.buffer(buffer), offset, length, (at, size) =>
-          source.read(file, start + at, size),
+          source.read({ file, offset: start + at, length: size, isUrgent: false }),
         );
         if (gpu.lost || faults.hasFailed) await gpu.check(faults);
       };
@@ -144,15 +144,18 @@ export function fileImports(core: Core) {
       );
     },
     read_file(files: number, file: number, offset: number, length: number, destination: Pointer, signal: Pointer) {
-      const read = core.files.get(files).read(file, offset, length);
+      const read = core.files.get(files).read({ file, offset, length, isUrgent: true });
       core.resumeAfter(
         signal,
         read.then((bytes) => core.heap.bytes.set(bytes, destination >>> 0)),
       );
     },
-    foresee_reads(files: number, ranges: Pointer, count: number) {
+    foresee_reads(files: number, ranges: Pointer, count: number, urgency: number) {
+      const isUrgent = urgency !== 0;
       const reads = readRanges(core.heap.words, ranges, count);
-      core.files.get(files).foresee(reads.map(({ buffer, offset, size }) => ({ file: buffer, offset, length: size })));
+      core.files
+        .get(files)
+        .foresee(reads.map(({ buffer, offset, size }) => ({ file: buffer, offset, length: size, isUrgent })));
     },
     close_files: (files: number) => core.files.remove(files)?.close(),
   };

@@ -7,7 +7,7 @@ import { Transfer } from './transfer.js';
 const MAX_PEEK_BYTES = 256 << 10;
 
 /**
- * Fetches a file once, from start to end. A read waits for its bytes. Small ones far ahead of the download are also
+ * Fetches a file once, from start to end. A read waits for its bytes. Small and urgent ones ahead of the download are also
  * asked for by range, so that the graph is read, and its pipelines compile, while the weights arrive.
  */
 class Download implements Source {
@@ -27,12 +27,13 @@ class Download implements Source {
   constructor(
     private readonly origin: Origin,
     private readonly url: URL,
-    isDigested: boolean,
+    /** Whether `verify` will have to name the version. */
+    isNamed: boolean,
   ) {
     const wake = () => {
       for (const resume of this.waiting.splice(0)) resume();
     };
-    this.parts = new Parts(isDigested);
+    this.parts = new Parts(() => isNamed && this.transfer.tag === undefined);
     this.transfer = new Transfer(origin, url, this.parts, this.cancel.signal, wake);
     let onOpened = (): void => {};
     this.opened = new Promise((resolve) => {
@@ -57,9 +58,12 @@ class Download implements Source {
     this.size = await Promise.race([told, whole]);
   }
 
-  async read(offset: number, length: number): Promise<Uint8Array> {
+  async read(offset: number, length: number, isUrgent = false): Promise<Uint8Array> {
     const end = offset + length;
-    if (end > this.parts.size && length <= MAX_PEEK_BYTES && this.hasRanges) {
+    const known =
+      isUrgent && this.peeks.find((peek) => peek.offset <= offset && end <= peek.offset + peek.bytes.length);
+    if (known) return known.bytes.subarray(offset - known.offset, end - known.offset);
+    if (isUrgent && end > this.parts.size && length <= MAX_PEEK_BYTES && this.hasRanges) {
       const reply = await Promise.race([this.range(offset, length), this.reach(end)]);
       if (reply?.total === this.size) {
         this.peeks.push({ offset, bytes: reply.bytes });
@@ -76,7 +80,7 @@ class Download implements Source {
     for (const { offset, bytes } of this.peeks.splice(0)) {
       if (!(await this.parts.holds(offset, bytes))) throw new Changed();
     }
-    return this.parts.digest();
+    return `${this.size} ${this.transfer.tag ?? (await this.parts.digest())}`;
   }
 
   async confirm(): Promise<void> {
@@ -118,9 +122,9 @@ class Download implements Source {
   }
 }
 
-export async function download(origin: Origin, url: URL, isDigested: boolean, closed: AbortSignal): Promise<Source> {
+export async function download(origin: Origin, url: URL, isNamed: boolean, closed: AbortSignal): Promise<Source> {
   closed.throwIfAborted();
-  const source = new Download(origin, url, isDigested);
+  const source = new Download(origin, url, isNamed);
   closed.addEventListener('abort', () => source.close());
   await source.measure();
   return source;

@@ -25,14 +25,16 @@ export function rangeOf({ status, headers }: Response): number[] | undefined {
   return status === 206 && !headers.has('Content-Encoding') ? numbers?.map(Number) : undefined;
 }
 
+/** Servers mark the tag of a compressed reply as weak, or add the encoding to it. */
+export const entityTagOf = (headers: Headers): string | undefined =>
+  headers.get('ETag')?.replace(/^W\/|-(gzip|br|zstd)(?="$)/g, '');
+
 /** What tells a reply's version of the file from others: its tag, and its date. */
 function validatorsOf(headers: Headers): (string | undefined)[] {
-  // Servers mark the tag of a compressed reply as weak, or add the encoding to it.
-  const tag = headers.get('ETag')?.replace(/^W\/|-(gzip|br|zstd)(?="$)/g, '');
   const modified = headers.get('Last-Modified') ?? undefined;
   // A file that was written this very second may be written again under the same date.
   const isFresh = Date.parse(modified ?? '') >= Date.parse(headers.get('Date') ?? '');
-  return [tag, isFresh ? undefined : modified];
+  return [entityTagOf(headers), isFresh ? undefined : modified];
 }
 
 export const hasValidator = (headers: Headers): boolean => validatorsOf(headers).some(Boolean);

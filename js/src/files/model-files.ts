@@ -79,8 +79,7 @@ export class ModelFiles {
   }
 
   /** The result is valid until the next read. */
-  read(file: number, offset: number, length: number): Promise<Uint8Array> {
-    const read = { file, offset, length };
+  read(read: Read): Promise<Uint8Array> {
     return this.ahead.take(read) ?? this.readNow(read);
   }
 
@@ -88,10 +87,10 @@ export class ModelFiles {
     this.ahead.foresee(reads.filter(({ file }) => this.opened[file]?.source.isDistant));
   }
 
-  private async readNow({ file, offset, length }: Read): Promise<Uint8Array> {
+  private async readNow({ file, offset, length, isUrgent }: Read): Promise<Uint8Array> {
     const { label = this.name, source } = this.opened[file] ?? {};
     try {
-      const bytes = offset + length <= this.size(file) ? await source?.read(offset, length) : undefined;
+      const bytes = offset + length <= this.size(file) ? await source?.read(offset, length, isUrgent) : undefined;
       if (bytes?.length === length) return bytes;
     } catch (error) {
       this.fail(label, error);

@@ -4,49 +4,65 @@ const PART_BYTES = 4 << 20;
 /** A reader that keeps up with the download finds its bytes in memory, without a trip to the Blob. */
 const RECENT_PARTS = 4;
 
-type Part = Blob | Uint8Array;
+type Bytes = Uint8Array<ArrayBuffer>;
+/** In memory, a part stays in the chunks that it came in, since copying them takes longer than a fast download. */
+type Part = Blob | Bytes[];
+
+function joined(pieces: Bytes[]): Bytes {
+  if (pieces.length === 1) return pieces[0] as Bytes;
+  const whole = new Uint8Array(pieces.reduce((sum, { length }) => sum + length, 0));
+  let filled = 0;
+  for (const piece of pieces) {
+    whole.set(piece, filled);
+    filled += piece.length;
+  }
+  return whole;
+}
 
 /**
  * Browsers keep Blobs outside the heap, and page them to disk. In a private window they do not page them, and a Blob
  * beyond their quota cannot be read.
  */
-function stow(bytes: Uint8Array<ArrayBuffer>): Promise<Part> {
-  const blob = new Blob([bytes]);
+function stow(chunks: Bytes[]): Promise<Part> {
+  const blob = new Blob(chunks);
   return blobBytes(blob.slice(0, 1)).then(
     () => blob,
-    () => bytes,
+    () => chunks,
   );
 }
 
-async function readPart(part: Part, start: number, end: number): Promise<Uint8Array> {
-  if (part instanceof Uint8Array) return part.subarray(start, end);
-  // A slice counts against the quota too.
-  return blobBytes(part.slice(start, end)).catch(async () => (await blobBytes(part)).subarray(start, end));
+async function readPart(part: Part, start: number, end: number): Promise<Bytes[]> {
+  if (!Array.isArray(part)) {
+    // A slice counts against the quota too.
+    return [await blobBytes(part.slice(start, end)).catch(async () => (await blobBytes(part)).subarray(start, end))];
+  }
+  const pieces: Bytes[] = [];
+  let at = 0;
+  for (const chunk of part) {
+    if (at < end && at + chunk.length > start) pieces.push(chunk.subarray(Math.max(start - at, 0), end - at));
+    at += chunk.length;
+  }
+  return pieces;
 }
 
-const sha256 = async (bytes: Uint8Array<ArrayBuffer>) => new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
+const sha256 = async (bytes: Bytes) => new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
 
 /** The start of a file, as far as it has come. */
 export class Parts {
   size = 0;
   private readonly sealed: Promise<Part>[] = [];
   private readonly digests: Promise<Uint8Array>[] = [];
-  private readonly recent = new Map<number, Uint8Array>();
-  /** Holds the bytes after the sealed parts. */
-  private tail = new Uint8Array(0);
+  private readonly recent = new Map<number, Bytes[]>();
+  /** What has come after the sealed parts. */
+  private tail: Bytes[] = [];
 
-  constructor(private readonly isDigested: boolean) {}
+  constructor(private readonly isDigested: () => boolean) {}
 
-  add(chunk: Uint8Array): void {
+  /** Keeps the chunk itself. */
+  add(chunk: Bytes): void {
     for (let rest = chunk; rest.length > 0; ) {
-      const held = this.size % PART_BYTES;
-      const piece = rest.subarray(0, PART_BYTES - held);
-      if (held + piece.length > this.tail.length) {
-        const grown = new Uint8Array(this.size > held ? PART_BYTES : Math.min(2 * (held + piece.length), PART_BYTES));
-        grown.set(this.tail);
-        this.tail = grown;
-      }
-      this.tail.set(piece, held);
+      const piece = rest.subarray(0, PART_BYTES - (this.size % PART_BYTES));
+      this.tail.push(piece);
       this.size += piece.length;
       rest = rest.subarray(piece.length);
       if (this.size % PART_BYTES === 0) this.seal();
@@ -55,15 +71,15 @@ export class Parts {
 
   /** Called once more at the file's end. */
   seal(): void {
-    const bytes = this.tail.subarray(0, this.size - this.sealed.length * PART_BYTES);
-    this.tail = new Uint8Array(0);
-    this.recent.set(this.sealed.length, bytes).delete(this.sealed.length - RECENT_PARTS);
-    this.sealed.push(stow(bytes));
-    if (this.isDigested) this.digests.push(sha256(bytes));
+    const chunks = this.tail;
+    this.tail = [];
+    this.recent.set(this.sealed.length, chunks).delete(this.sealed.length - RECENT_PARTS);
+    this.sealed.push(stow(chunks));
+    if (this.isDigested()) this.digests.push(sha256(joined(chunks)));
   }
 
   async read(offset: number, length: number): Promise<Uint8Array> {
-    const pieces: Uint8Array[] = [];
+    const pieces: Bytes[][] = [];
     for (let at = offset; at < offset + length; ) {
       const start = at % PART_BYTES;
       const end = Math.min(start + offset + length - at, PART_BYTES);
@@ -71,14 +87,7 @@ export class Parts {
       pieces.push(await readPart(this.recent.get(index) ?? (await (this.sealed[index] ?? this.tail)), start, end));
       at += end - start;
     }
-    if (pieces.length === 1) return pieces[0] as Uint8Array;
-    const whole = new Uint8Array(length);
-    let filled = 0;
-    for (const piece of pieces) {
-      whole.set(piece, filled);
-      filled += piece.length;
-    }
-    return whole;
+    return joined(pieces.flat());
   }
 
   /** Whether these very bytes are at the offset. */
@@ -98,6 +107,6 @@ export class Parts {
   clear(): void {
     this.sealed.length = 0;
     this.recent.clear();
-    this.tail = new Uint8Array(0);
+    this.tail = [];
   }
 }

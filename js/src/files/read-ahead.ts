@@ -7,6 +7,8 @@ export interface Read {
   readonly file: number;
   readonly offset: number;
   readonly length: number;
+  /** Whether planning waits for it. */
+  readonly isUrgent?: boolean;
 }
 
 /** Starts the next few of the reads that the core has foreseen, so that their delays overlap. */
@@ -20,9 +22,9 @@ export class ReadAhead {
   foresee(reads: readonly Read[]): void {
     this.started.length = 0;
     this.waiting = [];
-    for (const { file, offset, length } of reads) {
-      for (let at = 0; at < length; at += PIECE_BYTES) {
-        this.waiting.push({ file, offset: offset + at, length: Math.min(length - at, PIECE_BYTES) });
+    for (const read of reads) {
+      for (let at = 0; at < read.length; at += PIECE_BYTES) {
+        this.waiting.push({ ...read, offset: read.offset + at, length: Math.min(read.length - at, PIECE_BYTES) });
       }
     }
     this.waiting.reverse();

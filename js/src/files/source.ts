@@ -4,7 +4,7 @@ export interface Source {
   /** Whether reads wait long enough to be worth overlapping. Otherwise they come one at a time. */
   readonly isDistant?: boolean;
   /** Unless the source is distant, the result is valid only until the next read. */
-  read(offset: number, length: number): Uint8Array | Promise<Uint8Array>;
+  read(offset: number, length: number, isUrgent?: boolean): Uint8Array | Promise<Uint8Array>;
   /** Fails if the reads so far were not all of one version of the file. Names that version, to know it again. */
   verify?(): Promise<string>;
   /** Fails if a server has another version by now. */
@@ -24,7 +24,7 @@ export function bytesSource(bytes: Uint8Array): Source {
   };
 }
 
-export async function blobBytes(blob: Blob): Promise<Uint8Array> {
+export async function blobBytes(blob: Blob): Promise<Uint8Array<ArrayBuffer>> {
   return new Uint8Array(await blob.arrayBuffer());
 }
 

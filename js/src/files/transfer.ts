@@ -1,12 +1,12 @@
 import { env } from '../env.js';
 import { messageOf } from '../errors.js';
-import { Changed, hasValidator, isSameVersion, Refusal, rangeOf, STALL_MS } from './http.js';
+import { Changed, entityTagOf, hasValidator, isSameVersion, Refusal, rangeOf, STALL_MS } from './http.js';
 import { isOffline, type Origin } from './origin.js';
 import type { Parts } from './parts.js';
 import { insist } from './patience.js';
 
 /** The next bytes of a reply's body, or undefined at its end. */
-type NextChunk = () => Promise<Uint8Array | undefined>;
+type NextChunk = () => Promise<Uint8Array<ArrayBuffer> | undefined>;
 
 /**
  * A file's bytes from start to end. A connection that breaks or stalls is replaced. It goes on where it stopped if the
@@ -25,6 +25,11 @@ export class Transfer {
     private readonly cancelled: AbortSignal,
     private readonly onProgress: () => void,
   ) {}
+
+  /** The server's name for this version of the file. */
+  get tag(): string | undefined {
+    return this.first && entityTagOf(this.first);
+  }
 
   /** Whether the reply is of the same version of the file as the first. Undefined if they do not say. */
   agreesWith({ headers }: Response): boolean | undefined {

@@ -26,7 +26,7 @@ export async function readFiles(model: FileLike, options: SessionOptions, wanted
   const files = new ModelFiles(model, options.externalData, undefined, options.headers);
   const read = async (location: string) => {
     const file = await files.open(location);
-    const bytes = await files.read(file, 0, files.size(file));
+    const bytes = await files.read({ file, offset: 0, length: files.size(file) });
     // Local files are all read into one array.
     return platform.openLocal && (location !== '' || localPath(model)) ? bytes.slice() : bytes;
   };

@@ -2,34 +2,17 @@
 
 #include <algorithm>
 
+#include "onnx/windows.h"
+
 namespace weft::assessor {
 namespace {
 
+using onnx::kHeaderSlack;
 using Weights = std::span<const onnx::Message>;
 
 constexpr uint64_t kLargestWindow = 4 << 20;
 // After a weight, a few small tensors and a header usually come next.
 constexpr uint64_t kLeastUsualWindow = 2400, kAmpleWindow = 8 << 10, kMostUsualWindow = 20 << 10;
-constexpr uint64_t kSlack = 256;  // Names differ in length.
-
-struct Repeat {
-  size_t period = 0, length = 0;
-};
-
-// The longest run of sizes that ends the list and has come before.
-Repeat find_repeat(Weights weights) {
-  constexpr size_t kLongest = 64;
-  const size_t last = weights.size() - 1;
-  Repeat best;
-  for (size_t period = 1; period <= std::min(last, kLongest); ++period) {
-    size_t length = 0;
-    while (length + period <= last && length < kLongest &&
-           weights[last - length].length == weights[last - length - period].length)
-      ++length;
-    if (length > best.length) best = {period, length};
-  }
-  return best;
-}
 
 // The nodes come first, and are seldom more than a hundredth of the file.
 uint64_t window_before_weights(uint64_t start, uint64_t file_size) {
@@ -46,35 +29,32 @@ uint64_t usual_window(uint64_t file_size, const Traffic& so_far) {
 
 // A right guess takes the place of a later request, and a wrong one is paid for by requests saved before. Once the
 // requests have outrun the weights all the same, a few guesses at least keep the round trips down.
-size_t affordable_guesses(size_t weights, Repeat repeat, uint64_t requests) {
+size_t affordable_guesses(size_t weights, size_t repeated, uint64_t requests) {
   constexpr size_t kMost = 16, kWhenBehind = 2, kBehind = 5;
   if (requests > weights + kBehind) return kWhenBehind;
   // A long repeat seldom misleads, and may borrow.
-  const uint64_t allowed = weights + (repeat.length >= 6 ? 3 : 0);
-  return std::min({repeat.length, kMost, static_cast<size_t>(allowed - std::min(allowed, requests))});
+  const uint64_t allowed = weights + (repeated >= 6 ? 3 : 0);
+  return std::min({repeated, kMost, static_cast<size_t>(allowed - std::min(allowed, requests))});
 }
 
-// Layers repeat, so the distances between earlier weights tell where the next headers are. If bytes are scarce, the
-// gaps between those weights also tell how much to read there.
+// If bytes are scarce, the gaps between earlier weights tell how much to read at each guess.
 std::vector<Range> windows_after(Weights weights, uint64_t file_size, const Traffic& so_far) {
   constexpr size_t kShortestRepeat = 3;
   const uint64_t usual = usual_window(file_size, so_far);
-  const Repeat repeat = find_repeat(weights);
+  const onnx::WeightPattern pattern(weights);
   uint64_t end = weights.back().end();
-  if (repeat.length < kShortestRepeat) return {{end, usual}};
+  if (pattern.length() < kShortestRepeat) return {{end, usual}};
 
-  // The earlier weight that is like the one which comes `step` after the next.
-  const auto twin = [&](size_t step) { return weights.size() - repeat.period + step % repeat.period; };
-  const auto window_before = [&](size_t weight) {
-    const uint64_t gap = weights[weight].offset - weights[weight - 1].end();
-    return usual >= kAmpleWindow ? usual : std::min(gap + kSlack, kMostUsualWindow);
+  const auto window_before = [&](size_t step) {
+    return usual >= kAmpleWindow ? usual : std::min(pattern.gap(step) + kHeaderSlack, kMostUsualWindow);
   };
-  std::vector<Range> ranges = {{end, window_before(twin(0))}};
-  const size_t most = affordable_guesses(weights.size(), repeat, so_far.requests);
+  std::vector<Range> ranges = {{end, window_before(0)}};
+  const size_t most = affordable_guesses(weights.size(), pattern.length(), so_far.requests);
   for (size_t step = 0; step < 2 * most && ranges.size() <= most; ++step) {
-    end += weights[twin(step)].end() - weights[twin(step) - 1].end();
+    end += pattern.gap(step) + pattern.size(step);
     if (end >= file_size) break;
-    if (end >= ranges.back().end() + kSlack) ranges.push_back({end - kSlack, kSlack + window_before(twin(step + 1))});
+    if (end >= ranges.back().end() + kHeaderSlack)
+      ranges.push_back({end - kHeaderSlack, kHeaderSlack + window_before(step + 1)});
   }
   return ranges;
 }

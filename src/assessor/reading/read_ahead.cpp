@@ -35,7 +35,7 @@ Task<> ReadAhead::fetch(std::vector<Range> ranges) {
   for (size_t i = 0; i < ranges.size(); ++i) {
     if (i >= reply.pieces.size() || reply.pieces[i].size() != std::min(ranges[i].end(), size_) - ranges[i].offset)
       invalid("the server sent the wrong part of the file; try again");
-    fetched_[ranges[i].offset] = std::move(reply.pieces[i]);
+    fetched_.add(ranges[i].offset, std::move(reply.pieces[i]));
   }
 }
 
@@ -49,11 +49,9 @@ Task<onnx::SparseBytes> ReadAhead::skim() {
 }
 
 Task<Bytes> ReadAhead::supply(const onnx::Wanted& wanted) {
-  std::erase_if(fetched_, [&](const auto& part) { return part.first + part.second.size() <= wanted.start; });
-  if (fetched_.empty() || fetched_.begin()->first > wanted.start)
-    co_await fetch(choose_windows(wanted, size_, traffic_));
-  const auto part = fetched_.extract(fetched_.begin());
-  co_return Bytes(part.mapped().begin() + static_cast<std::ptrdiff_t>(wanted.start - part.key()), part.mapped().end());
+  if (Bytes held = fetched_.take(wanted.start); !held.empty()) co_return held;
+  co_await fetch(choose_windows(wanted, size_, traffic_));
+  co_return fetched_.take(wanted.start);
 }
 
 Task<std::vector<Bytes>> ReadAhead::gather(std::string location, std::vector<Range> ranges) {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <map>
-
 #include "assessor/reading/range_reader.h"
 #include "assessor/report.h"
 #include "onnx/skim.h"
+#include "onnx/windows.h"
 
 namespace weft::assessor {
 
@@ -29,7 +28,7 @@ class ReadAhead {
 
   std::shared_ptr<RangeReader> reader_;
   std::function<void()> check_abort_;
-  std::map<uint64_t, Bytes> fetched_;  // By offset, and not yet passed.
+  onnx::Windows fetched_;
   uint64_t size_ = 0;
   Traffic traffic_;
   bool ignores_ranges_ = false, is_downloaded_ = false;

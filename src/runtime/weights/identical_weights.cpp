@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/weights/weight_files.h"
+#include "onnx/weight_files.h"
 
 namespace weft::runtime {
 namespace {
@@ -14,29 +14,68 @@ constexpr size_t kMaxComparisons = 4;
 
 using Bytes = std::vector<std::byte>;
 
-class Reader {
- public:
-  explicit Reader(onnx::Files& files) : files_(files) {}
-
-  Task<> read(onnx::FileRange range, uint64_t start, uint64_t most, Bytes& bytes) {
-    bytes.resize(static_cast<size_t>(std::min(most, range.length - start)));
-    return files_.read({range.file, range.offset + start, bytes.size()}, bytes.data());
-  }
-
-  Task<bool> are_equal(onnx::FileRange a, onnx::FileRange b) {
-    if (a.file == b.file && a.offset == b.offset) co_return true;
-    for (uint64_t start = 0; start < a.length; start += kBlockBytes) {
-      co_await read(a, start, kBlockBytes, left_);
-      co_await read(b, start, kBlockBytes, right_);
-      if (left_ != right_) co_return false;
-    }
-    co_return true;
-  }
-
- private:
-  onnx::Files& files_;
-  Bytes left_, right_;
+// A weight that may be a copy of another.
+struct Candidate {
+  uint32_t slot;
+  onnx::FileRange range;
 };
+using Alike = std::vector<Candidate>;
+
+onnx::FileRange part_of(onnx::FileRange range, uint64_t start, uint64_t most) {
+  return {range.file, range.offset + start, std::min(most, range.length - start)};
+}
+
+bool is_same_place(onnx::FileRange a, onnx::FileRange b) { return a.file == b.file && a.offset == b.offset; }
+
+Task<> read(onnx::Files& files, onnx::FileRange range, Bytes& bytes) {
+  bytes.resize(static_cast<size_t>(range.length));
+  return files.read(range, bytes.data());
+}
+
+// Parts each set by the bytes that lie so many halves into its weights.
+Task<std::vector<Alike>> part_by_sample(std::vector<Alike> sets, uint64_t halves, onnx::Files& files) {
+  std::vector<onnx::FileRange> samples;
+  for (const Alike& set : sets) {
+    for (const Candidate& one : set) samples.push_back(part_of(one.range, one.range.length / 2 * halves, kSampleBytes));
+  }
+  files.foresee(samples, onnx::Urgency::at_once);
+  std::vector<Alike> parted;
+  auto next = samples.begin();
+  for (const Alike& set : sets) {
+    std::map<Bytes, Alike> by_sample;
+    for (const Candidate& one : set) {
+      Bytes sample;
+      co_await read(files, *next++, sample);
+      by_sample[sample].push_back(one);
+    }
+    for (auto& entry : by_sample) {
+      if (entry.second.size() > 1) parted.push_back(std::move(entry.second));
+    }
+  }
+  co_return parted;
+}
+
+// Weights that have come this far mostly equal the first of their set.
+void foresee_comparisons(const std::vector<Alike>& sets, onnx::Files& files) {
+  std::vector<onnx::FileRange> blocks;
+  for (const Alike& set : sets) {
+    for (const Candidate& one : set) {
+      if (is_same_place(set[0].range, one.range)) continue;
+      for (const onnx::FileRange& range : {set[0].range, one.range}) blocks.push_back(part_of(range, 0, kBlockBytes));
+    }
+  }
+  files.foresee(blocks, onnx::Urgency::at_once);
+}
+
+Task<bool> are_equal(onnx::FileRange a, onnx::FileRange b, onnx::Files& files) {
+  Bytes left, right;
+  for (uint64_t start = 0; start < a.length && !is_same_place(a, b); start += kBlockBytes) {
+    co_await read(files, part_of(a, start, kBlockBytes), left);
+    co_await read(files, part_of(b, start, kBlockBytes), right);
+    if (left != right) co_return false;
+  }
+  co_return true;
+}
 
 // `originals` names an earlier weight for each copy, and each other weight itself.
 void drop_copies(onnx::Model& model, const std::vector<uint32_t>& originals) {
@@ -60,32 +99,30 @@ Task<> merge_identical_weights(onnx::Model& model, onnx::Files& files) {
     by_shape[{model.weights[slot].dtype, model.weights[slot].shape}].push_back(slot);
   std::erase_if(by_shape, [](const auto& alike) { return alike.second.size() == 1; });
 
-  WeightFiles located;
-  std::vector<onnx::FileRange> ranges(model.weights.size()), samples;
+  onnx::WeightFiles located;
+  std::vector<Alike> sets;
   for (const auto& alike : by_shape) {
+    sets.emplace_back();
     for (const uint32_t slot : alike.second) {
-      const onnx::FileRange range = ranges[slot] = co_await located.locate(model.weights[slot], files);
-      samples.push_back(
-          {range.file, range.offset + range.length / 2, std::min(kSampleBytes, range.length - range.length / 2)});
+      const onnx::FileRange range = co_await located.locate(model.weights[slot], files);
+      sets.back().push_back({slot, range});
     }
   }
-  files.foresee(samples);
+  // The start of a weight in the model's own file has come with its header.
+  sets = co_await part_by_sample(std::move(sets), 0, files);
+  sets = co_await part_by_sample(std::move(sets), 1, files);
 
-  Reader reader(files);
+  foresee_comparisons(sets, files);
   std::vector<uint32_t> originals(model.weights.size());
   std::iota(originals.begin(), originals.end(), 0);
-  for (const auto& alike : by_shape) {
-    std::map<Bytes, std::vector<std::pair<uint32_t, onnx::FileRange>>> by_sample;
-    for (const uint32_t slot : alike.second) {
-      const onnx::FileRange range = ranges[slot];
-      Bytes sample;
-      co_await reader.read(range, range.length / 2, kSampleBytes, sample);
-      auto& earlier = by_sample[sample];
-      for (size_t i = 0; i < std::min(earlier.size(), kMaxComparisons) && originals[slot] == slot; ++i) {
-        const bool is_copy = co_await reader.are_equal(earlier[i].second, range);
-        if (is_copy) originals[slot] = earlier[i].first;
+  for (const Alike& set : sets) {
+    Alike distinct;
+    for (const Candidate& one : set) {
+      for (size_t i = 0; i < std::min(distinct.size(), kMaxComparisons) && originals[one.slot] == one.slot; ++i) {
+        const bool is_copy = co_await are_equal(distinct[i].range, one.range, files);
+        if (is_copy) originals[one.slot] = distinct[i].slot;
       }
-      if (originals[slot] == slot) earlier.emplace_back(slot, range);
+      if (originals[one.slot] == one.slot) distinct.push_back(one);
     }
   }
   drop_copies(model, originals);

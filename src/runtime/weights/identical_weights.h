@@ -4,7 +4,7 @@
 
 namespace weft::runtime {
 
-// Leaves one of each set of weights that have the same type, shape and bytes. It reads a sample of those that might be
+// Leaves one of each set of weights that have the same type, shape and bytes. It reads samples of those that might be
 // alike, and compares in blocks those whose samples are.
 Task<> merge_identical_weights(onnx::Model& model, onnx::Files& files);
 

@@ -4,6 +4,20 @@
 #include "runtime/weights/folding.h"
 
 namespace weft::runtime {
+namespace {
+
+using Place = std::pair<std::string_view, uint64_t>;  // A file, and an offset in it.
+
+Place last_place(const onnx::Model& model, const std::vector<uint32_t>& slots) {
+  Place last;
+  for (const uint32_t slot : slots) {
+    for (const onnx::Weight& stored : stored_parts(model.weights[slot]))
+      last = std::max(last, Place{stored.location, stored.offset});
+  }
+  return last;
+}
+
+}  // namespace
 
 // The kernel that assembles a pack. Its sizes are symbolic, so that all packs of one kind share a pipeline.
 struct Weights::Packer {
@@ -37,7 +51,7 @@ Weights::Weights(const onnx::Model& model, std::shared_ptr<onnx::Files> files, R
       resources_(resources),
       options_(options),
       layouts_(static_cast<uint32_t>(model.weights.size())) {
-  for (const onnx::Weight& weight : model.weights) total_bytes_ += size_of(weight);
+  for (const onnx::Weight& weight : model.weights) total_bytes_ += size_in_bytes(weight);
   if (total_bytes_ == 0) files_.reset();
 }
 
@@ -71,7 +85,7 @@ uint64_t Weights::staging_bytes(const kernels::Program& program) const {
     const passes::WeightPack* pack = layouts_.pack(tensor->node->slot());
     if (pack == nullptr) continue;
     uint64_t bytes = kPackerUniformBytes;
-    for (const auto& member : pack->members) bytes += round_up(size_of(model_.weights[member.slot]), kSizeUnit);
+    for (const auto& member : pack->members) bytes += round_up(size_in_bytes(model_.weights[member.slot]), kSizeUnit);
     most = std::max(most, bytes);
   }
   return most;
@@ -112,7 +126,7 @@ Task<> Weights::load_rest(AbortFlag abort) {
   }
   uint64_t needed = resources_.stats().weight_bytes;
   for (uint32_t slot = 0; slot < is_loaded.size(); ++slot)
-    needed += is_loaded[slot] ? 0 : round_up(size_of(model_.weights[slot]), kSizeUnit);
+    needed += is_loaded[slot] ? 0 : round_up(size_in_bytes(model_.weights[slot]), kSizeUnit);
   if (options_.memory_budget != 0 && needed > options_.memory_budget) {
     unsupported("the model's weights alone take {} bytes ({}), over the memory budget of {}; raise it well above that",
                 needed, format_bytes(needed), format_bytes(options_.memory_budget));
@@ -170,29 +184,32 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
 
   prepare_packing(program);
   const Packers packers = std::exchange(packers_, {});
+  const auto sources = [&](uint32_t slot) {
+    if (!packers.contains(slot)) return std::vector{slot};
+    std::vector<uint32_t> members;
+    for (const passes::WeightPack::Member& member : packers.at(slot)->pack.members) members.push_back(member.slot);
+    return members;
+  };
 
-  const std::vector<const kernels::Storage*> wanted = missing(program);
-  std::vector<uint32_t> plain;
-  for (const kernels::Storage* tensor : wanted) {
+  // In the order of the files, so that uploads keep up with a download.
+  std::multimap<Place, uint32_t> wanted;
+  for (const kernels::Storage* tensor : missing(program)) {
     const uint32_t slot = tensor->node->slot();
-    if (!packers.contains(slot) && layouts_.folded().formula(slot) == nullptr) plain.push_back(slot);
+    if (layouts_.folded().formula(slot) == nullptr) wanted.emplace(last_place(model_, sources(slot)), slot);
   }
-  std::vector<uint32_t> in_order = plain;
-  for (const kernels::Storage* tensor : wanted) {
-    if (!packers.contains(tensor->node->slot())) continue;
-    for (const auto& member : layouts_.pack(tensor->node->slot())->members) in_order.push_back(member.slot);
-  }
+  std::vector<uint32_t> in_order;
+  for (const auto& entry : wanted) std::ranges::copy(sources(entry.second), std::back_inserter(in_order));
   co_await foresee(std::move(in_order));
 
   // Nothing counts as loaded until the device has accepted all of it.
   BySlot fresh;
-  for (const uint32_t slot : plain) {
-    Buffers buffers = co_await upload(slot, Purpose::weights, abort);
-    fresh.emplace(slot, std::move(buffers));
-  }
-  for (const kernels::Storage* tensor : wanted) {
-    const auto packer = packers.find(tensor->node->slot());
-    if (packer == packers.end()) continue;
+  for (const auto& entry : wanted) {
+    const auto packer = packers.find(entry.second);
+    if (packer == packers.end()) {
+      Buffers buffers = co_await upload(entry.second, Purpose::weights, abort);
+      fresh.emplace(entry.second, std::move(buffers));
+      continue;
+    }
     co_await resources_.device().settle_pipeline(packer->second->pipeline->id());
     BySlot members;
     for (const passes::WeightPack::Member& member : packer->second->pack.members) {
@@ -216,7 +233,7 @@ Task<> Weights::foresee(std::vector<uint32_t> slots) {
       ranges.push_back(range);
     }
   }
-  files_->foresee(ranges);
+  files_->foresee(ranges, onnx::Urgency::in_turn);
 }
 
 Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
@@ -226,7 +243,7 @@ Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
     const onnx::FileRange range = co_await located_.locate(stored, *files_);
     ranges.push_back(range);
   }
-  Buffers buffers = resources_.allocate_segments(size_of(model_.weights[slot]), purpose);
+  Buffers buffers = resources_.allocate_segments(size_in_bytes(model_.weights[slot]), purpose);
   auto buffer = buffers.begin();
   uint64_t filled = 0;
   for (const onnx::FileRange& range : ranges) {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "onnx/weight_files.h"
 #include "passes/rewrite/weight_layouts.h"
 #include "runtime/memory/resources.h"
-#include "runtime/weights/weight_files.h"
 
 namespace weft::runtime {
 
@@ -42,7 +42,7 @@ class Weights {
 
   const onnx::Model& model_;
   std::shared_ptr<onnx::Files> files_;
-  WeightFiles located_;
+  onnx::WeightFiles located_;
   Resources& resources_;
   const SessionOptions& options_;
   passes::WeightLayouts layouts_;

@@ -91,6 +91,8 @@ Task<ExitCode> assess_command(Host& host, const Options& options) {
     bad_usage("an input decides the shapes; add --input {}=FILE.npy", printable(reports[0].needed_inputs[0]));
   if (!reports[0].needed_dims.empty())
     bad_usage("a size is missing; add --dim {}=N", printable(reports[0].needed_dims[0]));
+  if (!reports[0].needed_hints.empty())
+    bad_usage("the weights decide a shape; add --hint {}=N", printable(reports[0].needed_hints[0]));
   co_return reports[0].runs() ? kSuccess : kMismatchOrWillNotRun;
 }
 

@@ -82,6 +82,8 @@ export interface Assessment extends AssessedFigures {
   neededDims: string[];
   /** Likewise for inputs whose values decide shapes, which `inputs` must give. */
   neededInputs: string[];
+  /** Likewise for nodes at which the weights decide a shape, for which `hints` must give a value. */
+  neededHints: string[];
   hints: { node: string; op: string; meaning: string; value: number; given: boolean }[];
   notes: string[];
   fetched: { bytes: number; requests: number; roundTrips: number };

@@ -69,7 +69,7 @@ class Assessor {
   Assessor(Subject subject, RangeReader& reader, const runtime::Sizes* configured, Report& report)
       : subject_(std::move(subject)),
         reader_(reader),
-        configured_(configured),
+        configured_(configured != nullptr ? std::optional(*configured) : std::nullopt),
         report_(report),
         scenario_(graph(), subject_.options, configured != nullptr ? Scenario::Guess::typical : Scenario::Guess::ones,
                   configured != nullptr ? *configured : runtime::Sizes()) {}
@@ -77,7 +77,8 @@ class Assessor {
   Task<> make_plans() {
     if (scenario_.guesses_cache()) scenario_ = scenario_.with_sizes(solve_guesses(subject_, scenario_).sizes);
     Outcome outcome = co_await plan(subject_, scenario_);
-    if (!outcome.plan && !scenario_.guesses().empty()) co_await try_other_sizes(outcome);
+    if (!outcome.plan && !scenario_.guesses().empty()) co_await try_other_sizes(outcome, Scenario::Guess::typical);
+    if (!outcome.plan && outcome.may_blame_shapes) co_await try_other_sizes(outcome, Scenario::Guess::any_batch);
     scenario_.describe(report_);
     const std::string& missing = subject_.model->missing_file();
     if (!missing.empty() && !outcome.plan && outcome.may_blame_shapes) {
@@ -85,6 +86,7 @@ class Assessor {
               report_.model, quote(missing));
     }
     if (!outcome.plan && outcome.may_blame_shapes) report_.needed_inputs = made_up_parameters(subject_, scenario_);
+    if (outcome.doubtful_hint) report_.needed_hints = {*outcome.doubtful_hint};
     report_.plan = outcome.plan;
     report_.blockers = outcome.blockers;
     report_.hints = outcome.hints;
@@ -129,17 +131,20 @@ class Assessor {
   const onnx::Graph& graph() const { return subject_.model->model().graph; }
 
   // A size that nobody gave may be what is wrong.
-  Task<> try_other_sizes(Outcome& outcome) {
-    runtime::Sizes configured;
-    if (configured_ == nullptr) configured = co_await configured_sizes(reader_);
-    const Scenario typical(graph(), subject_.options, Scenario::Guess::typical,
-                           configured_ != nullptr ? *configured_ : configured);
+  Task<> try_other_sizes(Outcome& outcome, Scenario::Guess guess) {
+    const bool doubts_batch = guess == Scenario::Guess::any_batch;
+    if (doubts_batch && !scenario_.guesses_batch()) co_return;
+    if (!configured_) configured_ = co_await configured_sizes(reader_);
+    const Scenario typical(graph(), subject_.options, guess, *configured_);
     const runtime::SolvedSizes solved = solve_guesses(subject_, typical);
     const Scenario sized = typical.with_sizes(solved.sizes);
     Outcome other = co_await plan(subject_, sized);
-    if (other.may_blame_shapes) report_.needed_dims = solved.in_doubt;
     const bool is_better = other.plan || other.blockers.size() < outcome.blockers.size() ||
-                           (outcome.may_blame_shapes && !other.may_blame_shapes);
+                           (outcome.may_blame_shapes && !other.may_blame_shapes) ||
+                           (other.doubtful_hint && !outcome.doubtful_hint);
+    // Nearly every node asks about the batch, so that alone is no reason to doubt it.
+    if (doubts_batch && !is_better) co_return;
+    report_.needed_dims = other.may_blame_shapes ? solved.in_doubt : std::vector<std::string>();
     if (!is_better && report_.needed_dims.empty()) co_return;
     outcome = std::move(other);
     scenario_ = sized;
@@ -160,7 +165,7 @@ class Assessor {
 
   Subject subject_;
   RangeReader& reader_;
-  const runtime::Sizes* configured_;
+  std::optional<runtime::Sizes> configured_;
   Report& report_;
   Scenario scenario_;
   std::optional<Scenario> generation_;

@@ -12,7 +12,41 @@ bool is_own_fault(const Error& error) {
   return error.kind() == ErrorKind::unsupported || error.code() == ErrorCode::malformed_node;
 }
 
+// Adds the nodes that may decide the shapes at `target`, nearest first. Returns whether that lies in this graph.
+bool trace_back(const onnx::Graph& graph, uint32_t target, bool is_wanted, std::set<std::string>& names,
+                std::vector<uint32_t>& nodes) {
+  bool holds_target = false;
+  for (size_t i = 0; is_wanted && i < graph.outputs.size(); ++i) names.insert(graph.outputs[i].name);
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool feeds = std::ranges::any_of(node->outputs, [&](const std::string& x) { return names.contains(x); });
+    bool is_target = node->number == target;
+    for (const auto& [name, attribute] : node->attributes) {
+      if (const auto* body = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute))
+        is_target |= trace_back(**body, target, feeds, names, nodes);
+    }
+    holds_target |= is_target;
+    if (!feeds && !is_target) continue;
+    nodes.push_back(node->number);
+    names.insert(node->inputs.begin(), node->inputs.end());
+    names.erase("");
+  }
+  return holds_target;
+}
+
 }  // namespace
+
+std::optional<std::string> BlockedNodes::hint_behind_first(const std::vector<Hint>& hints) const {
+  std::set<std::string> assumed, names;
+  for (const Hint& hint : hints) {
+    if (!hint.is_given) assumed.insert(hint.node);
+  }
+  std::vector<uint32_t> nodes;
+  trace_back(model_.graph, errors_.begin()->first, false, names, nodes);
+  for (const uint32_t node : nodes) {
+    if (assumed.contains(model_.node_labels[node])) return model_.node_labels[node];
+  }
+  return std::nullopt;
+}
 
 void BlockedNodes::visit(const onnx::Graph& graph, std::set<std::string>& doubtful,
                          std::vector<Blocker>& blockers) const {

@@ -18,6 +18,8 @@ class BlockedNodes {
   // Adds unknown operators in branches not taken, and leaves out the errors that a stand-in may have caused.
   std::vector<Blocker> list() const;
   bool is_first_invalid() const { return !errors_.empty() && errors_.begin()->second.kind() == ErrorKind::bad_model; }
+  // The nearest node with an assumed value that the first error depends on.
+  std::optional<std::string> hint_behind_first(const std::vector<Hint>& hints) const;
 
  private:
   void visit(const onnx::Graph& graph, std::set<std::string>& doubtful, std::vector<Blocker>& blockers) const;

@@ -27,17 +27,43 @@ std::optional<int64_t> flags_counted(const ir::Node* node, std::span<const int64
   return flags->size().evaluate(symbols);
 }
 
-// A shape often joins sizes that the host knows with one that the GPU computes.
-void list_known(const ir::Node* node, std::span<const int64_t> symbols, std::vector<std::optional<int64_t>>& elements) {
+using Elements = std::vector<std::optional<int64_t>>;
+
+// A shape often joins sizes that the host knows with one that the GPU computes. PyTorch then replaces each -1 in it.
+Elements known_elements(const ir::Node* node, std::span<const int64_t> symbols, int depth = 0) {
+  constexpr int kDeepest = 4;
   node = skip_conversions(node);
+  const int64_t size = node->size().evaluate(symbols);
+  Elements elements;
   if (node->op == ir::Op::concat && node->rank() == 1) {
-    for (const ir::Node* part : node->inputs) list_known(part, symbols, elements);
-  } else if (node->op == ir::Op::constant || node->op == ir::Op::sizes) {
-    const ir::HostTensor known = ir::evaluate_node(*node, {}, {.symbols = symbols});
-    for (int64_t i = 0; i < known.size(); ++i) elements.emplace_back(known.integer(i));
-  } else {
-    elements.resize(elements.size() + static_cast<size_t>(node->size().evaluate(symbols)));
+    for (const ir::Node* part : node->inputs)
+      std::ranges::copy(known_elements(part, symbols, depth), std::back_inserter(elements));
+    return elements;
   }
+  const auto is_whole = [](const ir::Node* x) { return !ir::is_float(x->dtype); };
+  const bool is_computed = node->op == ir::Op::elementwise && depth < kDeepest && size <= ir::kMaxRank &&
+                           node->rank() == 1 && std::ranges::all_of(node->inputs, is_whole);
+  if (node->op == ir::Op::view && node->inputs[0]->size() == ir::Dim(1))
+    return Elements(static_cast<size_t>(size), known_elements(node->inputs[0], symbols, depth)[0]);
+  if (!is_computed && node->op != ir::Op::constant && node->op != ir::Op::sizes)
+    return Elements(static_cast<size_t>(size));
+
+  elements.assign(static_cast<size_t>(size), 0);
+  std::vector<ir::HostTensor> operands;
+  for (const ir::Node* input : node->inputs) {
+    ir::HostTensor& operand = operands.emplace_back(input->dtype, ir::Extents{size});
+    for (size_t i = 0; const std::optional<int64_t>& element : known_elements(input, symbols, depth + 1)) {
+      operand.set_integer(static_cast<int64_t>(i), element.value_or(1));
+      if (!element) elements[i].reset();
+      ++i;
+    }
+  }
+  const ir::HostTensor result = ir::evaluate_node(*node, operands, {.symbols = symbols});
+  for (int64_t i = 0; std::optional<int64_t>& element : elements) {
+    if (element) element = result.integer(i);
+    ++i;
+  }
+  return elements;
 }
 
 std::optional<int64_t> on_host(const ir::Bundle<runtime::StageValue>& operand) {
@@ -72,8 +98,7 @@ int64_t Hints::supply(const onnx::Node& node, const std::string& meaning, int64_
 
 ir::HostTensor Hints::read(const onnx::Node& node, const runtime::Replay& replay, const ir::HostTensor& computed) {
   const ir::Node* source = replay.variant().stage.results.back().tensor().node();
-  std::vector<std::optional<int64_t>> known;
-  list_known(source, replay.symbols(), known);
+  const Elements known = known_elements(source, replay.symbols());
   const std::optional<int64_t> flags = flags_counted(source, replay.symbols());
   // A count is taken at its greatest, so that no real run needs more.
   const int64_t value = node.type == "If"                ? supply(node, "condition", 0, 1)

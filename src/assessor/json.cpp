@@ -43,6 +43,7 @@ Json report_json(const Report& report, const std::string& sentence) {
   json.add("dims", dims).add("assumed_dims", Json::array(report.assumed_dims));
   json.add("needed_dims", Json::array(report.needed_dims));
   json.add("needed_inputs", Json::array(report.needed_inputs));
+  json.add("needed_hints", Json::array(report.needed_hints));
   json.add("hints", Json::array(report.hints, hint_json)).add("notes", Json::array(report.notes));
   const auto& traffic = report.traffic;
   return json.add(

@@ -45,9 +45,14 @@ Task<> rehearse(const Subject& subject, const Scenario& scenario, runtime::Sessi
   }
   const std::shared_ptr<StandInDevice> device = subject.stand_in();
   Rehearsal rehearsal(subject, scenario, device);
-  co_await rehearsal.load(std::move(options));
-  co_await rehearsal.start();
-  if (scenario.generates() && !is_blocked) co_await fill_context(rehearsal, scenario.context(), device);
+  try {
+    co_await rehearsal.load(std::move(options));
+    co_await rehearsal.start();
+    if (scenario.generates() && !is_blocked) co_await fill_context(rehearsal, scenario.context(), device);
+  } catch (const Error&) {
+    outcome.hints = rehearsal.hints().used();
+    throw;
+  }
 
   outcome.plan = Plan{rehearsal.stats(), device->peak_bytes(), device->buffers_at_peak()};
   outcome.hints = rehearsal.hints().used();
@@ -105,6 +110,7 @@ Task<Outcome> plan(const Subject& subject, Scenario scenario) {
   if (other_failure) blocked.exceed_limits(other_failure->limits);
   outcome.blockers = blocked.list();
   outcome.may_blame_shapes = blocked.is_first_invalid();
+  if (outcome.may_blame_shapes) outcome.doubtful_hint = blocked.hint_behind_first(outcome.hints);
   if (!outcome.blockers.empty()) {
     outcome.plan.reset();
   } else if (const uint64_t budget = subject.options.memory_budget;
@@ -133,7 +139,9 @@ std::vector<std::string> made_up_parameters(const Subject& subject, const Scenar
   for (uint32_t i = 0, slot = 0; i < values.size(); slot += static_cast<uint32_t>(values[i++].items.size())) {
     const onnx::ValueInfo& input = model.graph.inputs[i];
     // Masks and token ids are read too, but what is made up for those is what real callers give.
-    const bool is_parameter = input.optional || (input.shape && input.shape->size() <= 1 && read.contains(slot));
+    const bool is_like_real = input.shape && input.shape->size() > 1 && input.dtype &&
+                              (!is_float(*input.dtype) || input.name.find("mask") != std::string::npos);
+    const bool is_parameter = input.optional || (input.shape && !is_like_real && read.contains(slot));
     if (is_parameter && !subject.options.inputs.contains(input.name)) names.push_back(input.name);
   }
   return names;

@@ -10,6 +10,7 @@ struct Outcome {
   std::vector<Blocker> blockers;
   bool may_blame_shapes = false;  // Else the model uses what Weft lacks, whatever its shapes.
   std::vector<Hint> hints;
+  std::optional<std::string> doubtful_hint;  // The node whose assumed value may be all that is wrong.
   std::vector<std::string> warnings;
 };
 

@@ -69,6 +69,8 @@ struct Report {
   std::vector<std::string> needed_dims;
   // Likewise for inputs whose made-up values decide shapes.
   std::vector<std::string> needed_inputs;
+  // And for nodes at which the weights decide a value, and none was given.
+  std::vector<std::string> needed_hints;
   std::vector<Hint> hints;
   std::vector<std::string> notes;
 

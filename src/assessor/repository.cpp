@@ -62,7 +62,8 @@ void add_part(Report& whole, const Report& part, const std::string& file) {
     whole.traffic.*count += part.traffic.*count;
   for (const Blocker& blocker : part.blockers)
     whole.blockers.push_back({blocker.node, blocker.op, blocker.message, file});
-  for (const auto list : {&Report::assumed_dims, &Report::needed_dims, &Report::needed_inputs, &Report::notes}) {
+  for (const auto list :
+       {&Report::assumed_dims, &Report::needed_dims, &Report::needed_inputs, &Report::needed_hints, &Report::notes}) {
     for (const std::string& item : part.*list) {
       if (std::ranges::count(whole.*list, item) == 0) (whole.*list).push_back(item);
     }

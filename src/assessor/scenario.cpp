@@ -63,13 +63,14 @@ void Scenario::choose_size(const onnx::ValueInfo& input, size_t axis, Guess gues
   const size_t rank = input.shape->size();
   const bool is_batch = (axis == 0 && rank > 1) || name.find("batch") != std::string::npos;
   const bool is_image = rank == 4 && !decoder_;
-  if (is_batch) batch_dims_.insert(name);
+  const bool doubts_batch = guess == Guess::any_batch && options_->batch == 0;
+  if (is_batch && !doubts_batch) batch_dims_.insert(name);
   if (sizes_.contains(name)) return;
 
   int64_t given = options_->tokens, typical = kUsualTokens;
   if (is_batch) {
     given = options_->batch;
-    typical = 1;
+    typical = doubts_batch ? 2 : 1;
   } else if (is_image) {
     given = axis == 1 ? 0 : options_->image_size;
     typical = axis == 1 ? kColours : kUsualImageSize;
@@ -85,7 +86,7 @@ void Scenario::choose_size(const onnx::ValueInfo& input, size_t axis, Guess gues
     if (rank <= 2 && input.dtype && is_float(*input.dtype) && input.name.find("mask") == std::string::npos)
       typical = kUsualSamples;
   }
-  const bool is_typical = guess == Guess::typical || (is_image && options_->image_size > 0);
+  const bool is_typical = guess != Guess::ones || (is_image && options_->image_size > 0);
   if (given == 0) assumed_.insert(name);
   if (given == 0 && configured.contains(name)) given = configured.at(name);
   sizes_[name] = given > 0 ? given : is_typical ? typical : 1;

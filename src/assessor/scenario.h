@@ -12,8 +12,8 @@ namespace weft::assessor {
 class Scenario {
  public:
   // For sizes that nobody gave: 1, as the other commands take, or those of a short text, a second of sound or a
-  // small colour image.
-  enum class Guess : uint8_t { ones, typical };
+  // small colour image. The last guess also doubts the batch, which a trace may have fixed.
+  enum class Guess : uint8_t { ones, typical, any_batch };
 
   // A `configured` size takes the place of a guess.
   Scenario(const onnx::Graph& graph, const Options& options, Guess guess, const runtime::Sizes& configured = {});
@@ -31,6 +31,9 @@ class Scenario {
   runtime::Sizes guesses() const;
   // Whether a cache is among them. An empty one fits whatever its other sizes, so no refusal would correct those.
   bool guesses_cache() const { return guesses_cache_; }
+  bool guesses_batch() const {
+    return std::ranges::any_of(batch_dims_, [&](const std::string& name) { return assumed_.contains(name); });
+  }
   Scenario with_sizes(const runtime::Sizes& sizes) const;
 
   const std::map<std::string, int64_t>& fixed_dims() const { return fixed_; }

@@ -7,7 +7,9 @@ namespace {
 
 std::string three_figures(double value) { return format("{:.{}f}", value, value < 10 ? 2 : value < 100 ? 1 : 0); }
 
-bool is_certain(const Report& report) { return report.needed_dims.empty() && report.needed_inputs.empty(); }
+bool is_certain(const Report& report) {
+  return report.needed_dims.empty() && report.needed_inputs.empty() && report.needed_hints.empty();
+}
 
 std::string about(const Timing& timing) { return timing.is_extrapolated ? "about " : ""; }
 
@@ -47,9 +49,12 @@ std::string format_time(double milliseconds) {
 
 std::string verdict(const Report& report) {
   if (is_certain(report)) return "The model " + predicate_of(report);
-  const bool needs_values = !report.needed_inputs.empty();
-  return format("Cannot tell whether the model will run; give {} of {}.", needs_values ? "an example" : "the size",
-                join(needs_values ? report.needed_inputs : report.needed_dims, " and ", quote));
+  const auto ask = [](std::string_view what, const std::vector<std::string>& names) {
+    return format("Cannot tell whether the model will run; give {} {}.", what, join(names, " and ", quote));
+  };
+  if (!report.needed_inputs.empty()) return ask("an example of", report.needed_inputs);
+  if (!report.needed_dims.empty()) return ask("the size of", report.needed_dims);
+  return ask("a hint for node", report.needed_hints);
 }
 
 std::string verdict(const std::vector<Report>& reports) {

@@ -138,10 +138,11 @@ void WEFT_EXPORT(weft_js_info_set_features)(DeviceInfo* info, bool shader_f16, u
 }
 
 void WEFT_EXPORT(weft_js_info_set_quirks)(DeviceInfo* info, bool zeroes_serially, bool needs_bypasses,
-                                          bool lacks_packed_dots) {
+                                          bool lacks_packed_dots, bool lacks_half_casts) {
   info->target.zeroes_serially = zeroes_serially;
   info->target.needs_bypasses = needs_bypasses;
   info->target.model.multiplies_bytes &= !lacks_packed_dots;
+  info->target.model.multiplies_halves = !lacks_half_casts;
 }
 
 void WEFT_EXPORT(weft_js_info_add_matrix)(DeviceInfo* info, ir::DType component, ir::DType result, uint32_t m,

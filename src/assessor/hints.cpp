@@ -75,7 +75,8 @@ std::optional<int64_t> on_host(const ir::Bundle<runtime::StageValue>& operand) {
 bool can_end_early(const onnx::Graph& body, const onnx::Model& model) {
   std::string condition = body.outputs[0].name;
   for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-    if (node->type == "Identity" && node->outputs == std::vector{condition}) condition = node->inputs.at(0);
+    if (node->type == "Identity" && node->inputs.size() == 1 && node->outputs == std::vector{condition})
+      condition = node->inputs[0];
   }
   if (const auto constant = model.initializers.find(condition); constant != model.initializers.end()) {
     const auto* value = std::get_if<ir::HostTensor>(&constant->second);

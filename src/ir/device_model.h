@@ -25,8 +25,9 @@ struct DeviceModel {
     return {.units = 16, .multiplies_bytes = has_dots};
   }
 
-  int64_t units = 132;           // That run workgroups side by side.
-  bool multiplies_bytes = true;  // Whether packed dot products are instructions. Apple's GPUs emulate them.
+  int64_t units = 132;            // That run workgroups side by side.
+  bool multiplies_bytes = true;   // Whether packed dot products are instructions. Apple's GPUs emulate them.
+  bool multiplies_halves = true;  // Whether a word can be taken as two f16 for nothing.
 
   double dispatch_microseconds = 5;
   // What could be done in the time of a dispatch: elementwise steps, bytes of memory traffic, and multiply-adds.

@@ -146,6 +146,16 @@ def test_counts_are_taken_at_their_greatest_and_endless_loops_end(native, tmp_pa
     assert [(hint["meaning"], hint["value"]) for hint in hints] == [("iterations", 3), ("count", 30)]
 
 
+def test_a_malformed_node_in_a_loop_is_a_blocker(native, tmp_path):
+    declared = [value("i", [], TensorProto.INT64), value("go", [], TensorProto.BOOL), value("v", [6, 5])]
+    steps = [node("Neg", ["v"], ["next"]), node("Identity", [], ["again"], "empty")]
+    body = helper.make_graph(steps, "body", declared, [value("again", [], TensorProto.BOOL), value("next", None)])
+    nodes = [node("Loop", ["trips", "", "x"], ["y"], body=body)]
+    trips = helper.make_tensor("trips", TensorProto.INT64, [], [100])
+    model = save_model(tmp_path / "m.onnx", nodes, [value("x", [6, 5])], [value("y", None)], [trips])
+    assert assess(native, model, "--plan-only", code=1)["blockers"][0]["node"] == "empty"
+
+
 def test_sizes_are_given_by_role_and_else_assumed(native, tmp_path):
     inputs, weights = [value("x", ["n", "c", "h", "w"])], [random_weight("k", 8, 3, 5, 5)]
     model = save_model(tmp_path / "m.onnx", [node("Conv", ["x", "k"], ["y"])], inputs, [value("y", None)], weights)

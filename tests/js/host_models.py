@@ -40,6 +40,20 @@ def small(folder):
     return runs_of(folder, [{"image": random.standard_normal((1, 4, 6, 6), "f")}])
 
 
+def halves(folder):
+    """A product in f16 of small whole numbers, which is exact."""
+    model = parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        halves (float[256, 64] x) => (float[256, 256] y) {
+            narrow = Cast<to = 10>(x)
+            product = MatMul(narrow, weights)
+            y = Cast<to = 1>(product)
+        }""")
+    random = np.random.default_rng(0)
+    model.graph.initializer.append(numpy_helper.from_array(random.integers(-3, 4, (64, 256)).astype("e"), "weights"))
+    onnx.save(model, folder / "model.onnx")
+    return runs_of(folder, [{"x": random.integers(-3, 4, (256, 64)).astype("f")}])
+
+
 def cubic(folder):
     """Much work on little input. It has no results."""
     model = parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
@@ -93,6 +107,7 @@ def decoder(folder, exported):
 MODELS = {
     "cubic": [cubic],
     "decoder": [decoder, traced_qwen],
+    "halves": [halves],
     "minilm": [minilm],
     "resnet": [resnet, pretrained.resnet50],
     "small": [small],

@@ -6,6 +6,9 @@ import { testInHosts } from './hosts/check.mjs';
 import { fixtures, importSource } from './support.mjs';
 
 testInHosts('small');
+// SwiftShader has no f16.
+testInHosts('halves', ['Firefox', 'Deno']);
+testInHosts('resnet', ['Deno']);
 
 const WEBKIT = 'AppleWebKit/605.1.15 (KHTML, like Gecko)';
 const NAVIGATORS = {

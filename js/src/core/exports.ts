@@ -84,6 +84,7 @@ export interface Exports extends CInterface {
     zeroesSerially: boolean,
     needsBypasses: boolean,
     lacksPackedDots: boolean,
+    lacksHalfCasts: boolean,
   ): void;
   weft_js_info_add_matrix(
     info: Pointer,

@@ -82,6 +82,7 @@ export function newDeviceInfo({ wasm, heap }: Core, capabilities: Capabilities):
     implementation.zeroesSerially,
     /swiftshader/i.test(`${name} ${info.architecture}`),
     implementation.lacksPackedDots,
+    implementation.lacksHalfCasts,
   );
   for (const config of features.includes(SUBGROUP_MATRIX) ? (info.subgroupMatrixConfigs ?? []) : []) {
     const [component, result] = [MATRIX_TYPES[config.componentType], MATRIX_TYPES[config.resultComponentType]];

@@ -10,6 +10,8 @@ export interface Implementation {
   readonly mostStorageBuffers: number;
   /** Its WGSL has no `dot4I8Packed`. */
   readonly lacksPackedDots: boolean;
+  /** Its `bitcast` cannot turn a word into two f16. */
+  readonly lacksHalfCasts: boolean;
 }
 
 /** Dawn in Node has none of these traits. Every browser on iOS is WebKit, and none there says "Chrome/". */
@@ -24,6 +26,7 @@ export function implementationOf({ userAgent = '', platform = '', gpu }: Partial
     pollsOnTimer: userAgent.includes('Chrome/'),
     mostStorageBuffers: (isFirefox || isDeno) && platform.startsWith('Mac') ? 29 : Number.POSITIVE_INFINITY,
     lacksPackedDots: gpu !== undefined && !gpu.wgslLanguageFeatures?.has('packed_4x8_integer_dot_product'),
+    lacksHalfCasts: isFirefox || isDeno,
   };
 }
 

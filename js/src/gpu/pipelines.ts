@@ -13,18 +13,17 @@ export interface Pipeline {
   isCompiling: boolean;
 }
 
-function makeLayouts(device: GPUDevice, accesses: readonly number[]) {
+function layOut(device: GPUDevice, accesses: readonly number[]): GPUBindGroupLayout {
   const entries = accesses.map((access, binding) => ({
     binding,
     visibility: COMPUTE_STAGE,
     buffer: { type: BINDING_TYPES[access] as GPUBufferBindingType },
   }));
-  const bindings = device.createBindGroupLayout({ entries });
-  return { bindings, layout: device.createPipelineLayout({ bindGroupLayouts: [bindings] }) };
+  return device.createBindGroupLayout({ entries });
 }
 
 export class PipelineCompiler {
-  private readonly layouts = new Map<string, ReturnType<typeof makeLayouts>>();
+  private readonly layouts = new Map<string, GPUBindGroupLayout>();
   private readonly helpers: HelperDevices | undefined;
   private readonly memory: ShaderMemory | undefined;
 
@@ -39,9 +38,9 @@ export class PipelineCompiler {
 
   start(code: string, accessBytes: Uint8Array): Pipeline {
     const accesses = Array.from(accessBytes);
-    const { bindings, layout } = this.layoutFor(accesses);
+    const bindings = this.layoutFor(accesses);
     const compile = async () => {
-      const compiled = await this.compile(this.device, code, layout);
+      const compiled = await this.compile(this.device, code, bindings);
       pipeline.compiled = compiled;
     };
     const ready = this.memory?.inTurn(compile) ?? compile();
@@ -50,16 +49,14 @@ export class PipelineCompiler {
       pipeline.isCompiling = false;
     };
     ready.then(end, end);
-    this.helpers?.assist(
-      (helper) => this.compile(helper, code, makeLayouts(helper, accesses).layout),
-      code.length,
-      ready,
-    );
+    this.helpers?.assist((helper) => this.compile(helper, code, layOut(helper, accesses)), code.length, ready);
     return pipeline;
   }
 
-  private compile(device: GPUDevice, code: string, layout: GPUPipelineLayout): Promise<GPUComputePipeline> {
+  private compile(device: GPUDevice, code: string, bindings: GPUBindGroupLayout): Promise<GPUComputePipeline> {
     this.memory?.makeRoomFor(code);
+    // Each gets its own, or Deno would check its bindings' sizes against the shader of the pipeline before it.
+    const layout = device.createPipelineLayout({ bindGroupLayouts: [bindings] });
     device.pushErrorScope('validation');
     const compute = { module: device.createShaderModule({ code }), entryPoint: 'main' };
     // A rejected pipeline says only that its module is invalid. The scope has the compiler's message.
@@ -70,9 +67,9 @@ export class PipelineCompiler {
     });
   }
 
-  private layoutFor(accesses: readonly number[]) {
+  private layoutFor(accesses: readonly number[]): GPUBindGroupLayout {
     const key = accesses.join('');
-    const found = this.layouts.get(key) ?? makeLayouts(this.device, accesses);
+    const found = this.layouts.get(key) ?? layOut(this.device, accesses);
     this.layouts.set(key, found);
     return found;
   }

@@ -18,7 +18,7 @@ constexpr HalfTile kHalfTiles[] = {
 constexpr int64_t kHalfStep = 32;
 
 Schedules halves_candidates(const Job& job) {
-  if (!is_plain_product(job.group) || !job.target().shader_f16) return {};
+  if (!is_plain_product(job.group) || !job.target().shader_f16 || !job.device().multiplies_halves) return {};
   // Sums of bytes must be exact, and a model that asked for tensor cores has not asked for this.
   const auto is_f16 = [](const Node* operand) { return is_half(operand, {}); };
   if (!std::ranges::all_of(job.group.anchor->inputs, is_f16)) return {};

@@ -13,12 +13,12 @@ function assertLastLogitsAgree(actual, expected) {
   assert.ok(cosine >= 0.999, `the cosine is ${cosine}`);
 }
 
-/** Tests a model of host_models.py in every host. */
-export function testInHosts(name) {
+/** Tests a model of host_models.py in each of the hosts. */
+export function testInHosts(name, hosts = HOSTS) {
   const folder = fixtures(name, 'host_models');
   const runs = JSON.parse(readFileSync(join(folder, 'runs.json')));
   const compare = name === 'decoder' ? assertLastLogitsAgree : assertClose;
-  for (const host of HOSTS) {
+  for (const host of hosts) {
     test(`${name} matches ONNX Runtime in ${host}`, async (t) => {
       const { engine, dispatches, results } = await runIn(host, folder, t.signal);
       assert.equal(engine, 'weft');

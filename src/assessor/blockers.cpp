@@ -35,6 +35,12 @@ bool trace_back(const onnx::Graph& graph, uint32_t target, bool is_wanted, std::
 
 }  // namespace
 
+bool BlockedNodes::may_blame_shapes() const {
+  if (errors_.empty()) return false;
+  const Error& first = errors_.begin()->second;
+  return first.kind() == ErrorKind::bad_model && !is_own_fault(first);
+}
+
 std::optional<std::string> BlockedNodes::hint_behind_first(const std::vector<Hint>& hints) const {
   std::set<std::string> assumed, names;
   for (const Hint& hint : hints) {

@@ -17,7 +17,8 @@ class BlockedNodes {
   void exceed_limits(passes::Refusal::Causes causes) { limits_ = std::move(causes); }
   // Adds unknown operators in branches not taken, and leaves out the errors that a stand-in may have caused.
   std::vector<Blocker> list() const;
-  bool is_first_invalid() const { return !errors_.empty() && errors_.begin()->second.kind() == ErrorKind::bad_model; }
+  // Whether the first error might go away with other shapes.
+  bool may_blame_shapes() const;
   // The nearest node with an assumed value that the first error depends on.
   std::optional<std::string> hint_behind_first(const std::vector<Hint>& hints) const;
 

@@ -109,7 +109,7 @@ Task<Outcome> plan(const Subject& subject, Scenario scenario) {
   const std::optional<Failure> other_failure = co_await attempt(subject, scenario, options, outcome);
   if (other_failure) blocked.exceed_limits(other_failure->limits);
   outcome.blockers = blocked.list();
-  outcome.may_blame_shapes = blocked.is_first_invalid();
+  outcome.may_blame_shapes = blocked.may_blame_shapes();
   if (outcome.may_blame_shapes) outcome.doubtful_hint = blocked.hint_behind_first(outcome.hints);
   if (!outcome.blockers.empty()) {
     outcome.plan.reset();

@@ -8,7 +8,10 @@
 namespace weft::ops {
 namespace {
 
-Results identity(Node& n) { return {n.item(0)}; }
+Results identity(Node& n) {
+  if (n.input_count() != 1) malformed("it has {} inputs, and takes one", n.input_count());
+  return {n.item(0)};
+}
 
 Value shape_of(Node& n) {
   const Value x = n.input(0);

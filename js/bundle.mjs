@@ -35,21 +35,32 @@ await Promise.all([
   bundle('cli.ts', 'cli.js', node),
 ]);
 
-writeFileSync(
-  here('dist/index.mjs'),
-  `import weft from './index.cjs';
+// A bundler that renders a page on the server must leave the native addons out, and takes this copy. The other stays
+// unmarked, so that the tools which gather a server's files find them.
+const ADDON_LOADS = /\b(import|require)\((?="(webgpu|weft-ort-node|weft-ort-web|onnxruntime-node)"\))/g;
+const forNode = readFileSync(here('dist/index.cjs'), 'utf8');
+writeFileSync(here('dist/server.cjs'), forNode.replace(ADDON_LOADS, '$1(/* webpackIgnore: true */ '));
+
+for (const name of ['index', 'server']) {
+  writeFileSync(
+    here(`dist/${name}.mjs`),
+    `import weft from './${name}.cjs';
 export const { InferenceSession, Tensor, env, devices, assess, generateOnGpu, listSupportedBackends } = weft;
 export default weft.default;
 `,
-);
+  );
+}
 
 writeFileSync(here('dist/here.txt'), '// development.mjs asks Vite where this file is.\n');
 
 // ONNX Runtime exports no path to the first of these, and many servers do not know that .mjs is JavaScript.
 const ortScripts = { 'ort-script.js': 'ort.wasm.min.mjs', 'ort-glue.js': 'ort-wasm-simd-threaded.mjs' };
+// Only Node reaches this top-level await, which webpack's minifier refuses in a .js file.
+const NODE_THREAD_CHECK = /if\(isNode\)isPthread=\(await [^;]*;/;
 for (const [name, original] of Object.entries(ortScripts)) {
   const code = readFileSync(here(`../node_modules/weft-ort-web/dist/${original}`), 'utf8');
-  writeFileSync(here(`dist/${name}`), `${ORT_NOTICE}\n${code.replace(/^\/\/# sourceMappingURL=.*/m, '')}`);
+  const forPages = code.replace(/^\/\/# sourceMappingURL=.*/m, '').replace(NODE_THREAD_CHECK, '');
+  writeFileSync(here(`dist/${name}`), `${ORT_NOTICE}\n${forPages}`);
 }
 
 // Apps import or copy ONNX Runtime's wasm files to tell it where they are. Weft reads none, so empty modules will do.

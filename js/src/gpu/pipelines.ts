@@ -39,18 +39,18 @@ export class PipelineCompiler {
   start(code: string, accessBytes: Uint8Array): Pipeline {
     const accesses = Array.from(accessBytes);
     const bindings = this.layoutFor(accesses);
+    // Before `compile` is first called, since a minifier may make that read it at once.
+    const state: Omit<Pipeline, 'ready'> = { bindings, compiled: undefined, isCompiling: true };
     const compile = async () => {
-      const compiled = await this.compile(this.device, code, bindings);
-      pipeline.compiled = compiled;
+      state.compiled = await this.compile(this.device, code, bindings);
     };
     const ready = this.memory?.inTurn(compile) ?? compile();
-    const pipeline: Pipeline = { bindings, compiled: undefined, ready, isCompiling: true };
     const end = () => {
-      pipeline.isCompiling = false;
+      state.isCompiling = false;
     };
     ready.then(end, end);
     this.helpers?.assist((helper) => this.compile(helper, code, layOut(helper, accesses)), code.length, ready);
-    return pipeline;
+    return Object.assign(state, { ready });
   }
 
   private compile(device: GPUDevice, code: string, bindings: GPUBindGroupLayout): Promise<GPUComputePipeline> {

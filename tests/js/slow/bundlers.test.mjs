@@ -82,8 +82,7 @@ test('webpack', async (t) => {
   const config = {
     mode: 'production',
     entry: './webpack.mjs',
-    optimization: { minimize: false },
-    output: { path: app.path('packed') },
+    output: { path: app.path('packed'), assetModuleFilename: '[name][ext]' },
     performance: false,
   };
   const build = `require('webpack')(${JSON.stringify(config)}, (_, stats) => console.log(stats.toString('errors-warnings')))`;

@@ -72,7 +72,8 @@ def test_so_is_an_input_whose_values_decide_shapes(native, tmp_path):
 
 
 def test_so_is_an_image_whose_pixels_do(native, tmp_path):
-    text = """g(float[4, 5] x) => (y) { found = NonZero(x)  six = Constant<value_ints = [6]>()  y = Reshape(found, six) }"""
+    text = """g(float[4, 5] x) => (y) {
+      found = NonZero(x)  six = Constant<value_ints = [6]>()  y = Reshape(found, six) }"""
     assert assess(native, text_model(tmp_path / "m.onnx", text), "--plan-only", code=2)["needed_inputs"] == ["x"]
 
 

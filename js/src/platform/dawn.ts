@@ -26,6 +26,9 @@ async function instance(selection: readonly string[]): Promise<GPU> {
   const dawn = await import('webgpu').catch((error) => {
     throw new WeftError('device', `cannot load Dawn: ${messageOf(error)}; reinstall the npm package "webgpu"`);
   });
+  // The app's overrides may have put Weft under that name.
+  if (!dawn.create)
+    throw new WeftError('device', 'cannot load Dawn: an override leaves out the npm package "webgpu"; remove it');
   const flags = [
     `enable-dawn-features=${[...FEATURE_TOGGLES, ...(browserLike() ? [] : SPEED_TOGGLES)].join()}`,
     'disable-dawn-features=timestamp_quantization',

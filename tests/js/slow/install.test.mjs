@@ -47,7 +47,8 @@ const MANAGERS = {
 };
 
 function perform(cwd, variables) {
-  const loader = existsSync(join(cwd, '.pnp.cjs')) ? ['--require', './.pnp.cjs'] : [];
+  // As `yarn node` does.
+  const loader = existsSync(join(cwd, '.pnp.cjs')) ? ['--require', './.pnp.cjs', '--loader', './.pnp.loader.mjs'] : [];
   return runScript([...loader, 'main.mjs', request], { cwd, env: { ...MAY_HAND_OVER, ...variables } });
 }
 

@@ -38,8 +38,7 @@ Decoder::Length Decoder::length_of(const onnx::ValueInfo& input, size_t axis) co
   const std::string& name = (*input.shape)[axis].name;
   if (axis == 0 || has(input.name, "encoder") || windows.contains(input.name)) return Length::none;
   if (caches.contains(input.name)) return axis + 2 == rank && !has(name, "batch") ? Length::past : Length::none;
-  if (has(input.name, "mask"))
-    return axis + 1 == rank ? Length::total : axis + 2 == rank ? Length::tokens : Length::none;
+  if (is_mask(input)) return axis + 1 == rank ? Length::total : axis + 2 == rank ? Length::tokens : Length::none;
   if (has(input.name, "ids") ? axis + 1 == rank : has(input.name, "embeds") && axis == 1) return Length::tokens;
   const auto named = named_lengths.find(name);
   return named == named_lengths.end() ? Length::none : named->second;

@@ -6,6 +6,8 @@
 
 namespace weft::assessor {
 
+inline bool is_mask(const onnx::ValueInfo& input) { return input.name.find("mask") != std::string::npos; }
+
 // What the inputs of a model that generates tokens stand for. Exporters agree on their names, and on little else.
 struct Decoder {
   enum class Length : uint8_t { none, tokens, past, total };

@@ -139,8 +139,8 @@ std::vector<std::string> made_up_parameters(const Subject& subject, const Scenar
   for (uint32_t i = 0, slot = 0; i < values.size(); slot += static_cast<uint32_t>(values[i++].items.size())) {
     const onnx::ValueInfo& input = model.graph.inputs[i];
     // Masks and token ids are read too, but what is made up for those is what real callers give.
-    const bool is_like_real = input.shape && input.shape->size() > 1 && input.dtype &&
-                              (!is_float(*input.dtype) || input.name.find("mask") != std::string::npos);
+    const bool is_like_real =
+        input.shape && input.shape->size() > 1 && input.dtype && (!is_float(*input.dtype) || is_mask(input));
     const bool is_parameter = input.optional || (input.shape && !is_like_real && read.contains(slot));
     if (is_parameter && !subject.options.inputs.contains(input.name)) names.push_back(input.name);
   }

@@ -83,8 +83,7 @@ void Scenario::choose_size(const onnx::ValueInfo& input, size_t axis, Guess gues
     guesses_cache_ = true;
   } else {
     token_dims_.insert(name);
-    if (rank <= 2 && input.dtype && is_float(*input.dtype) && input.name.find("mask") == std::string::npos)
-      typical = kUsualSamples;
+    if (rank <= 2 && input.dtype && is_float(*input.dtype) && !is_mask(input)) typical = kUsualSamples;
   }
   const bool is_typical = guess != Guess::ones || (is_image && options_->image_size > 0);
   if (given == 0) assumed_.insert(name);

@@ -42,13 +42,10 @@ class InitializerReader {
   }
 
   Task<> fill(Files& files) {
+    std::vector<const Weight*> stored;
+    for (const auto& constant : unfilled_) stored.push_back(&constant.first);
     WeightFiles located;
-    std::vector<FileRange> ranges;
-    for (const auto& constant : unfilled_) {
-      const FileRange range = co_await located.locate(constant.first, files);
-      ranges.push_back(range);
-    }
-    files.foresee(ranges, Urgency::at_once);
+    const std::vector<FileRange> ranges = co_await located.foresee(stored, files, Urgency::at_once);
     for (size_t i = 0; i < ranges.size(); ++i) co_await files.read(ranges[i], unfilled_[i].second.bytes().data());
   }
 

@@ -119,8 +119,9 @@ std::vector<FileRange> choose_reads(FileRange model, const Wanted& wanted) {
   uint64_t header = wanted.weights.empty() ? 0 : wanted.weights.back().end();
   add(wanted.start, std::max(wanted.end, wanted.start + std::min(wanted.start - header + kFirstWindow, kLastWindow)));
 
+  if (wanted.start != header) return reads;
   const WeightPattern pattern(wanted.weights);
-  if (pattern.length() == 0 || wanted.start != header) return reads;
+  if (pattern.length() == 0) return reads;
   for (size_t step = 0; step < kMostSteps && reads.size() <= kMostGuesses; ++step) {
     header += pattern.gap(step) + pattern.size(step);
     if (header >= model.length) break;

@@ -20,4 +20,14 @@ Task<FileRange> WeightFiles::locate(const Weight& weight, Files& files) {
   co_return FileRange{file.file, file.offset + weight.offset, size};
 }
 
+Task<std::vector<FileRange>> WeightFiles::foresee(std::vector<const Weight*> weights, Files& files, Urgency urgency) {
+  std::vector<FileRange> ranges;
+  for (const Weight* weight : weights) {
+    const FileRange range = co_await locate(*weight, files);
+    ranges.push_back(range);
+  }
+  files.foresee(ranges, urgency);
+  co_return ranges;
+}
+
 }  // namespace weft::onnx

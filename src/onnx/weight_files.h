@@ -17,6 +17,8 @@ class WeightFiles {
  public:
   // Fails if the file is too short.
   Task<FileRange> locate(const Weight& weight, Files& files);
+  // Locates weights that will be read next, in this order, and tells the files so.
+  Task<std::vector<FileRange>> foresee(std::vector<const Weight*> weights, Files& files, Urgency urgency);
 
  private:
   std::map<std::string, FileRange> opened_;

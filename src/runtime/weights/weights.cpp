@@ -226,14 +226,11 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
 
 Task<> Weights::foresee(std::vector<uint32_t> slots) {
   if (slots.empty() || !resources_.device().holds_data()) co_return;
-  std::vector<onnx::FileRange> ranges;
+  std::vector<const onnx::Weight*> parts;
   for (const uint32_t slot : slots) {
-    for (const onnx::Weight& stored : stored_parts(model_.weights[slot])) {
-      const onnx::FileRange range = co_await located_.locate(stored, *files_);
-      ranges.push_back(range);
-    }
+    for (const onnx::Weight& stored : stored_parts(model_.weights[slot])) parts.push_back(&stored);
   }
-  files_->foresee(ranges, onnx::Urgency::in_turn);
+  co_await located_.foresee(parts, *files_, onnx::Urgency::in_turn);
 }
 
 Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {

@@ -52,6 +52,7 @@ void WEFT_IMPORT(open_file)(uint32_t files, const char* location, double* result
 void WEFT_IMPORT(read_file)(uint32_t files, uint32_t file, double offset, double length, std::byte* destination,
                             Signal* done);
 void WEFT_IMPORT(foresee_reads)(uint32_t files, const onnx::FileRange* ranges, size_t count, bool is_urgent);
+void WEFT_IMPORT(keep_only)(uint32_t files, const onnx::FileRange* ranges, size_t count);
 void WEFT_IMPORT(close_files)(uint32_t files);
 
 void WEFT_IMPORT(progress)(double loaded_bytes, double total_bytes);

@@ -27,4 +27,6 @@ void JsFiles::foresee(std::span<const onnx::FileRange> ranges, onnx::Urgency urg
   js::foresee_reads(id_, ranges.data(), ranges.size(), urgency == onnx::Urgency::at_once);
 }
 
+void JsFiles::keep_only(std::span<const onnx::FileRange> ranges) { js::keep_only(id_, ranges.data(), ranges.size()); }
+
 }  // namespace weft::wasm

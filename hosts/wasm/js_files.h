@@ -17,6 +17,7 @@ class JsFiles final : public onnx::Files {
   Task<onnx::FileRange> open(std::string location) override;
   Task<> read(onnx::FileRange range, std::byte* destination) override;
   void foresee(std::span<const onnx::FileRange> ranges, onnx::Urgency urgency) override;
+  void keep_only(std::span<const onnx::FileRange> ranges) override;
 
  private:
   uint32_t id_;

@@ -63,6 +63,8 @@ export async function acquireDevice(
   request: DeviceRequest,
   appDevice: GPUDevice | undefined,
 ): Promise<OpenDevice> {
+  // A machine with no use for weft.wasm does not load it.
+  if (!appDevice) await sharedAdapter(request);
   const loaded = await acquireCore(wasm);
   if (appDevice) {
     const known = borrowed.get(appDevice);

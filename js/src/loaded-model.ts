@@ -56,38 +56,48 @@ export async function loadModel(model: FileLike, options: SessionOptions, earlie
     options.memoryBudget === undefined
       ? (weft.memoryBudget ?? 0)
       : wholeNumber('memoryBudget', options.memoryBudget, Number.MAX_SAFE_INTEGER);
-  const device = await acquireDevice(env.weft.wasm, deviceRequest(options), ownDevice(options));
-  if (device.gpu.lost) throw device.gpu.lost;
-  signal?.throwIfAborted();
-
-  const { core } = device;
-  const { wasm, heap } = core;
-  const quiet = !isLogged('warning', options);
-  const caller = { ...newCaller(device), onWarning: warner(quiet), onProgress: reporter(options.onProgress) };
   const files = new ModelFiles(model, options.externalData, undefined, options.headers);
-  const call = new Call(caller);
-  for (const [name, size] of overrides) wasm.weft_call_fix_dimension(call.pointer, heap.text(name), BigInt(size));
-  setOptions(wasm, call.pointer, {
-    memoryBudget: budget,
-    fuse: weft.fuse ?? true,
-    allowHost: !options.executionProviders?.length,
-    f16Products: options.f16Products === true,
-    repeatable: options.repeatable === true,
-  });
+  let made: Pick<LoadedModel, 'caller' | 'session'> | undefined;
 
-  const session = wasm.weft_session_new();
-  const stopDownloads = () => files.abort();
-  signal?.addEventListener('abort', stopDownloads);
-  try {
-    const start = () => {
+  const load = async () => {
+    // A browser takes a third of a second to open its GPU.
+    files.start();
+    const device = await acquireDevice(env.weft.wasm, deviceRequest(options), ownDevice(options));
+    if (device.gpu.lost) throw device.gpu.lost;
+    signal?.throwIfAborted();
+
+    const { core } = device;
+    const { wasm, heap } = core;
+    const quiet = !isLogged('warning', options);
+    const caller = { ...newCaller(device), onWarning: warner(quiet), onProgress: reporter(options.onProgress) };
+    const call = new Call(caller);
+    for (const [name, size] of overrides) wasm.weft_call_fix_dimension(call.pointer, heap.text(name), BigInt(size));
+    setOptions(wasm, call.pointer, {
+      memoryBudget: budget,
+      fuse: weft.fuse ?? true,
+      allowHost: !options.executionProviders?.length,
+      f16Products: options.f16Products === true,
+      repeatable: options.repeatable === true,
+    });
+    const session = wasm.weft_session_new();
+    made = { caller, session };
+    await call.perform(() => {
       const source = wasm.weft_js_model_new(false, core.files.add(files), heap.text(files.name));
       wasm.weft_session_load(call.pointer, session, device.handle, source);
       wasm.weft_model_free(source);
-    };
-    const [, versions] = await files.verified(() => call.perform(start, signal), earlier);
-    return { caller, session, versions, ...JSON.parse(heap.readText(wasm.weft_js_session_values(session))) };
+    }, signal);
+    return { caller, session, ...JSON.parse(heap.readText(wasm.weft_js_session_values(session))) };
+  };
+
+  signal?.throwIfAborted();
+  const stopDownloads = () => files.abort();
+  signal?.addEventListener('abort', stopDownloads);
+  try {
+    const [loaded, versions] = await files.verified(load, earlier);
+    return { ...loaded, versions };
   } catch (error) {
-    unloadModel({ caller, session });
+    files.abort();
+    if (made) unloadModel(made);
     throw error;
   } finally {
     signal?.removeEventListener('abort', stopDownloads);

@@ -32,6 +32,8 @@ class Files {
   virtual Task<> read(FileRange range, std::byte* destination) = 0;
   // Says which ranges will be read next, in order. Where each read has a delay, a host can start several at once.
   virtual void foresee(std::span<const FileRange> /*ranges*/, Urgency /*urgency*/) {}
+  // Says that only these ranges will be read from now on, each once. A host can let go of a download as it is read.
+  virtual void keep_only(std::span<const FileRange> /*ranges*/) {}
   // The host's own handle for the files, if it can move their bytes to the GPU without the core.
   virtual std::optional<uint32_t> handle() const { return std::nullopt; }
 };

@@ -147,6 +147,7 @@ Task<std::unique_ptr<Session>> Session::create(std::shared_ptr<Device> device, s
   if (state->options.uses_tuning || state->options.adapts) co_await load_tuning(state->runner.resources.device());
   if (state->options.warm_up) {
     co_await state->warm_up();
+    co_await state->runner.weights.release_other_bytes();
     co_await state->runner.variants.load_weights(state->options.abort);
     check_abort(state->options.abort);
     co_await state->runner.weights.load_rest(state->options.abort);

@@ -182,26 +182,19 @@ test('a missing file or host fails without a long wait', async (t) => {
   assert.deepEqual(pauses, [0.25, 0.5]);
 });
 
-test('a model loads although Blobs beyond a quota cannot be read', async (t) => {
-  let left = 5e6;
-  const unreadable = { arrayBuffer: () => Promise.reject(new DOMException('', 'NotReadableError')) };
-  const { Blob: Original } = globalThis;
-  t.after(() => Object.assign(globalThis, { Blob: Original }));
-  globalThis.Blob = class extends Original {
-    #fits = this.size <= left;
-    constructor(...args) {
-      super(...args);
-      if (this.#fits) left -= this.size;
-    }
-    slice(start, end) {
-      return this.#fits && end - start <= left ? super.slice(start, end) : unreadable;
-    }
-    arrayBuffer() {
-      return this.#fits ? super.arrayBuffer() : unreadable.arrayBuffer();
-    }
-  };
-  await assertRunsLookup(await load(t));
-  assert.ok(left < 1e6);
+test('a model that starts again after its first weights were uploaded and dropped is whole', async (t) => {
+  let uploaded;
+  const afterUploads = (response) => new Promise((resolve) => (uploaded = resolve)).then(() => response.destroy());
+  const { submit } = globals.GPUQueue.prototype;
+  let submissions = 0;
+  t.mock.method(globals.GPUQueue.prototype, 'submit', function (commands) {
+    if (++submissions === 2) uploaded();
+    return submit.call(this, commands);
+  });
+  const again = (response) => upTo(Infinity, finish)(response, 0);
+  const server = inTurn(upTo(9e6, afterUploads), again);
+  await assertRunsLookup(await load(t, server));
+  assert.equal(server.starts.length, 2);
 });
 
 test('aborting a load ends its stalled download', async (t) => {

@@ -1,4 +1,5 @@
 // The imports behind JsDevice and JsFiles. hosts/wasm/abi.h declares them.
+import { copyTo } from '../files/pieces.js';
 import type { Gpu } from '../gpu/gpu.js';
 import { timeDispatches } from '../gpu/timing.js';
 import { platform } from '../platform/platform.js';
@@ -120,6 +121,8 @@ function nextTask(): Promise<unknown> {
 }
 
 export function fileImports(core: Core) {
+  const readsAt = (ranges: Pointer, count: number) =>
+    readRanges(core.heap.words, ranges, count).map(({ buffer, offset, size }) => ({ file: buffer, offset, length: size }));
   return {
     give_way(signal: Pointer) {
       core.resumeAfter(signal, nextTask());
@@ -147,16 +150,14 @@ export function fileImports(core: Core) {
       const read = core.files.get(files).read({ file, offset, length, isUrgent: true });
       core.resumeAfter(
         signal,
-        read.then((bytes) => core.heap.bytes.set(bytes, destination >>> 0)),
+        read.then((bytes) => copyTo(core.heap.bytes, destination >>> 0, bytes)),
       );
     },
     foresee_reads(files: number, ranges: Pointer, count: number, urgency: number) {
       const isUrgent = urgency !== 0;
-      const reads = readRanges(core.heap.words, ranges, count);
-      core.files
-        .get(files)
-        .foresee(reads.map(({ buffer, offset, size }) => ({ file: buffer, offset, length: size, isUrgent })));
+      core.files.get(files).foresee(readsAt(ranges, count).map((read) => ({ ...read, isUrgent })));
     },
+    keep_only: (files: number, ranges: Pointer, count: number) => core.files.get(files).keepOnly(readsAt(ranges, count)),
     close_files: (files: number) => core.files.remove(files)?.close(),
   };
 }

@@ -1,10 +1,21 @@
 import { Changed, rangeOf } from './http.js';
 import type { Origin } from './origin.js';
-import { Parts } from './parts.js';
-import type { Source } from './source.js';
+import { Parts, type Room } from './parts.js';
+import { Peeks } from './peeks.js';
+import type { Pieces } from './pieces.js';
+import type { Range, Source } from './source.js';
 import { Transfer } from './transfer.js';
 
 const MAX_PEEK_BYTES = 256 << 10;
+const BY_CONTENT = 'sha256:';
+
+export interface Needs {
+  readonly room: Room;
+  /** Whether `verify` will have to name the version. */
+  readonly isNamed: boolean;
+  /** The name that it gave in an earlier load. */
+  readonly earlier: string | undefined;
+}
 
 /**
  * Fetches a file once, from start to end. A read waits for its bytes. Small and urgent ones ahead of the download are also
@@ -14,8 +25,7 @@ class Download implements Source {
   size = 0;
   readonly isDistant = true;
   private readonly parts: Parts;
-  /** What ranges have given. The download must bear it out. */
-  private readonly peeks: { offset: number; bytes: Uint8Array }[] = [];
+  private readonly peeks = new Peeks();
   private hasRanges = true;
   private ended = false;
   private readonly waiting: (() => void)[] = [];
@@ -27,14 +37,16 @@ class Download implements Source {
   constructor(
     private readonly origin: Origin,
     private readonly url: URL,
-    /** Whether `verify` will have to name the version. */
-    isNamed: boolean,
+    private readonly needs: Needs,
   ) {
     const wake = () => {
       for (const resume of this.waiting.splice(0)) resume();
     };
-    this.parts = new Parts(() => isNamed && this.transfer.tag === undefined);
-    this.transfer = new Transfer(origin, url, this.parts, this.cancel.signal, wake);
+    this.parts = new Parts(needs.room, () => needs.isNamed && this.isNamedByContent);
+    this.transfer = new Transfer(origin, url, this.parts, this.cancel.signal, (offset, bytes) => {
+      this.peeks.compare(offset, bytes);
+      wake();
+    });
     let onOpened = (): void => {};
     this.opened = new Promise((resolve) => {
       onOpened = resolve;
@@ -47,40 +59,45 @@ class Download implements Source {
     this.finished.catch(() => {});
   }
 
-  /** Content-Length may count compressed bytes, so only a range or the whole download tells the size. */
   async measure(): Promise<void> {
     const whole = this.finished.then(() => this.parts.size);
     const told = this.opened.then(async () => {
       const reply = await this.range(0, 1);
       this.transfer.total ??= reply?.total;
-      return reply?.total ?? whole;
+      return reply?.total ?? this.transfer.length ?? whole;
     });
     this.size = await Promise.race([told, whole]);
   }
 
-  async read(offset: number, length: number, isUrgent = false): Promise<Uint8Array> {
+  async read(offset: number, length: number, isUrgent = false): Promise<Pieces> {
     const end = offset + length;
-    const known =
-      isUrgent && this.peeks.find((peek) => peek.offset <= offset && end <= peek.offset + peek.bytes.length);
-    if (known) return known.bytes.subarray(offset - known.offset, end - known.offset);
+    const known = isUrgent && this.peeks.find(offset, length);
+    if (known) return [known];
     if (isUrgent && end > this.parts.size && length <= MAX_PEEK_BYTES && this.hasRanges) {
       const reply = await Promise.race([this.range(offset, length), this.reach(end)]);
       if (reply?.total === this.size) {
-        this.peeks.push({ offset, bytes: reply.bytes });
-        return reply.bytes;
+        await this.keepPeek(offset, reply.bytes);
+        return [reply.bytes];
       }
     }
     await this.reach(end);
     return this.parts.read(offset, length);
   }
 
+  keepOnly(ranges: readonly Range[], willConfirm: boolean): void {
+    // `confirm` may compare the whole file with the server's, as does a new start where the server names no version.
+    const mayCompare = (willConfirm && !this.origin.commit) || this.transfer.tag === undefined;
+    if (!mayCompare) this.parts.keepOnly(ranges);
+  }
+
+  done(range: Range): void {
+    this.parts.done(range);
+  }
+
   async verify(): Promise<string> {
     await this.finished;
     if (this.parts.size !== this.size) throw new Changed();
-    for (const { offset, bytes } of this.peeks.splice(0)) {
-      if (!(await this.parts.holds(offset, bytes))) throw new Changed();
-    }
-    return `${this.size} ${this.transfer.tag ?? (await this.parts.digest())}`;
+    return `${this.isNamedByContent ? BY_CONTENT + (await this.parts.digest()) : this.transfer.tag} ${this.size}`;
   }
 
   async confirm(): Promise<void> {
@@ -91,7 +108,21 @@ class Download implements Source {
   close(): void {
     this.cancel.abort();
     this.parts.clear();
-    this.peeks.length = 0;
+  }
+
+  /** A date names a version only once it is a second old, so a later load must do as the first did. */
+  private get isNamedByContent(): boolean {
+    return this.transfer.tag === undefined || this.needs.earlier?.startsWith(BY_CONTENT) === true;
+  }
+
+  /** What the download has brought of it is compared now, and the rest as it comes. */
+  private async keepPeek(offset: number, bytes: Uint8Array): Promise<void> {
+    for (let at = 0; at < bytes.length && offset + at < this.parts.size; ) {
+      const arrived = bytes.subarray(at, this.parts.size - offset);
+      if (!(await this.parts.holds(offset + at, arrived))) throw new Changed();
+      at += arrived.length;
+    }
+    this.peeks.add({ offset, bytes });
   }
 
   private async reach(end: number): Promise<undefined> {
@@ -122,9 +153,9 @@ class Download implements Source {
   }
 }
 
-export async function download(origin: Origin, url: URL, isNamed: boolean, closed: AbortSignal): Promise<Source> {
+export async function download(origin: Origin, url: URL, needs: Needs, closed: AbortSignal): Promise<Source> {
   closed.throwIfAborted();
-  const source = new Download(origin, url, isNamed);
+  const source = new Download(origin, url, needs);
   closed.addEventListener('abort', () => source.close());
   await source.measure();
   return source;

@@ -25,8 +25,13 @@ export function rangeOf({ status, headers }: Response): number[] | undefined {
   return status === 206 && !headers.has('Content-Encoding') ? numbers?.map(Number) : undefined;
 }
 
+/** Content-Length may count compressed bytes, and a page of another origin cannot see whether it does. */
+export function plainLengthOf({ type, headers }: Response): number | undefined {
+  return (type !== 'cors' && !headers.has('Content-Encoding') && Number(headers.get('Content-Length'))) || undefined;
+}
+
 /** Servers mark the tag of a compressed reply as weak, or add the encoding to it. */
-export const entityTagOf = (headers: Headers): string | undefined =>
+const entityTagOf = (headers: Headers): string | undefined =>
   headers.get('ETag')?.replace(/^W\/|-(gzip|br|zstd)(?="$)/g, '');
 
 /** What tells a reply's version of the file from others: its tag, and its date. */
@@ -37,7 +42,8 @@ function validatorsOf(headers: Headers): (string | undefined)[] {
   return [entityTagOf(headers), isFresh ? undefined : modified];
 }
 
-export const hasValidator = (headers: Headers): boolean => validatorsOf(headers).some(Boolean);
+export const validatorOf = (headers: Headers): string | undefined => validatorsOf(headers).find(Boolean);
+export const hasValidator = (headers: Headers): boolean => validatorOf(headers) !== undefined;
 
 /** Whether two replies are of one version of a file. Undefined if they do not say. If-Range would need a preflight. */
 export function isSameVersion(first: Headers, second: Headers): boolean | undefined {

@@ -4,6 +4,7 @@ import type { FileLike, SessionOptions } from '../types.js';
 import { download } from './download.js';
 import { Refusal } from './http.js';
 import { encodePath, Origin } from './origin.js';
+import { lengthOf, type Pieces } from './pieces.js';
 import { type Read, ReadAhead } from './read-ahead.js';
 import { blobSource, bytesSource, type Source } from './source.js';
 
@@ -35,9 +36,12 @@ export function isDurable(file: FileLike): boolean {
 /** A model and its external data, opened on demand. */
 export class ModelFiles {
   private readonly opened: OpenFile[] = [];
+  /** By location. */
+  private readonly started = new Map<string, Promise<Source>>();
   private readonly closed = new AbortController();
   // PyTorch gives each weight of a large model its own file, so they all read into one array.
   private readonly scratch = { bytes: new Uint8Array(0) };
+  private readonly room = { bytes: platform.downloadBytes };
   private readonly ahead = new ReadAhead((read) => this.readNow(read));
   /** Of the model, unless it is bytes or a Blob. */
   private origin: Origin | undefined;
@@ -64,12 +68,35 @@ export class ModelFiles {
     }
   }
 
+  /**
+   * Starts downloading the model, and then the one file that the app gives beside it, before `open` asks for them. They
+   * go in that order, which `verify` counts on.
+   */
+  start(): void {
+    const isRemote = (file: FileLike) => isReference(file) && !platform.pathOf?.(platform.locate(String(file)));
+    const begin = (location: string) => {
+      const source = this.openSource(location);
+      this.started.set(location, source);
+      return source;
+    };
+    const beginAll = async () => {
+      if (!isRemote(this.model)) return;
+      await begin('');
+      const [only, ...more] = this.externalData;
+      const isNext = typeof only === 'object' && more.length === 0 && this.opened.length < 2;
+      if (isNext && isRemote(only.data)) await begin(normalize(only.path));
+    };
+    // A failure reaches whoever opens the file.
+    beginAll().catch(() => {});
+  }
+
   /** Returns the file's number. The model's own location is "". */
   async open(location: string): Promise<number> {
     const known = this.opened.findIndex((file) => file.location === location);
     if (known >= 0) return known;
     const label = location === '' ? this.name : `external data ${quote(location)} of ${this.name}`;
-    const source = await this.openSource(location).catch((error) => this.fail(label, error));
+    const started = this.opened.length < 2 ? this.started.get(normalize(location)) : undefined;
+    const source = await (started ?? this.openSource(location)).catch((error) => this.fail(label, error));
     if (this.closed.signal.aborted) source.close?.();
     return this.opened.push({ location, label, source }) - 1;
   }
@@ -79,19 +106,27 @@ export class ModelFiles {
   }
 
   /** The result is valid until the next read. */
-  read(read: Read): Promise<Uint8Array> {
-    return this.ahead.take(read) ?? this.readNow(read);
+  async read(read: Read): Promise<Pieces> {
+    const bytes = await (this.ahead.take(read) ?? this.readNow(read));
+    this.opened[read.file]?.source.done?.(read);
+    return bytes;
+  }
+
+  keepOnly(reads: readonly Read[]): void {
+    const byFile = this.opened.map((): Read[] => []);
+    for (const read of reads) byFile[read.file]?.push(read);
+    for (const [file, own] of byFile.entries()) this.opened[file]?.source.keepOnly?.(own, file < byFile.length - 1);
   }
 
   foresee(reads: readonly Read[]): void {
     this.ahead.foresee(reads.filter(({ file }) => this.opened[file]?.source.isDistant));
   }
 
-  private async readNow({ file, offset, length, isUrgent }: Read): Promise<Uint8Array> {
+  private async readNow({ file, offset, length, isUrgent }: Read): Promise<Pieces> {
     const { label = this.name, source } = this.opened[file] ?? {};
     try {
       const bytes = offset + length <= this.size(file) ? await source?.read(offset, length, isUrgent) : undefined;
-      if (bytes?.length === length) return bytes;
+      if (bytes && lengthOf(bytes) === length) return bytes;
     } catch (error) {
       this.fail(label, error);
     }
@@ -105,6 +140,7 @@ export class ModelFiles {
 
   abort(): void {
     this.closed.abort();
+    this.started.clear();
     this.ahead.foresee([]);
     this.scratch.bytes = new Uint8Array(0);
     for (const { source } of this.opened.splice(0)) source.close?.();
@@ -159,22 +195,21 @@ export class ModelFiles {
     return [origin, new URL(encodePath(wanted), origin.url)];
   }
 
-  private openUrl(origin: Origin, url: URL): Promise<Source> {
-    return (
-      platform.openLocal?.(url, this.scratch) ?? download(origin, url, this.hold !== undefined, this.closed.signal)
-    );
+  private openUrl(location: string, origin: Origin, url: URL): Promise<Source> {
+    const needs = { room: this.room, isNamed: this.hold !== undefined, earlier: this.hold?.earlier?.files.get(location) };
+    return platform.openLocal?.(url, this.scratch) ?? download(origin, url, needs, this.closed.signal);
   }
 
   private async openSource(location: string): Promise<Source> {
     const given = location === '' ? undefined : this.findGiven(location);
-    if (location !== '' && given === undefined) return this.openUrl(...this.findBeside(location));
+    if (location !== '' && given === undefined) return this.openUrl(location, ...this.findBeside(location));
     const file = given ?? this.model;
     if (isReference(file)) {
       const address = String(file);
       const origin = new Origin(address.startsWith('hf:') ? address : platform.locate(address).href, this.headers);
       await origin.pin(this.closed.signal, location === '' ? this.hold?.earlier?.commit : undefined);
       if (location === '') this.origin = origin;
-      return this.openUrl(origin, origin.url);
+      return this.openUrl(location, origin, origin.url);
     }
     if (isBlob(file)) return blobSource(file);
     if (ArrayBuffer.isView(file)) return bytesSource(new Uint8Array(file.buffer, file.byteOffset, file.byteLength));

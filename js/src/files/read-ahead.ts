@@ -1,3 +1,5 @@
+import type { Pieces } from './pieces.js';
+
 /** Large ranges are read in pieces of this size. */
 export const PIECE_BYTES = 4 << 20;
 /** As many as a browser has connections to one server. */
@@ -15,9 +17,9 @@ export interface Read {
 export class ReadAhead {
   /** Last first. */
   private waiting: Read[] = [];
-  private readonly started: (Read & { bytes: Promise<Uint8Array> })[] = [];
+  private readonly started: (Read & { bytes: Promise<Pieces> })[] = [];
 
-  constructor(private readonly read: (read: Read) => Promise<Uint8Array>) {}
+  constructor(private readonly read: (read: Read) => Promise<Pieces>) {}
 
   foresee(reads: readonly Read[]): void {
     this.started.length = 0;
@@ -32,7 +34,7 @@ export class ReadAhead {
   }
 
   /** Undefined for any read but the next one foreseen. */
-  take({ file, offset, length }: Read): Promise<Uint8Array> | undefined {
+  take({ file, offset, length }: Read): Promise<Pieces> | undefined {
     const [next] = this.started;
     if (next?.file !== file || next.offset !== offset || next.length !== length) return undefined;
     this.started.shift();

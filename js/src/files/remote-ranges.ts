@@ -2,14 +2,10 @@ import { messageOf, WeftError } from '../errors.js';
 import { Changed, hasValidator, isSameVersion, Refusal, rangeOf, STALL_MS } from './http.js';
 import { encodePath, isRepository, Origin } from './origin.js';
 import { insist } from './patience.js';
+import type { Range } from './source.js';
 
 /** As kListing in src/assessor/reading/locations.h. */
 const LISTING = '/';
-
-export interface Range {
-  readonly offset: number;
-  readonly length: number;
-}
 
 /** As RangeReader::Reply in src/assessor. */
 export interface RangeReply {

@@ -1,10 +1,20 @@
+import type { Pieces } from './pieces.js';
+
+export interface Range {
+  readonly offset: number;
+  readonly length: number;
+}
+
 /** One file's bytes. */
 export interface Source {
   readonly size: number;
   /** Whether reads wait long enough to be worth overlapping. Otherwise they come one at a time. */
   readonly isDistant?: boolean;
   /** Unless the source is distant, the result is valid only until the next read. */
-  read(offset: number, length: number, isUrgent?: boolean): Uint8Array | Promise<Uint8Array>;
+  read(offset: number, length: number, isUrgent?: boolean): Pieces | Promise<Pieces>;
+  /** From now on only these are read, each once, and `done` follows each read. */
+  keepOnly?(ranges: readonly Range[], willConfirm: boolean): void;
+  done?(range: Range): void;
   /** Fails if the reads so far were not all of one version of the file. Names that version, to know it again. */
   verify?(): Promise<string>;
   /** Fails if a server has another version by now. */
@@ -19,7 +29,7 @@ export function bytesSource(bytes: Uint8Array): Source {
     size: bytes.length,
     read(offset, length) {
       const view = bytes.subarray(offset, offset + length);
-      return shared ? new Uint8Array(view) : view;
+      return [shared ? new Uint8Array(view) : view];
     },
   };
 }
@@ -29,5 +39,5 @@ export async function blobBytes(blob: Blob): Promise<Uint8Array<ArrayBuffer>> {
 }
 
 export function blobSource(blob: Blob): Source {
-  return { size: blob.size, isDistant: true, read: (offset, length) => blobBytes(blob.slice(offset, offset + length)) };
+  return { size: blob.size, isDistant: true, read: async (offset, length) => [await blobBytes(blob.slice(offset, offset + length))] };
 }

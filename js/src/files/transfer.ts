@@ -1,6 +1,6 @@
 import { env } from '../env.js';
 import { messageOf } from '../errors.js';
-import { Changed, entityTagOf, hasValidator, isSameVersion, Refusal, rangeOf, STALL_MS } from './http.js';
+import { Changed, hasValidator, isSameVersion, plainLengthOf, Refusal, rangeOf, STALL_MS, validatorOf } from './http.js';
 import { isOffline, type Origin } from './origin.js';
 import type { Parts } from './parts.js';
 import { insist } from './patience.js';
@@ -15,6 +15,8 @@ type NextChunk = () => Promise<Uint8Array<ArrayBuffer> | undefined>;
 export class Transfer {
   /** The file's size, if a reply has told it. */
   total: number | undefined;
+  /** The size that the whole file's reply claims. */
+  length: number | undefined;
   private first: Headers | undefined;
   private canResume = false;
 
@@ -23,12 +25,13 @@ export class Transfer {
     private readonly url: URL,
     private readonly parts: Parts,
     private readonly cancelled: AbortSignal,
-    private readonly onProgress: () => void,
+    /** Hears of the bytes that are about to be added. */
+    private readonly onBytes: (offset: number, bytes: Uint8Array) => void,
   ) {}
 
   /** The server's name for this version of the file. */
   get tag(): string | undefined {
-    return this.first && entityTagOf(this.first);
+    return this.first && validatorOf(this.first);
   }
 
   /** Whether the reply is of the same version of the file as the first. Undefined if they do not say. */
@@ -44,7 +47,7 @@ export class Transfer {
       return this.exchange(this.first ? { ...rest, cache: 'no-store' } : {}, (response, next) => {
         const start = this.accept(response);
         opened();
-        return this.receive(start, next);
+        return this.receive(start, next, this.agreesWith(response) === true);
       });
     };
     try {
@@ -105,7 +108,10 @@ export class Transfer {
     this.first ??= response.headers;
     const agrees = this.agreesWith(response);
     if (agrees === false) throw new Changed();
-    if (response.status !== 206) return 0;
+    if (response.status !== 206) {
+      this.length ??= plainLengthOf(response);
+      return 0;
+    }
 
     // A page of another origin sees Content-Range only if the server exposes it. The range is then the one asked for.
     const [start, , total] = response.headers.has('Content-Range') ? (rangeOf(response) ?? []) : [this.parts.size];
@@ -120,14 +126,14 @@ export class Transfer {
     return start;
   }
 
-  private async receive(start: number, next: NextChunk): Promise<void> {
+  private async receive(start: number, next: NextChunk, isVouchedFor: boolean): Promise<void> {
     const { parts } = this;
     let at = start;
     for (let chunk = await next(); chunk; at += chunk.length, chunk = await next()) {
       const known = chunk.subarray(0, parts.size - at);
-      if (known.length > 0 && !(await parts.holds(at, known))) throw new Changed();
+      if (known.length > 0 && !(parts.isWhole ? await parts.holds(at, known) : isVouchedFor)) throw new Changed();
+      this.onBytes(parts.size, chunk.subarray(known.length));
       parts.add(chunk.subarray(known.length));
-      this.onProgress();
     }
     if (at < (this.total ?? parts.size)) throw new Error('the reply ended early');
   }

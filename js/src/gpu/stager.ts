@@ -1,3 +1,4 @@
+import { copyTo, lengthOf, type Pieces } from '../files/pieces.js';
 import { COPY_SRC, MAP_WRITE } from './flags.js';
 
 const LEAST_STAGED_BYTES = 1 << 20;
@@ -14,14 +15,15 @@ export function createStaging(device: GPUDevice, size: number): GPUBuffer {
 export function copyThrough(
   device: GPUDevice,
   staging: GPUBuffer,
-  bytes: Uint8Array,
+  bytes: Pieces,
   to: GPUBuffer,
   offset: number,
 ): Promise<unknown> {
-  new Uint8Array(staging.getMappedRange(0, bytes.length)).set(bytes);
+  const length = lengthOf(bytes);
+  copyTo(new Uint8Array(staging.getMappedRange(0, length)), 0, bytes);
   staging.unmap();
   const encoder = device.createCommandEncoder();
-  encoder.copyBufferToBuffer(staging, 0, to, offset, bytes.length);
+  encoder.copyBufferToBuffer(staging, 0, to, offset, length);
   device.queue.submit([encoder.finish()]);
   return staging.mapAsync(MAP_WRITE);
 }
@@ -46,7 +48,7 @@ export class Stager {
       return;
     }
     // If the device is lost, the run reports it.
-    copyThrough(this.device, staging, bytes, buffer, offset).then(
+    copyThrough(this.device, staging, [bytes], buffer, offset).then(
       () => this.mapped.push(staging),
       () => {},
     );

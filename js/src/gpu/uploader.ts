@@ -1,3 +1,4 @@
+import { between, copyTo, joined, lengthOf, type Pieces } from '../files/pieces.js';
 import { PIECE_BYTES } from '../files/read-ahead.js';
 import { copyThrough, createStaging } from './stager.js';
 import { promptly } from './waiting.js';
@@ -22,17 +23,18 @@ export class Uploader {
     buffer: GPUBuffer,
     offset: number,
     length: number,
-    read: (offset: number, length: number) => Promise<Uint8Array>,
+    read: (offset: number, length: number) => Promise<Pieces>,
   ): Promise<void> {
     for (let done = 0; done < length; done += PIECE_BYTES) {
-      const piece = await read(done, Math.min(PIECE_BYTES, length - done));
-      const whole = piece.length - (piece.length % 4);
-      if (whole < piece.length) {
+      const size = Math.min(PIECE_BYTES, length - done);
+      const pieces = await read(done, size);
+      const whole = size - (size % 4);
+      if (whole < size) {
         const tail = new Uint8Array(4);
-        tail.set(piece.subarray(whole));
+        copyTo(tail, 0, between(pieces, whole, size));
         this.device.queue.writeBuffer(buffer, offset + done + whole, tail);
       }
-      await this.write(buffer, offset + done, piece.subarray(0, whole));
+      await this.write(buffer, offset + done, between(pieces, 0, whole));
     }
   }
 
@@ -41,17 +43,19 @@ export class Uploader {
     for (const staging of this.staging.splice(0)) void staging.then((idle) => idle?.destroy());
   }
 
-  private async write(buffer: GPUBuffer, offset: number, bytes: Uint8Array): Promise<void> {
+  private async write(buffer: GPUBuffer, offset: number, pieces: Pieces): Promise<void> {
+    const length = lengthOf(pieces);
     // Small weights would spend their time waiting for a buffer. One is staged now and then, which holds back the rest.
-    this.unstagedBytes += bytes.length;
-    if (bytes.length < LEAST_STAGED_BYTES && this.unstagedBytes < PIECE_BYTES) {
+    this.unstagedBytes += length;
+    if (length < LEAST_STAGED_BYTES && this.unstagedBytes < PIECE_BYTES) {
+      const bytes = joined(pieces);
       this.device.queue.writeBuffer(buffer, offset, bytes.buffer, bytes.byteOffset, bytes.length);
       return;
     }
     this.unstagedBytes = 0;
     const used = this.staging.length < STAGING_BUFFERS ? undefined : this.staging.shift();
     const staging = (used && (await promptly(this.device, used))) ?? createStaging(this.device, PIECE_BYTES);
-    const mapped = copyThrough(this.device, staging, bytes, buffer, offset);
+    const mapped = copyThrough(this.device, staging, pieces, buffer, offset);
     this.staging.push(
       mapped.then(
         () => staging,

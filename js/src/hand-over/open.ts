@@ -36,11 +36,9 @@ async function openOnOrt(model: FileLike, options: SessionOptions, reason: strin
 export async function openEngine(model: FileLike, options: SessionOptions): Promise<Engine> {
   if (!allowsHandOver(options)) return WeftSession.create(model, options);
   try {
-    // This comes first, so that a machine with no use for weft.wasm does not load it.
-    const adapter = ownDevice(options) ? undefined : await sharedAdapter(deviceRequest(options));
-    if (!adapter || !isSoftware(offeredBy(adapter)) || asksForWebGpu(options) || isHelper(model, options)) {
-      return await openOnWeft(model, options);
-    }
+    const takesAny = ownDevice(options) || asksForWebGpu(options) || isHelper(model, options);
+    const adapter = takesAny ? undefined : await sharedAdapter(deviceRequest(options));
+    if (!adapter || !isSoftware(offeredBy(adapter))) return await openOnWeft(model, options);
     const reason = `${adapter.name} is a software GPU; ask for the provider "webgpu" to use it all the same`;
     return openOnOrt(model, options, reason).catch(() => WeftSession.create(model, options));
   } catch (error) {

@@ -1,5 +1,6 @@
 // A model's files in the forms that ONNX Runtime takes, which are fewer than Weft's.
 import { ModelFiles, type Versions } from '../files/model-files.js';
+import { joined } from '../files/pieces.js';
 import { platform } from '../platform/platform.js';
 import type { FileLike, SessionOptions } from '../types.js';
 
@@ -26,7 +27,7 @@ export async function readFiles(model: FileLike, options: SessionOptions, wanted
   const files = new ModelFiles(model, options.externalData, undefined, options.headers);
   const read = async (location: string) => {
     const file = await files.open(location);
-    const bytes = await files.read({ file, offset: 0, length: files.size(file) });
+    const bytes = joined(await files.read({ file, offset: 0, length: files.size(file) }));
     // Local files are all read into one array.
     return platform.openLocal && (location !== '' || localPath(model)) ? bytes.slice() : bytes;
   };

@@ -27,8 +27,8 @@ async function openFile(url: URL, scratch: { bytes: Uint8Array }): Promise<Sourc
     read(offset, length) {
       if (scratch.bytes.length < length) scratch.bytes = new Uint8Array(length);
       const piece = scratch.bytes;
-      if (length <= MAX_BLOCKING_READ) return piece.subarray(0, readSync(file.fd, piece, 0, length, offset));
-      return file.read(piece, 0, length, offset).then(({ buffer, bytesRead }) => buffer.subarray(0, bytesRead));
+      if (length <= MAX_BLOCKING_READ) return [piece.subarray(0, readSync(file.fd, piece, 0, length, offset))];
+      return file.read(piece, 0, length, offset).then(({ buffer, bytesRead }) => [buffer.subarray(0, bytesRead)]);
     },
     async verify() {
       const { size, mtimeNs } = await file.stat({ bigint: true });
@@ -49,6 +49,8 @@ export const node: Platform = {
     "install the GPU's driver (on Linux, its Vulkan driver and the Vulkan loader), or without a GPU a recent " +
     "version of Mesa's lavapipe",
   records,
+  // Node's Blobs are in memory too.
+  downloadBytes: Number.POSITIVE_INFINITY,
   loadWasm: () => readFile(new URL('./weft.wasm', import.meta.url)),
   loadOnnxRuntime,
   variable: (name) => process.env[name],

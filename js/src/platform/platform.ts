@@ -7,6 +7,8 @@ export interface Platform {
   /** Completes "no WebGPU adapter was found; ...". */
   readonly noAdapterRemedy: string;
   readonly records: Records;
+  /** How much of a model's download may wait in memory. The rest waits in Blobs, which takes three times as long. */
+  readonly downloadBytes: number;
   loadWasm(): Promise<Response | BufferSource>;
   loadOnnxRuntime(): Promise<OnnxRuntime>;
   /** Of the process's environment. */

@@ -14,9 +14,14 @@ const records: Records = {
   save: async (name, text) => (await caches.open(CACHE)).put(keyOf(name), new Response(text)),
 };
 
+/** Only Chromium tells. */
+const gibibytesOfMemory = () => (globalThis.navigator as { deviceMemory?: number } | undefined)?.deviceMemory ?? 0;
+
 export const web = (findAssets: () => Assets | Promise<Assets>): Platform => ({
   noAdapterRemedy: 'use a browser with WebGPU turned on, on a page served over HTTPS or from localhost',
   records,
+  // On such a computer, Chromium keeps as much of its Blobs in memory.
+  downloadBytes: gibibytesOfMemory() >= 8 ? 2 ** 31 : 2 ** 27,
   loadWasm: async () => fetch((await findAssets()).weftWasm),
   async loadOnnxRuntime() {
     const { ortFolder } = env.weft;

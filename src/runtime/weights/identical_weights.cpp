@@ -34,20 +34,23 @@ Task<> read(onnx::Files& files, onnx::FileRange range, Bytes& bytes) {
 
 // Parts each set by the bytes that lie so many halves into its weights.
 Task<std::vector<Alike>> part_by_sample(std::vector<Alike> sets, uint64_t halves, onnx::Files& files) {
-  std::vector<onnx::FileRange> samples;
-  for (const Alike& set : sets) {
-    for (const Candidate& one : set) samples.push_back(part_of(one.range, one.range.length / 2 * halves, kSampleBytes));
-  }
-  files.foresee(samples, onnx::Urgency::at_once);
+  const auto sample_of = [&](const Candidate& one) {
+    return part_of(one.range, one.range.length / 2 * halves, kSampleBytes);
+  };
+  // From the end, since a download brings the first ones meanwhile.
+  Alike all;
+  for (const Alike& set : sets) all.insert(all.end(), set.begin(), set.end());
+  std::ranges::sort(all, std::greater(), [](const Candidate& one) { return one.range.offset; });
+  std::vector<onnx::FileRange> ranges;
+  std::ranges::transform(all, std::back_inserter(ranges), sample_of);
+  files.foresee(ranges, onnx::Urgency::at_once);
+  std::map<uint32_t, Bytes> samples;
+  for (const Candidate& one : all) co_await read(files, sample_of(one), samples[one.slot]);
+
   std::vector<Alike> parted;
-  auto next = samples.begin();
   for (const Alike& set : sets) {
     std::map<Bytes, Alike> by_sample;
-    for (const Candidate& one : set) {
-      Bytes sample;
-      co_await read(files, *next++, sample);
-      by_sample[sample].push_back(one);
-    }
+    for (const Candidate& one : set) by_sample[samples[one.slot]].push_back(one);
     for (auto& entry : by_sample) {
       if (entry.second.size() > 1) parted.push_back(std::move(entry.second));
     }

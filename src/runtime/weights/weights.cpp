@@ -99,6 +99,18 @@ void Weights::prepare_packing(const kernels::Program& program) {
   }
 }
 
+Task<> Weights::release_other_bytes() {
+  if (files_ == nullptr || !resources_.device().holds_data()) co_return;
+  std::vector<onnx::FileRange> ranges;
+  for (const onnx::Weight& weight : model_.weights) {
+    for (const onnx::Weight& stored : stored_parts(weight)) {
+      const onnx::FileRange range = co_await located_.locate(stored, *files_);
+      ranges.push_back(range);
+    }
+  }
+  files_->keep_only(ranges);
+}
+
 Task<> Weights::load(const kernels::Program& program, AbortFlag abort) {
   ir::Nodes formulas;
   std::vector<uint32_t> slots;
@@ -186,8 +198,11 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
   const Packers packers = std::exchange(packers_, {});
   const auto sources = [&](uint32_t slot) {
     if (!packers.contains(slot)) return std::vector{slot};
+    // Siblings may share a weight, such as their zero points.
     std::vector<uint32_t> members;
-    for (const passes::WeightPack::Member& member : packers.at(slot)->pack.members) members.push_back(member.slot);
+    for (const passes::WeightPack::Member& member : packers.at(slot)->pack.members) {
+      if (std::ranges::count(members, member.slot) == 0) members.push_back(member.slot);
+    }
     return members;
   };
 
@@ -212,9 +227,9 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
     }
     co_await resources_.device().settle_pipeline(packer->second->pipeline->id());
     BySlot members;
-    for (const passes::WeightPack::Member& member : packer->second->pack.members) {
-      Buffers buffers = co_await upload(member.slot, Purpose::staging, abort);
-      members.emplace(member.slot, std::move(buffers));
+    for (const uint32_t member : sources(entry.second)) {
+      Buffers buffers = co_await upload(member, Purpose::staging, abort);
+      members.emplace(member, std::move(buffers));
     }
     fresh.emplace(packer->first, pack(*packer->second, members));
   }

@@ -20,6 +20,8 @@ class Weights {
   // Starts compiling the kernels that `load` will pack weights with. If they come before the program's own, it can load
   // while those compile.
   void prepare_packing(const kernels::Program& program);
+  // Tells the files that the weights are all that is left to read.
+  Task<> release_other_bytes();
   Task<> load(const kernels::Program& program, AbortFlag abort);
   // Streams those that no variant has needed yet, and lets go of the files. They wait on the GPU as they were in the
   // file, since the first variant that reads one decides its layout.

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <random>
+#include <set>
 
 #include "onnx/memory_files.h"
 #include "runtime/weights/identical_weights.h"
@@ -29,6 +30,10 @@ class DistantFiles : public onnx::MemoryFiles {
     }
   }
 
+  void keep_only(std::span<const onnx::FileRange> ranges) override {
+    for (const onnx::FileRange& range : ranges) kept_offsets.insert(range.offset);
+  }
+
   Task<> read(onnx::FileRange range, std::byte* destination) override {
     if (!foreseen_.empty() && foreseen_[0].offset == range.offset && foreseen_[0].length == range.length) {
       foreseen_.pop_front();
@@ -40,6 +45,7 @@ class DistantFiles : public onnx::MemoryFiles {
 
   int round_trips = 0;
   std::vector<uint64_t> weight_offsets;
+  std::multiset<uint64_t> kept_offsets;
 
  private:
   std::deque<onnx::FileRange> foreseen_;
@@ -129,6 +135,27 @@ TEST(DistantFiles, WeightsAreUploadedInTheOrderOfTheFile) {
   const ir::HostTensor x = random_tensor(DType::f32, {3, 40}, 1);
   const auto outputs = session->run({{"x", runtime::Tensor(x)}}, {}).wait();
   EXPECT_EQ(difference(*outputs[0].tensor().host, evaluate_model(builder.bytes(), {x})[0], DType::f32), "");
+}
+
+TEST(DistantFiles, EachWeightThatIsKeptIsReadOnce) {
+  ModelBuilder builder;
+  builder.input("x", DType::f32, {3, 256}).initializer("unused", random_tensor(DType::f32, {40, 40}, 1));
+  // The scales are copies of one weight, which the joined product then holds twice.
+  for (const std::string name : {"q", "k"}) {
+    builder.initializer(name, random_bytes({256, 8, 16}, name[0]))
+        .initializer(name + "_scales", random_tensor(DType::f32, {256 * 8}, 2))
+        .node("com.microsoft.MatMulNBits", {"x", name, name + "_scales"}, {name + "_y"},
+              {{"K", 256}, {"N", 256}, {"bits", 4}, {"block_size", 32}})
+        .output(name + "_y");
+  }
+  const auto files = std::make_shared<DistantFiles>(builder.bytes());
+  const auto session = runtime::Session::create(gpu(), files, {}).wait();
+  EXPECT_EQ(std::multiset(files->weight_offsets.begin(), files->weight_offsets.end()), files->kept_offsets);
+  EXPECT_GE(files->kept_offsets.size(), 3U);
+
+  const ir::HostTensor x = random_tensor(DType::f32, {3, 256}, 1);
+  const auto outputs = session->run({{"x", runtime::Tensor(x)}}, {}).wait();
+  EXPECT_EQ(difference(*outputs[1].tensor().host, evaluate_model(builder.bytes(), {x})[1], DType::f32), "");
 }
 
 }  // namespace

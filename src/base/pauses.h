@@ -9,9 +9,11 @@ namespace weft {
 // Lets a long computation give way to other work. It awaits `pause` often, and its owner runs it for a while at a time.
 class Pauses {
  public:
+  using Duration = std::chrono::steady_clock::duration;
+
   // Starts or resumes a task that awaits nothing else, and says whether it has ended.
   template <class T>
-  bool advance(Task<T>& task, std::chrono::milliseconds allowed) {
+  bool advance(Task<T>& task, Duration allowed) {
     deadline_ = std::chrono::steady_clock::now() + allowed;
     paused_ ? std::exchange(paused_, nullptr).resume() : static_cast<void>(task.await_ready());
     return !paused_;

@@ -60,8 +60,10 @@ Task<> Collector::finish(std::span<const Dispatch> dispatches, const Replay* rep
     }
     if (!dispatches.empty() || !copies_.empty()) resources_.device().submit(std::exchange(dispatches, {}), copies_);
     copies_.clear();
-    if (!ranges.empty() && repeated != nullptr) announce(*std::exchange(repeated, nullptr));
-    if (!ranges.empty()) co_await deliver(std::span(reads_).subspan(next - ranges.size(), ranges.size()), ranges);
+    if (ranges.empty()) continue;
+    if (repeated != nullptr) announce(*std::exchange(repeated, nullptr));
+    if (const Meanwhile work = std::exchange(meanwhile_, nullptr)) co_await work();
+    co_await deliver(std::span(reads_).subspan(next - ranges.size(), ranges.size()), ranges);
   } while (next < reads_.size());
 }
 

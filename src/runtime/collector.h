@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "runtime/replay.h"
 
 namespace weft::runtime {
@@ -7,11 +9,14 @@ namespace weft::runtime {
 // Where a result is wanted. One that is at hand already may be left where it is, unless it is wanted on the host.
 enum class Destination : uint8_t { nowhere, gpu, host };
 
+// Work for the host while the GPU is busy.
+using Meanwhile = std::function<Task<>()>;
+
 // Collects the copies that take a stage's results out of the arenas.
 class Collector {
  public:
-  Collector(Resources& resources, OuterAllocator allocate_outer)
-      : resources_(resources), allocate_outer_(allocate_outer) {}
+  Collector(Resources& resources, OuterAllocator allocate_outer, Meanwhile& meanwhile)
+      : resources_(resources), allocate_outer_(allocate_outer), meanwhile_(meanwhile) {}
 
   // Whether `finish` will wait for the GPU.
   bool has_reads() const { return !reads_.empty(); }
@@ -37,6 +42,7 @@ class Collector {
 
   Resources& resources_;
   OuterAllocator allocate_outer_;
+  Meanwhile& meanwhile_;  // The first wait takes it.
   std::vector<Copy> copies_;
   std::vector<Read> reads_;
 };

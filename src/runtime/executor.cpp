@@ -177,7 +177,7 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
     submitted = end;
   }
 
-  Collector collector(resources_, allocate_outer_);
+  Collector collector(resources_, allocate_outer_, meanwhile_);
   const std::vector<Variant::Append>& appends = replay.variant().appends;
   StageValues results(destinations.size());
   passes::Refusals refusals;

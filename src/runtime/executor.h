@@ -20,13 +20,14 @@ struct Observer {
 class Executor {
  public:
   Executor(VariantCache& variants, Resources& resources, Backlog& backlog, AbortFlag abort, const Observer* observer,
-           OuterAllocator allocate_outer)
+           OuterAllocator allocate_outer, Meanwhile& meanwhile)
       : variants_(variants),
         resources_(resources),
         backlog_(backlog),
         abort_(std::move(abort)),
         observer_(observer),
-        allocate_outer_(allocate_outer) {}
+        allocate_outer_(allocate_outer),
+        meanwhile_(meanwhile) {}
 
   Task<StageValues> run_graph(const ops::Stage& entry, StageValues arguments,
                               const std::vector<Destination>& destinations);
@@ -49,6 +50,7 @@ class Executor {
   AbortFlag abort_;
   const Observer* observer_;
   OuterAllocator allocate_outer_;
+  Meanwhile& meanwhile_;
   int running_loops_ = 0;
 };
 

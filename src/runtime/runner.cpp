@@ -7,7 +7,8 @@ namespace weft::runtime {
 Task<StageValues> Runner::run(Call call) {
   resources.stats().dispatches = 0;
   const Arenas::Lease lease = variants.lease_arenas();
-  Executor executor(variants, resources, backlog, call.abort, call.observer, call.allocate_outer);
+  Meanwhile meanwhile = [this] { return background.advance_in_run(); };
+  Executor executor(variants, resources, backlog, call.abort, call.observer, call.allocate_outer, meanwhile);
   const auto wants = [&](Destination destination) { return std::ranges::count(call.destinations, destination) > 0; };
   const bool stays_on_gpu = wants(Destination::gpu) && !wants(Destination::host);
   backlog.begin_run(call.arguments);
@@ -16,7 +17,7 @@ Task<StageValues> Runner::run(Call call) {
     if (call.sequel) co_await call.sequel(executor, results);
     co_await backlog.end_run(stays_on_gpu);
     variants.end_run();
-    if (background.has_work(Background::Mode::busy)) co_await background.advance(Background::Mode::busy);
+    if (meanwhile) co_await meanwhile();
     check_abort(call.abort);
     co_return results;
   } catch (const Error& error) {

@@ -1,5 +1,7 @@
 #include "runtime/variant.h"
 
+#include <cmath>
+
 #include "passes/layout/caches.h"
 
 namespace weft::runtime {
@@ -64,6 +66,17 @@ Variant::Variant(ops::LoweredStage lowered, compiler::Compiled compiled) : stage
   }
   stage.signature.guards = stage.symbols->guards();
   stage.signature.preferences = stage.symbols->preferences();
+  const auto is_fixed = [](const Node* operand) { return operand->size().is_constant(); };
+  for (const kernels::Kernel& kernel : program.kernels) {
+    const Node* anchor = program.steps[kernel.step].group.anchor;
+    const bool is_product = anchor != nullptr && (anchor->op == Op::matmul || anchor->op == Op::conv);
+    if (is_product && std::ranges::any_of(anchor->inputs, is_fixed)) weight_flops = weight_flops + kernel.flops;
+  }
+}
+
+double Variant::distance_to(std::span<const int64_t> symbols) const {
+  const auto octaves = [](int64_t flops) { return std::log2(static_cast<double>(flops) + 1); };
+  return std::abs(octaves(weight_flops.evaluate(symbols)) - octaves(weight_flops.hint()));
 }
 
 }  // namespace weft::runtime

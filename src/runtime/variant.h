@@ -28,6 +28,9 @@ struct Variant {
                                compiler::Options options, Pauses* pauses = nullptr);
   Variant(ops::LoweredStage lowered, compiler::Compiled compiled);
 
+  // How many doublings lie between a call and the one that the tiles were chosen for.
+  double distance_to(std::span<const int64_t> symbols) const;
+
   ops::LoweredStage stage;
   std::unique_ptr<ir::Graph> graph;  // If the stage's own had to be built again.
   ir::Nodes roots;                   // What the GPU computes, after the passes.
@@ -36,6 +39,7 @@ struct Variant {
   std::vector<ir::Bundle<Result>> results;
   std::vector<Append> appends;                    // In the order of their tensors.
   std::optional<kernels::TensorId> index_report;  // If the GPU checks indices.
+  ir::Dim weight_flops = 0;                       // Of the products with weights, which a longer context leaves alone.
 };
 
 }  // namespace weft::runtime

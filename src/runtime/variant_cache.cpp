@@ -116,18 +116,32 @@ Replay& VariantCache::add(Replays& replays, Variant variant, const ops::Argument
 }
 
 std::optional<VariantCache::Match> VariantCache::find(const Replays& replays, const ops::Arguments& arguments) const {
+  // In doublings of the size. A plan of the call's own class can be further off than a general one.
+  constexpr double kGuessed = 1, kMisfit = 0.5;
   std::optional<Match> best;
-  for (auto replay = replays.begin(); replay != replays.end() && !(best && best->misfits == 0); ++replay) {
-    const ops::LoweredStage& stage = (*replay)->variant().stage;
-    std::optional<std::vector<int64_t>> symbols = stage.signature.match(arguments);
-    if (!symbols || !passes_checks(stage, arguments, *symbols)) continue;
+  double least = 0;
+  bool is_served = false;
+  for (auto replay = replays.begin(); replay != replays.end() && !(is_served && least < kGuessed); ++replay) {
+    const Variant& variant = (*replay)->variant();
+    std::optional<std::vector<int64_t>> symbols = variant.stage.signature.match(arguments);
+    if (!symbols) continue;
     const bool is_provisional = (*replay)->standing.is_provisional;
-    size_t misfits = is_provisional ? 1 : 0;
-    for (const ir::Guard& preference : stage.signature.preferences) misfits += preference.holds(*symbols) ? 0 : 2;
+    const auto fails = [&](const ir::Guard& preference) { return !preference.holds(*symbols); };
+    const auto misfits = static_cast<double>(std::ranges::count_if(variant.stage.signature.preferences, fails));
+    const bool serves = misfits == 0 && !is_provisional;
     // A program that makes one call is better off waiting for the plan that suits it.
-    if (misfits > 0 && !(adapts() && (has_run_ || is_provisional))) continue;
-    if (!best || misfits < best->misfits) best = Match{replay, std::move(*symbols), misfits};
+    if (!serves && !(adapts() && (has_run_ || is_provisional))) continue;
+    const double distance = adapts() && replays.size() > 1 ? variant.distance_to(*symbols) : 0;
+    const double rank = distance + (is_provisional ? kGuessed : 0) + misfits * kMisfit;
+    const bool is_better = !best || rank < least;
+    if ((!is_better && !serves) || !passes_checks(variant.stage, arguments, *symbols)) continue;
+    is_served |= serves;
+    if (is_better) {
+      best = Match{replay, std::move(*symbols), false};
+      least = rank;
+    }
   }
+  if (best) best->is_served = is_served;
   return best;
 }
 
@@ -144,7 +158,7 @@ bool VariantCache::is_granted(const Wish& wish) const {
   const auto replays = stages_.find(wish.stage);
   if (replays == stages_.end()) return false;
   const std::optional<Match> match = find(replays->second, arguments_of(wish.example));
-  return match && match->misfits == 0;
+  return match && match->is_served;
 }
 
 Task<Variant> VariantCache::plan(const Wish& wish, Pauses& pauses) {
@@ -184,11 +198,11 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
     ops::LoweredStage lowered = lower(stage, arguments).wait();
     expect(passes_checks(lowered, arguments, lowered.symbols->hints()), "checks to suit the call that placed them");
     add(replays, compile(stage, std::move(lowered)).wait(), arguments);
-    match = Match{replays.begin(), replays.front()->variant().stage.symbols->hints(), 0};
+    match = Match{replays.begin(), replays.front()->variant().stage.symbols->hints(), true};
   }
   replays.splice(replays.begin(), replays, match->replay);
   std::shared_ptr<Replay> replay = replays.front();
-  if (match->misfits > 0) wish_for_better(stage, arguments, replay);
+  if (!match->is_served) wish_for_better(stage, arguments, replay);
   std::vector<int64_t>& symbols = match->symbols;
   if (const std::optional<size_t> first = replay->variant().stage.signature.first_draw)
     draw(stage, std::span(symbols).subspan(*first));

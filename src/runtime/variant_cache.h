@@ -74,7 +74,7 @@ class VariantCache {
   struct Match {
     Replays::const_iterator replay;
     std::vector<int64_t> symbols;
-    size_t misfits;  // How many preferences the call fails.
+    bool is_served;  // Some plan was made for the call's class of sizes, though this one may suit it better.
   };
 
   // The variant that suits the call best, of those that are right for it.

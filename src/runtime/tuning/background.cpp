@@ -6,7 +6,7 @@ namespace weft::runtime {
 namespace {
 
 // Half of a frame at 60 Hz.
-constexpr std::chrono::milliseconds kSlice(8);
+constexpr Pauses::Duration kSlice = std::chrono::milliseconds(8);
 
 }  // namespace
 
@@ -31,10 +31,22 @@ bool Background::has_work(Mode mode) const {
 }
 
 Task<> Background::advance(Mode mode) {
-  return planning_ || next_wish(mode) != variants_.wishes.end() ? advance_planning(mode) : advance_tuning(mode);
+  return planning_ || next_wish(mode) != variants_.wishes.end() ? advance_planning(mode, kSlice) : advance_tuning(mode);
 }
 
-Task<> Background::advance_planning(Mode mode) {
+Task<> Background::advance_in_run() {
+  // A decoder's token takes less than a slice, and the GPU about half of that.
+  constexpr int kShare = 3;
+  if (has_work(Mode::busy)) {
+    const Pauses::Duration slice = std::min(kSlice, (std::chrono::steady_clock::now() - latest_run_) / kShare);
+    // A browser sends the commands off only then.
+    co_await resources_.device().give_way();
+    co_await advance_planning(Mode::busy, slice);
+  }
+  latest_run_ = std::chrono::steady_clock::now();
+}
+
+Task<> Background::advance_planning(Mode mode, Pauses::Duration slice) {
   if (!planning_) {
     const auto wish = next_wish(mode);
     planning_.emplace(Planning{std::move(*wish), Compilation(resources_)});
@@ -45,7 +57,7 @@ Task<> Background::advance_planning(Mode mode) {
     if (!planning.task && variants_.is_granted(planning.wish)) co_return planning_.reset();
     if (!planning.task) planning.task = variants_.plan(planning.wish, planning.pauses);
     if (!planning.variant) {
-      if (planning.pauses.advance(*planning.task, kSlice)) planning.variant = planning.task->await_resume();
+      if (planning.pauses.advance(*planning.task, slice)) planning.variant = planning.task->await_resume();
       co_return;
     }
     const bool is_compiled =

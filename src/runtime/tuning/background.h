@@ -10,7 +10,7 @@ namespace weft::runtime {
 class Background {
  public:
   enum class Mode : uint8_t {
-    busy,     // After a run. Only for plans that calls keep asking for.
+    busy,     // During a run. Only for plans that calls keep asking for.
     idle,     // The program has no call in progress.
     patient,  // The program waits until all is done.
   };
@@ -22,6 +22,8 @@ class Background {
   void expect(const ops::Stage& stage, const StageValues& guess);
   bool has_work(Mode mode) const;
   Task<> advance(Mode mode);
+  // Once in each run, while the GPU works if it can be. It takes a share of the time from one run to the next.
+  Task<> advance_in_run();
   void clear();
 
  private:
@@ -35,7 +37,7 @@ class Background {
 
   bool may_speculate(Mode mode) const;
   std::list<Wish>::iterator next_wish(Mode mode) const;
-  Task<> advance_planning(Mode mode);
+  Task<> advance_planning(Mode mode, Pauses::Duration slice);
   Task<> advance_tuning(Mode mode);
 
   VariantCache& variants_;
@@ -44,6 +46,7 @@ class Background {
   std::optional<Planning> planning_;
   std::optional<Tuner> tuner_;
   Wish tuned_;
+  std::chrono::steady_clock::time_point latest_run_;
 };
 
 }  // namespace weft::runtime

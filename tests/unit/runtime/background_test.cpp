@@ -33,13 +33,21 @@ class WatchedCompiler final : public ForwardingDevice {
     EXPECT_FALSE(is_compiling(pipeline));
     co_await inner()->settle_pipeline(pipeline);
   }
+  Task<> give_way() override {
+    events += "give_way ";
+    co_return;
+  }
+  Task<> read(std::span<const BufferRange> ranges, std::span<std::byte* const> destinations) override {
+    events += "read ";
+    return inner()->read(ranges, destinations);
+  }
   Task<std::string> load_record(std::string /*name*/) override { co_return record; }
   void save_record(const std::string& /*name*/, const std::string& text) override { record = text; }
 
   int awaited = 0;
   std::set<PipelineId> aside;
   bool is_slow = false, refuses = false;
-  std::string record;
+  std::string record, events;
 };
 
 // Its schedules depend on the number of rows.
@@ -68,6 +76,15 @@ struct Perceptron {
     return found;
   }
 
+  // The batch and the length that the plan for this length was made for.
+  std::vector<int64_t> hints_at(int64_t length) const {
+    std::vector<int64_t> found;
+    const Observer observer{
+        .on_stage = [&](const Replay& replay, const auto&) { found = replay.variant().stage.symbols->hints(); }};
+    session->observe({{"x", Tensor(HostTensor(DType::f32, {1, length, 24}))}}, observer).wait();
+    return found;
+  }
+
   std::vector<std::byte> bytes = ModelBuilder()
                                      .input("x", DType::f32, {"batch", "length", 24})
                                      .initializer("w", random_tensor(DType::f32, {24, 48}, 1))
@@ -84,7 +101,7 @@ void finish_idle_work(Session& session) {
 }
 
 TEST(Background, ANewSizeRunsAtOnceAndGetsItsOwnPlanLater) {
-  const Perceptron model(gpu());
+  const Perceptron model(gpu(), {.warm_up = false, .adapts = true});
   model.run(1, 20);
   const int awaited = model.device->awaited;
   model.device->is_slow = true;
@@ -95,7 +112,31 @@ TEST(Background, ANewSizeRunsAtOnceAndGetsItsOwnPlanLater) {
   while (model.session->stats().variants == 1) model.run(1, 1100);
   EXPECT_EQ(model.device->awaited, awaited);
   EXPECT_EQ(model.schedule_at(1100), Perceptron(gpu(), {.warm_up = false}).schedule_at(1100));
-  EXPECT_NE(model.schedule_at(1100), model.schedule_at(20));
+  EXPECT_NE(model.hints_at(1100), model.hints_at(20));
+}
+
+TEST(Background, ACallRunsOnThePlanThatWasMadeForTheNearestSize) {
+  const Perceptron model(std::make_shared<DryRunDevice>());
+  const std::vector<int64_t> general = model.hints_at(1000);
+  for (const int64_t length : {5, 66}) {
+    model.run(1, length);
+    while (model.hints_at(length) == general) model.run(1, length);
+    EXPECT_EQ(model.hints_at(length + 2), std::vector{length});
+    EXPECT_EQ(model.hints_at(1000), general) << "beside a plan for " << length;
+  }
+  // The plan for 66 rows is of the same class, so no other is made.
+  for (int call = 0; call < 100; ++call) model.run(1, 1000);
+  EXPECT_EQ(model.hints_at(1000), general);
+}
+
+TEST(Background, PlanningGoesOnWhileTheGpuWorks) {
+  const Perceptron model(gpu(), {.warm_up = false, .adapts = true});
+  model.run(1, 20);
+  while (model.session->stats().variants == 1) {
+    model.device->events.clear();
+    model.run(1, 1100);
+  }
+  EXPECT_EQ(model.device->events, "give_way read ");
 }
 
 TEST(Background, AGeneralPlanServesEveryBatchAndLength) {
@@ -193,7 +234,7 @@ TEST(Background, ADecoderRunsRightOnAnyPlanThatIsValid) {
 TEST(Background, TheFirstCallOnSoftwareAndRepeatableSessionsWaitForTheirOwnPlans) {
   const Perceptron first(gpu()), repeatable(std::make_shared<DryRunDevice>(), {});
   first.run(1, 1100);
-  EXPECT_EQ(first.session->stats().variants, 2U);
+  EXPECT_EQ(first.session->stats().variants, gpu()->info().software ? 2U : 1U);
   for (const int64_t length : {20, 1100}) repeatable.run(1, length);
   EXPECT_EQ(repeatable.session->stats().variants, 2U);
   EXPECT_FALSE(repeatable.session->can_improve());

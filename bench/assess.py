@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 from . import generation, installation, prepare, process, report
-from .decoder_shapes import SHAPES
 from .runners import Json
 from .workload import Workload, expand
 
@@ -16,8 +15,8 @@ PROMPT = 512
 
 def exported(name: str, work: Path, found: installation.Installation) -> tuple[Path, Json]:
     """The model, and the options that describe the benchmark's calls of it."""
-    if name.rsplit("-", 1)[0] in SHAPES:
-        generation.export(name, work / name, [PROMPT])
+    if name in generation.WORKLOADS:
+        generation.export(name, work / name, [PROMPT], found.python_packages)
         return work / name / "model.onnx", {"tokens": PROMPT, "context": PROMPT + generation.STEPS}
     workload = Workload.parse(name, work)
     if failure := prepare.export(workload, work, found.python_packages):

@@ -3,27 +3,29 @@
 const host = await import(globalThis.document ? './page-host.mjs' : './node-host.mjs');
 const { request } = host;
 const { Tensor } = host.runtime;
-const caches = Array.from({ length: request.layers }, (_, i) => [`${i}.key`, `${i}.value`]).flat();
+const arrayTypes = { float32: Float32Array, float16: globalThis.Float16Array ?? Uint16Array };
 const opened = performance.now();
 const session = await host.createSession({
   executionProviders: ['webgpu'],
   logSeverityLevel: 3,
-  preferredOutputLocation: Object.fromEntries(caches.map((name) => [`present.${name}`, request.cache])),
+  preferredOutputLocation: Object.fromEntries(request.state.map(({ output }) => [output, request.cache])),
 });
 const loadMs = performance.now() - opened;
 
-const row = (values) => new Tensor('int64', BigInt64Array.from(values, BigInt), [1, values.length]);
+const count = (dims) => dims.reduce((a, b) => a * b);
+const rows = (values, outer = [1]) =>
+  new Tensor('int64', BigInt64Array.from(Array(count(outer)).fill(values).flat(), BigInt), [...outer, values.length]);
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 function feedsFor(start, end, earlier, tokens = request.tokens) {
   const positions = Array.from({ length: end - start }, (_, i) => start + i);
   const feeds = {
-    input_ids: row(tokens.slice(start, end)),
+    input_ids: rows(tokens.slice(start, end)),
     attention_mask: new Tensor('int64', new BigInt64Array(end).fill(1n), [1, end]),
   };
-  if (session.inputNames.includes('position_ids')) feeds.position_ids = row(positions);
-  const empty = () => new Tensor('float16', new Uint16Array(0), [1, request.key_heads, 0, request.head_size]);
-  for (const name of caches) feeds[`past_key_values.${name}`] = earlier?.[`present.${name}`] ?? empty();
+  if (request.positions) feeds.position_ids = rows(positions, request.positions);
+  for (const { input, output, type, dims } of request.state)
+    feeds[input] = earlier?.[output] ?? new Tensor(type, new arrayTypes[type](count(dims)), dims);
   return feeds;
 }
 
@@ -49,7 +51,12 @@ async function generate(prompt) {
   return { times, logits };
 }
 
-/** Times Weft's own loop, and checks its tokens against greedy steps through `run`. */
+function fromHalf(bits) {
+  const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
+  return sign * (exponent === 0 ? fraction : 1 + fraction) * 2 ** (Math.max(exponent, 1) - 15);
+}
+
+/** Times Weft's own loop. `shortfall` is how far its tokens lie below the likeliest of `run`, in spreads of the logits. */
 async function timeGenerate(prompt) {
   const tokens = request.tokens.slice(0, prompt);
   const times = [];
@@ -62,18 +69,18 @@ async function timeGenerate(prompt) {
     await generation.dispose();
   }
   let outputs;
-  let agrees = true;
+  let shortfall = 0;
   for (let end = prompt; end < tokens.length; end++) {
     const earlier = outputs;
     outputs = await session.run(feedsFor(earlier ? end - 1 : 0, end, earlier, tokens));
     dispose(earlier);
     const { buffer, byteOffset, length } = outputs.logits.data.slice(-outputs.logits.dims.at(-1));
-    // Positive halves are ordered as their bits are.
-    const bits = new Int16Array(buffer, byteOffset, length);
-    agrees &&= bits.every((other) => other <= bits[tokens[end]]);
+    const logits = Array.from(new Uint16Array(buffer, byteOffset, length), fromHalf);
+    const spread = Math.sqrt(logits.reduce((sum, logit) => sum + logit * logit, 0) / length);
+    shortfall = Math.max(shortfall, (logits.reduce((a, b) => Math.max(a, b)) - logits[tokens[end]]) / spread);
   }
   dispose(outputs);
-  return { generate_ms: median(times.slice(1)), generate_agrees: agrees };
+  return { generate_ms: median(times.slice(1)), shortfall };
 }
 
 const results = [];

@@ -61,8 +61,8 @@ class Installation:
         return self.root / "build/bench/python"
 
 
-def build_checkout(runners: list[str], needs_diffusers: bool = False) -> Installation:
-    parts = [*runners, *["diffusers"] * needs_diffusers]
+def build_checkout(runners: list[str], needs_exporters: bool = False) -> Installation:
+    parts = [*runners, *["exporters"] * needs_exporters]
     subprocess.run([CHECKOUT / "bench/install", *parts], check=True)
     return Installation(CHECKOUT)
 

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,10 @@ from .decoder_shapes import DecoderShape
 Q4_BLOCK, Q4_BLOCK_BYTES = 32, 18
 
 
-def write_gguf(shape: DecoderShape, path: Path) -> None:
+def write_gguf(shape: DecoderShape, path: Path, packages: Path) -> None:
+    if path.exists():
+        return
+    sys.path.append(str(packages))
     import gguf
 
     writer = gguf.GGUFWriter(path, "qwen2")

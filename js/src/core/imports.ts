@@ -122,7 +122,11 @@ function nextTask(): Promise<unknown> {
 
 export function fileImports(core: Core) {
   const readsAt = (ranges: Pointer, count: number) =>
-    readRanges(core.heap.words, ranges, count).map(({ buffer, offset, size }) => ({ file: buffer, offset, length: size }));
+    readRanges(core.heap.words, ranges, count).map(({ buffer, offset, size }) => ({
+      file: buffer,
+      offset,
+      length: size,
+    }));
   return {
     give_way(signal: Pointer) {
       core.resumeAfter(signal, nextTask());
@@ -157,7 +161,8 @@ export function fileImports(core: Core) {
       const isUrgent = urgency !== 0;
       core.files.get(files).foresee(readsAt(ranges, count).map((read) => ({ ...read, isUrgent })));
     },
-    keep_only: (files: number, ranges: Pointer, count: number) => core.files.get(files).keepOnly(readsAt(ranges, count)),
+    keep_only: (files: number, ranges: Pointer, count: number) =>
+      core.files.get(files).keepOnly(readsAt(ranges, count)),
     close_files: (files: number) => core.files.remove(files)?.close(),
   };
 }

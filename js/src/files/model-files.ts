@@ -196,7 +196,11 @@ export class ModelFiles {
   }
 
   private openUrl(location: string, origin: Origin, url: URL): Promise<Source> {
-    const needs = { room: this.room, isNamed: this.hold !== undefined, earlier: this.hold?.earlier?.files.get(location) };
+    const needs = {
+      room: this.room,
+      isNamed: this.hold !== undefined,
+      earlier: this.hold?.earlier?.files.get(location),
+    };
     return platform.openLocal?.(url, this.scratch) ?? download(origin, url, needs, this.closed.signal);
   }
 

@@ -39,5 +39,9 @@ export async function blobBytes(blob: Blob): Promise<Uint8Array<ArrayBuffer>> {
 }
 
 export function blobSource(blob: Blob): Source {
-  return { size: blob.size, isDistant: true, read: async (offset, length) => [await blobBytes(blob.slice(offset, offset + length))] };
+  return {
+    size: blob.size,
+    isDistant: true,
+    read: async (offset, length) => [await blobBytes(blob.slice(offset, offset + length))],
+  };
 }

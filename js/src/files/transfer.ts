@@ -1,6 +1,15 @@
 import { env } from '../env.js';
 import { messageOf } from '../errors.js';
-import { Changed, hasValidator, isSameVersion, plainLengthOf, Refusal, rangeOf, STALL_MS, validatorOf } from './http.js';
+import {
+  Changed,
+  hasValidator,
+  isSameVersion,
+  plainLengthOf,
+  Refusal,
+  rangeOf,
+  STALL_MS,
+  validatorOf,
+} from './http.js';
 import { isOffline, type Origin } from './origin.js';
 import type { Parts } from './parts.js';
 import { insist } from './patience.js';

@@ -5,6 +5,7 @@
 #include "assessor/config.h"
 #include "assessor/largest.h"
 #include "assessor/measuring/measure.h"
+#include "assessor/measuring/stopwatch.h"
 #include "assessor/planning.h"
 #include "assessor/repository.h"
 
@@ -75,8 +76,9 @@ class Assessor {
                   configured != nullptr ? *configured : runtime::Sizes()) {}
 
   Task<> make_plans() {
-    if (scenario_.guesses_cache()) scenario_ = scenario_.with_sizes(solve_guesses(subject_, scenario_).sizes);
-    Outcome outcome = co_await plan(subject_, scenario_);
+    const Stopwatch stopwatch;
+    Outcome outcome = co_await plan_first(scenario_);
+    first_plan_ms_ = stopwatch.milliseconds();
     if (!outcome.plan && !scenario_.guesses().empty()) co_await try_other_sizes(outcome, Scenario::Guess::typical);
     if (!outcome.plan && outcome.may_blame_shapes) co_await try_other_sizes(outcome, Scenario::Guess::any_batch);
     scenario_.describe(report_);
@@ -130,6 +132,19 @@ class Assessor {
  private:
   const onnx::Graph& graph() const { return subject_.model->model().graph; }
 
+  Task<Outcome> plan_first(Scenario& scenario) const {
+    if (scenario.guesses_cache()) scenario = scenario.with_sizes(solve_guesses(subject_, scenario).sizes);
+    co_return co_await plan(subject_, scenario);
+  }
+
+  // WebAssembly runs slowly at first. A real load would meet that, and here the first plan has.
+  Task<double> cold_start_ms() const {
+    Scenario scenario = first_scenario_;
+    const Stopwatch stopwatch;
+    co_await plan_first(scenario);
+    co_return std::max(first_plan_ms_ - stopwatch.milliseconds(), 0.0);
+  }
+
   // A size that nobody gave may be what is wrong.
   Task<> try_other_sizes(Outcome& outcome, Scenario::Guess guess) {
     const bool doubts_batch = guess == Scenario::Guess::any_batch;
@@ -154,6 +169,7 @@ class Assessor {
     const bool needs_two = generation_ && !scenario_.generates();
     if (needs_two) milliseconds /= 2;
     Measurement times = co_await measure(subject_, scenario_, device, milliseconds);
+    times.load.milliseconds += co_await cold_start_ms();
     report_.load = times.load;
     report_.first_run = times.first_run;
     report_.steady_run = times.next_token.value_or(times.steady_run);
@@ -167,8 +183,9 @@ class Assessor {
   RangeReader& reader_;
   std::optional<runtime::Sizes> configured_;
   Report& report_;
-  Scenario scenario_;
+  Scenario scenario_, first_scenario_ = scenario_;
   std::optional<Scenario> generation_;
+  double first_plan_ms_ = 0;
 };
 
 // What the assessments of one call share.

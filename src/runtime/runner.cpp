@@ -11,6 +11,7 @@ Task<StageValues> Runner::run(Call call) {
   Executor executor(variants, resources, backlog, call.abort, call.observer, call.allocate_outer, meanwhile);
   const auto wants = [&](Destination destination) { return std::ranges::count(call.destinations, destination) > 0; };
   const bool stays_on_gpu = wants(Destination::gpu) && !wants(Destination::host);
+  background.begin_run();
   backlog.begin_run(call.arguments);
   try {
     StageValues results = co_await executor.run_graph(*call.entry, std::move(call.arguments), call.destinations);
@@ -18,6 +19,7 @@ Task<StageValues> Runner::run(Call call) {
     co_await backlog.end_run(stays_on_gpu);
     variants.end_run();
     if (meanwhile) co_await meanwhile();
+    background.end_run();
     check_abort(call.abort);
     co_return results;
   } catch (const Error& error) {

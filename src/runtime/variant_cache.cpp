@@ -148,6 +148,7 @@ std::optional<VariantCache::Match> VariantCache::find(const Replays& replays, co
 void VariantCache::wish_for_better(const ops::Stage& stage, const ops::Arguments& arguments,
                                    const std::shared_ptr<Replay>& stopgap) {
   if (stopgap->standing.is_irreplaceable) return;
+  is_on_stopgap = true;
   const auto earlier = std::ranges::find(wishes, stopgap, [](const Wish& wish) { return wish.stopgap.lock(); });
   const bool is_urgent = earlier != wishes.end();
   if (is_urgent) wishes.erase(earlier);

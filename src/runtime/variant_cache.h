@@ -60,6 +60,7 @@ class VariantCache {
   // For the background (tuning/background.h).
   bool adapts() const { return options_.adapts && options_.memory_budget == 0; }
   std::list<Wish> wishes;
+  bool is_on_stopgap = false;  // Some stage of the current run has wished for a better plan.
   bool is_granted(const Wish& wish) const;
   Task<Variant> plan(const Wish& wish, Pauses& pauses);
   void adopt(const Wish& wish, Variant variant);

@@ -34,16 +34,25 @@ Task<> Background::advance(Mode mode) {
   return planning_ || next_wish(mode) != variants_.wishes.end() ? advance_planning(mode, kSlice) : advance_tuning(mode);
 }
 
+void Background::begin_run() {
+  variants_.is_on_stopgap = false;
+  run_start_ = wait_start_ = std::chrono::steady_clock::now();
+}
+
 Task<> Background::advance_in_run() {
-  // A decoder's token takes less than a slice, and the GPU about half of that.
-  constexpr int kShare = 3;
-  if (has_work(Mode::busy)) {
-    const Pauses::Duration slice = std::min(kSlice, (std::chrono::steady_clock::now() - latest_run_) / kShare);
-    // A browser sends the commands off only then.
-    co_await resources_.device().give_way();
-    co_await advance_planning(Mode::busy, slice);
-  }
-  latest_run_ = std::chrono::steady_clock::now();
+  if (!variants_.is_on_stopgap) co_return;
+  wait_start_ = std::chrono::steady_clock::now();
+  if (!has_work(Mode::busy)) co_return;
+  // A browser sends the commands off only then.
+  co_await resources_.device().give_way();
+  co_await advance_planning(Mode::busy, slice_in_run_);
+}
+
+// The next slice fits well into a wait like this one, or else costs an eighth of the run.
+void Background::end_run() {
+  if (!variants_.is_on_stopgap) return;
+  const auto now = std::chrono::steady_clock::now();
+  slice_in_run_ = std::min(kSlice, std::max((now - wait_start_) / 2, (now - run_start_) / 8));
 }
 
 Task<> Background::advance_planning(Mode mode, Pauses::Duration slice) {

@@ -22,8 +22,10 @@ class Background {
   void expect(const ops::Stage& stage, const StageValues& guess);
   bool has_work(Mode mode) const;
   Task<> advance(Mode mode);
-  // Once in each run, while the GPU works if it can be. It takes a share of the time from one run to the next.
+  // Only the runs that would gain by it do such work: once each, while the GPU is busy if that can be.
+  void begin_run();
   Task<> advance_in_run();
+  void end_run();
   void clear();
 
  private:
@@ -46,7 +48,8 @@ class Background {
   std::optional<Planning> planning_;
   std::optional<Tuner> tuner_;
   Wish tuned_;
-  std::chrono::steady_clock::time_point latest_run_;
+  std::chrono::steady_clock::time_point run_start_, wait_start_;
+  Pauses::Duration slice_in_run_{};
 };
 
 }  // namespace weft::runtime

@@ -129,14 +129,18 @@ TEST(Background, ACallRunsOnThePlanThatWasMadeForTheNearestSize) {
   EXPECT_EQ(model.hints_at(1000), general);
 }
 
-TEST(Background, PlanningGoesOnWhileTheGpuWorks) {
+TEST(Background, PlanningGoesOnWhileTheGpuWorksOnAStopgap) {
   const Perceptron model(gpu(), {.warm_up = false, .adapts = true});
-  model.run(1, 20);
-  while (model.session->stats().variants == 1) {
+  model.device->is_slow = true;
+  const auto events_of = [&](int64_t length) {
     model.device->events.clear();
-    model.run(1, 1100);
-  }
-  EXPECT_EQ(model.device->events, "give_way read ");
+    model.run(1, length);
+    return model.device->events;
+  };
+  EXPECT_EQ(events_of(20), "read ");
+  EXPECT_EQ(events_of(1100), "read ") << "one call is not worth a plan";
+  EXPECT_EQ(events_of(1100), "give_way read ");
+  EXPECT_EQ(events_of(20), "read ") << "this call has its plan";
 }
 
 TEST(Background, AGeneralPlanServesEveryBatchAndLength) {

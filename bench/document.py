@@ -3,17 +3,17 @@
 import json
 import re
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from .installation import CHECKOUT
 from .runners import Json, baseline_of
-from .workload import SUITE, TITLES
+from .workload import SUITE, TITLES, UNTUNED
 
 RESULTS = Path(__file__).with_name("results.json")
 GENERATED = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 PEERS = Path(__file__).with_name("peers.json")
-DECODER = "qwen2_1.5b-built"
+DECODER, PROMPT = "qwen2_1.5b-built", 512
 PYTHON_RUNNERS = {
     "ort": "ORT, WebGPU",
     "ort-cpu": "ORT, CPU",
@@ -21,12 +21,13 @@ PYTHON_RUNNERS = {
     "weft-python": "Weft in Python",
     "weft-plugin": "Weft as ORT's plugin",
 }
-GENERATORS = {
-    "ort-chromium": "ORT in Chromium",
-    "weft-chromium": "Weft in Chromium",
-    "ort": "ORT in Node",
-    "weft-node": "Weft in Node",
-    "weft-python": "Weft in Python",
+DECODER_TITLES = {
+    DECODER: "Qwen2-1.5B",
+    "qwen3_0.6b-builder": "Qwen3-0.6B",
+    "lfm2_700m-builder": "LFM2-700M",
+    "qwen3.5_0.8b-builder": "Qwen3.5-0.8B",
+    "lfm2_moe-builder": "LFM2 mixture, 8 layers",
+    "qwen3.5_moe-builder": "Qwen3.5 mixture, 4 layers",
 }
 MB_IN_MIB = 1.048576
 SPEED_COLUMNS = ("Chromium: ORT", "Weft", "Speed-up", "Node: ORT", "Weft", "Speed-up")
@@ -155,19 +156,50 @@ class Results:
         return "\n".join([opening, "<title>Speed-up over ONNX Runtime</title>", *shapes, "</svg>\n"])
 
 
-def generation_table(results: list[Json]) -> str:
-    def row(runner: str, title: str) -> list[str]:
-        own = [result for result in results if result["runner"] == runner]
-        times = [" / ".join(figure(result[key]) for result in own if key in result) for key in keys]
-        return [title, *times, f"{cold_seconds(own[0]):.1f}" if own and "load_ms" in own[0] else ""]
+class Decoders:
+    def __init__(self, results: list[Json]) -> None:
+        # As in Results, only Weft's must have passed the check.
+        self._results = {
+            (result["workload"].removesuffix("-built"), result["runner"], result["prompt"]): result
+            for result in results
+            if "prompt" in result and (result.get("status") == "ok" or not result["runner"].startswith("weft"))
+        }
+        self._rows = dict.fromkeys((r["workload"], r["prompt"]) for r in results if r["runner"] == "ort")
 
-    keys = ("prefill_ms", "decode_ms", "generate_ms")
-    header = ("The prompt", "A token, by `run`", "A token, by `generate`", "Loading, s")
-    return table(
-        header,
-        (row(runner, title) for runner, title in GENERATORS.items() if any(r["runner"] == runner for r in results)),
-        "Runner",
-    )
+    def get(self, name: str, runner: str, prompt: int) -> Json:
+        return self._results.get((name.removesuffix("-built"), runner, prompt), {})
+
+    def _table(self, header: Sequence[str], cells: Callable[[str, int], list[str]]) -> str:
+        def title(name: str, prompt: int) -> str:
+            return DECODER_TITLES[name] + ("" if prompt == PROMPT else f", {prompt:,} tokens")
+
+        return table(header, ([title(*row), *cells(*row)] for row in self._rows))
+
+    def _pairs(self, name: str, prompt: int, *formats: Callable[[Json], str]) -> list[str]:
+        pairs = [[self.get(name, each, prompt) for each in (baseline_of(runner), runner)] for runner in BARS]
+        return [" / ".join(map(form, pair)) for pair in pairs for form in formats]
+
+    def by_run(self) -> str:
+        formats = (lambda result: figure(result.get("prefill_ms")), lambda result: figure(result.get("decode_ms")))
+        header = ("Chromium: prompt", "Token", "Node: prompt", "Token")
+        return self._table(header, lambda name, prompt: self._pairs(name, prompt, *formats))
+
+    def by_generate(self) -> str:
+        def cells(name: str, prompt: int) -> list[str]:
+            times = [self.get(name, runner, prompt).get("generate_ms") for runner in (*BARS, "weft-python")]
+            return list(map(figure, [*times, self.get(name, "llama.cpp", prompt).get("decode_ms")]))
+
+        return self._table(("Weft in Chromium", "In Node", "In Python", "llama.cpp"), cells)
+
+    def costs(self) -> str:
+        def distance(result: Json) -> str:
+            return exponent(1 - result["cosine"]) if "cosine" in result else "-"
+
+        def loading(result: Json) -> str:
+            return f"{cold_seconds(result):.1f}" if "load_ms" in result else "-"
+
+        header = ("Chromium: 1 - cosine", "Loading, s", "Node: 1 - cosine", "Loading, s")
+        return self._table(header, lambda name, prompt: self._pairs(name, prompt, distance, loading))
 
 
 def predictions_table(predictions: list[Json], results: list[Json]) -> str:
@@ -184,7 +216,7 @@ def predictions_table(predictions: list[Json], results: list[Json]) -> str:
     rows: dict[str, list[str]] = {}
     for predicted in predictions:
         name = predicted["workload"]
-        rows.setdefault(name, [TITLES.get(name, "Qwen2-1.5B, a token")]).extend(cells(predicted))
+        rows.setdefault(name, [TITLES.get(name) or f"{DECODER_TITLES[name]}, a token"]).extend(cells(predicted))
     return table(("Chromium: run, ms", "Loading, s", "Node: run, ms", "Loading, s"), rows.values()) if rows else ""
 
 
@@ -210,9 +242,9 @@ def drop_in_table(results: list[Json]) -> str:
     return table(("ORT, ms", "Weft, ms", "Weft runs it on"), map(row, results[::2], results[1::2]), "Work")
 
 
-def headline(gpu: str, suite: Results, generation: list[Json]) -> str:
+def headline(gpu: str, suite: Results, decoders: Decoders) -> str:
     def token(runner: str) -> str:
-        return figure(next(result["decode_ms"] for result in generation if result["runner"] == runner), " ms")
+        return figure(decoders.get(DECODER, runner, PROMPT)["decode_ms"], " ms")
 
     names = suite.measured(SUITE)
     chromium, node = (suite.mean_speedup(names, runner) for runner in BARS)
@@ -226,22 +258,23 @@ def headline(gpu: str, suite: Results, generation: list[Json]) -> str:
 def manual() -> dict[Path, str]:
     """What each file that has generated figures should hold."""
     saved = json.loads(RESULTS.read_text())
-    suite = Results(saved["suite"])
+    suite, decoders = Results(saved["suite"]), Decoders(saved["generation"])
     blocks = {
-        "headline": headline(saved["gpu"], suite, saved["generation"]),
+        "headline": headline(saved["gpu"], suite, decoders),
         "gpu": f"Unless it says otherwise, every figure is from one {saved['gpu']}, "
         "on real architectures with random weights.",
         "speed": suite.speed(SUITE),
+        "untuned": suite.speed(UNTUNED),
         "costs": suite.costs(),
-        "python": Results(saved["python"]).from_python(),
+        "python": suite.from_python(),
         "peers": suite.beside(json.loads(PEERS.read_text())),
         "assess": predictions_table(saved["assess"], saved["suite"] + saved["generation"]),
         "memory": memory_table(saved["memory"]),
         "drop_in": drop_in_table(saved["drop_in"]),
-        "generation": generation_table(saved["generation"]),
+        "decoders": decoders.by_run(),
+        "generate": decoders.by_generate(),
+        "decoder_costs": decoders.costs(),
     }
-    # Figures that did not come from `publish` say where they are from.
-    blocks |= {name: f"{note}\n\n{blocks[name]}".strip() for name, note in saved.get("notes", {}).items()}
     pages = {
         page: GENERATED.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", page.read_text())
         for page in (

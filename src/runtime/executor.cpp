@@ -155,6 +155,7 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
   std::span<const Dispatch> pending = replay.dispatches();
   resources_.stats().dispatches += pending.size();
   std::vector<double> milliseconds;
+  if (observer_ != nullptr) replay.refresh(pending.size());
   if (observer_ != nullptr && observer_->times_dispatches && !pending.empty()) {
     milliseconds = co_await time_dispatches(replay, resources_.device());
     pending = {};
@@ -172,10 +173,12 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
   // The last submission also carries the copies.
   for (size_t submitted = 0; const size_t end : replay.launches().submission_ends) {
     if (goes_at_once || end - submitted >= pending.size()) break;
+    replay.refresh(end);
     resources_.device().submit(pending.first(end - submitted), {});
     pending = pending.subspan(end - submitted);
     submitted = end;
   }
+  replay.refresh(replay.dispatches().size());
 
   Collector collector(resources_, allocate_outer_, meanwhile_);
   const std::vector<Variant::Append>& appends = replay.variant().appends;

@@ -109,6 +109,7 @@ void Replay::unbind() {
   is_bound_ = false;
   bind_groups_.clear();
   dispatches_.clear();
+  stale_.clear();
 }
 
 void Replay::bind(size_t launch) {
@@ -147,8 +148,12 @@ void Replay::attach(const std::vector<Tensor>& caches) {
   for (size_t launch = 0; launch < dispatches_.size() && !has_moved.empty(); ++launch) {
     const auto is_stale = [&](const kernels::Binding& binding) { return has_moved[binding.tensor]; };
     if (std::ranges::any_of(variant_.program.kernels[launches_.launches[launch].kernel].bindings, is_stale))
-      bind(launch);
+      stale_.insert(launch);
   }
+}
+
+void Replay::refresh(size_t count) {
+  for (; !stale_.empty() && *stale_.begin() < count; stale_.erase(stale_.begin())) bind(*stale_.begin());
 }
 
 std::vector<BufferRange> Replay::segments(kernels::TensorId tensor) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "plan/size_range.h"
 #include "runtime/stage_value.h"
 #include "runtime/variant.h"
@@ -39,9 +41,11 @@ class Replay {
   void resize(std::vector<int64_t> symbols);
   // The arenas must be as large as the layout says, the weights loaded, and the pipelines settled.
   void bind();
-  // Gives each of the variant's appends its buffer for this run. Only the dispatches whose buffers have changed are
-  // bound again.
+  // Gives each of the variant's appends its buffer for this run. The dispatches whose buffers have changed are then
+  // stale.
   void attach(const std::vector<Tensor>& caches);
+  // Binds those of the first so many dispatches that are stale. The GPU can start on them while the rest are bound.
+  void refresh(size_t count);
   // Notes a run, and says whether the run before it had the same dispatches.
   bool note_run() { return std::exchange(has_run_, true); }
   bool is_bound() const { return is_bound_; }
@@ -82,6 +86,7 @@ class Replay {
   std::shared_ptr<Buffer> uniforms_;
   std::vector<std::optional<BindGroup>> bind_groups_;
   std::vector<Dispatch> dispatches_;
+  std::set<size_t> stale_;
   bool is_bound_ = false, has_run_ = false;
 };
 

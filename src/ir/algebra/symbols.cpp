@@ -95,6 +95,12 @@ bool specializes_for_at_most(const Dim& a, const Dim& b) {
   return a.hint() <= b.hint() ? is_at_most(a, b) : prefers_at_most(a, b);
 }
 
+bool specializes_for_at_most(const Dim& a, const Dim& b, const Dim& bearable) {
+  const Symbols* symbols = symbols_in(a);
+  if (symbols == nullptr || !symbols->is_general) return specializes_for_at_most(a, b);
+  return prefers_at_most(a, b) && is_at_most(a, bearable);
+}
+
 // A tie takes the side that larger sizes would take, so that the guard lasts.
 Dim smaller(const Dim& a, const Dim& b) {
   const bool first = a.hint() == b.hint() ? !b.is_constant() : a.hint() < b.hint();

@@ -22,6 +22,8 @@ int64_t fixed(const Dim& a);
 bool prefers_at_most(const Dim& a, const Dim& b);
 // For a choice that only suits small sizes, in place of one that suits all. Yes is a guard, and no a preference.
 bool specializes_for_at_most(const Dim& a, const Dim& b);
+// The same for a choice that is only slower up to `bearable`. A general plan takes it that far.
+bool specializes_for_at_most(const Dim& a, const Dim& b, const Dim& bearable);
 
 // The same size. One whose expression has grown long is spelled with a symbol that stands for it, which bounds the cost
 // of all later arithmetic however many layers have added to it.
@@ -61,6 +63,8 @@ class Symbols {
   // expression from the start, so that equal sizes are spelled alike and index arithmetic cancels.
   bool found_aliases() const { return !aliases_.empty(); }
   void restart();
+
+  bool is_general = false;  // The plan is to be valid for as many sizes as it can.
 
  private:
   void note_alias(const Expr& zero);

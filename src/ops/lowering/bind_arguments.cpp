@@ -12,7 +12,7 @@ using namespace ir;
 
 class Binder {
  public:
-  Binder(LoweredStage& stage, bool is_general) : stage_(stage), least_size_(is_general ? 1 : 2) {}
+  explicit Binder(LoweredStage& stage) : stage_(stage) {}
 
   // `earlier` are this tensor's slots in other variants.
   Signature::Slot describe(const Argument& argument, const std::vector<const Signature::Slot*>& earlier) {
@@ -52,8 +52,8 @@ class Binder {
     // Exports do give one name to sizes that differ.
     const auto [known, is_new] = symbols_.try_emplace({name, hint});
     if (is_new) {
-      known->second =
-          hint > 1 ? stage_.symbols->add(name, hint, least_size_) : element_symbol(*stage_.symbols, name, hint);
+      known->second = hint > 1 ? stage_.symbols->add(name, hint, stage_.symbols->is_general ? 1 : 2)
+                               : element_symbol(*stage_.symbols, name, hint);
       if (hint > 1) prefers_at_most(2, known->second);
       stage_.signature.sources.push_back(source);
     }
@@ -61,7 +61,6 @@ class Binder {
   }
 
   LoweredStage& stage_;
-  int64_t least_size_;
   std::map<std::pair<std::string, int64_t>, Dim> symbols_;
   uint32_t slot_ = 0;
 };
@@ -74,7 +73,8 @@ Dim element_symbol(Symbols& symbols, std::string name, int64_t hint) {
 
 std::vector<Bundle<Value>> bind_arguments(const Arguments& arguments, const LowerOptions& options,
                                           LoweredStage& stage) {
-  Binder binder(stage, options.is_general);
+  stage.symbols->is_general = options.is_general;
+  Binder binder(stage);
   std::vector<Bundle<Value>> values(arguments.size());
   stage.signature.arguments.resize(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {

@@ -15,7 +15,7 @@ namespace {
 
 using Output = Group::Output::Kind;
 
-constexpr int64_t kFewRows = 4;
+constexpr int64_t kFewRows = 4, kBearableRows = 256;
 constexpr int64_t kManyKeys = 128;
 // The query is kept in workgroup memory.
 constexpr int64_t kLongestKey = 1024;
@@ -280,7 +280,8 @@ const Node* source_of_extremes(const Node* extremes) {
 
 bool has_few_rows(const Node& matmul, const Dim& rows) {
   const Dim& depth = matmul.inputs[0]->shape.back();
-  return depth.is_constant() && depth.constant() % kDotRun == 0 && specializes_for_at_most(rows, kFewRows);
+  return depth.is_constant() && depth.constant() % kDotRun == 0 &&
+         specializes_for_at_most(rows, kFewRows, kBearableRows);
 }
 
 bool has_lone_query(const Group& group) {

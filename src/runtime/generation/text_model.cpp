@@ -12,8 +12,8 @@ namespace weft::runtime {
 namespace {
 
 constexpr int64_t kSomeTokens = 2;
-// The guess for a general plan. It has more rows than the kernels for a few rows take.
-constexpr int64_t kGeneralRows = 5, kGeneralTokens = 128;
+// The guess for a general plan. Most calls have one row, and a size of 1 would be a constant.
+constexpr int64_t kGeneralRows = 2;
 
 // A tensor whose elements depend only on their place in a row.
 Tensor by_column(const onnx::ValueInfo& input, ir::Extents shape, int64_t first, int64_t step) {
@@ -147,16 +147,16 @@ Task<bool> TextModel::plan_for_guess(int64_t rows, int64_t tokens, int64_t past,
 
 Task<bool> TextModel::warm_up() {
   bool is_general = runner_.variants.starts_general();
-  if (is_general) is_general = co_await plan_for_guess(kGeneralRows, kGeneralTokens, 0, Reach::general);
+  if (is_general) is_general = co_await plan_for_guess(kGeneralRows, kMiddlingLength, 0, Reach::general);
   if (!is_general) {
     const bool takes_prompt = co_await plan_for_guess(1, kMiddlingLength, 0, Reach::provisional);
     if (!takes_prompt) co_return false;
   }
   const bool takes_token = co_await plan_for_guess(1, 1, kSomeTokens, Reach::own_class);
   if (!takes_token) co_return true;
-  if (is_general) co_await plan_for_guess(kGeneralRows, kGeneralTokens, kSomeTokens, Reach::general);
+  if (is_general) co_await plan_for_guess(kGeneralRows, kMiddlingLength, kSomeTokens, Reach::general);
   for (const int64_t past : {kSomeTokens, int64_t{0}}) {
-    const std::optional<StageValues> call = is_general ? std::nullopt : guess(kGeneralRows, kGeneralTokens, past);
+    const std::optional<StageValues> call = is_general ? std::nullopt : guess(kGeneralRows, kMiddlingLength, past);
     if (call) runner_.background.expect(entry_, *call);
   }
   co_return true;
@@ -189,7 +189,7 @@ const ops::Stage& TextModel::prompt_entry() {
   graph.outputs[logits_output_].name = "weft.last_logits";
   graph.nodes.push_back(own_node("LastLogits", {"logits"}, {"weft.last_logits"}));
   entry = ops::entry_stage(graph);
-  if (const std::optional<StageValues> call = guess(kGeneralRows, kGeneralTokens, kSomeTokens))
+  if (const std::optional<StageValues> call = guess(kGeneralRows, kMiddlingLength, kSomeTokens))
     runner_.background.expect(entry, *call);
   return entry;
 }

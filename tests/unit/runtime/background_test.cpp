@@ -222,6 +222,28 @@ TEST(Background, OnHardwareNoSizeWaitsForAPlanOnceTheSessionIsMade) {
   }
 }
 
+TEST(Background, AGeneralPlanKeepsTheKernelForFewRowsInLargerBatches) {
+  const std::vector<std::byte> bytes = ModelBuilder()
+                                           .input("x", DType::f32, {"batch", 64})
+                                           .initializer("codes", random_bytes({40, 2, 16}, 1))
+                                           .initializer("scales", random_tensor(DType::f32, {80}, 2))
+                                           .node("com.microsoft.MatMulNBits", {"x", "codes", "scales"}, {"y"},
+                                                 {{"K", 64}, {"N", 40}, {"bits", 4}, {"block_size", 32}})
+                                           .output("y")
+                                           .bytes();
+  const auto device = std::make_shared<WatchedCompiler>(gpu());
+  const auto session = Session::create(device, std::make_shared<onnx::MemoryFiles>(bytes), {.adapts = true}).wait();
+  session->tune(nullptr).wait();
+  const int awaited = device->awaited;
+  device->is_slow = true;
+  for (const int64_t batch : {2, 5, 256}) {
+    const HostTensor x = random_tensor(DType::f32, {batch, 64}, batch);
+    const std::vector<Datum> y = session->run({{"x", Tensor(x)}}, {}).wait();
+    EXPECT_EQ(difference(*y[0].tensor().host, evaluate_model(bytes, {x})[0], DType::f32), "") << batch;
+  }
+  EXPECT_EQ(device->awaited, awaited);
+}
+
 TEST(Background, ADecoderRunsRightOnAnyPlanThatIsValid) {
   const Decoder decoder;
   const auto device = std::make_shared<WatchedCompiler>(gpu());

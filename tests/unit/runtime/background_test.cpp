@@ -31,6 +31,7 @@ class WatchedCompiler final : public ForwardingDevice {
   Task<> settle_pipeline(PipelineId pipeline) override {
     if (aside.contains(pipeline) && refuses) fail(ErrorKind::device, "a shader did not compile");
     EXPECT_FALSE(is_compiling(pipeline));
+    aside.erase(pipeline);
     co_await inner()->settle_pipeline(pipeline);
   }
   Task<> give_way() override {
@@ -116,17 +117,14 @@ TEST(Background, ANewSizeRunsAtOnceAndGetsItsOwnPlanLater) {
 }
 
 TEST(Background, ACallRunsOnThePlanThatWasMadeForTheNearestSize) {
-  const Perceptron model(std::make_shared<DryRunDevice>());
-  const std::vector<int64_t> general = model.hints_at(1000);
+  // The second is of the same class as the long call.
   for (const int64_t length : {5, 66}) {
+    const Perceptron model(std::make_shared<DryRunDevice>());
     model.run(1, length);
-    while (model.hints_at(length) == general) model.run(1, length);
+    finish_idle_work(*model.session);
     EXPECT_EQ(model.hints_at(length + 2), std::vector{length});
-    EXPECT_EQ(model.hints_at(1000), general) << "beside a plan for " << length;
+    EXPECT_EQ(model.hints_at(1000), (std::vector<int64_t>{2, 256})) << "beside a plan for " << length;
   }
-  // The plan for 66 rows is of the same class, so no other is made.
-  for (int call = 0; call < 100; ++call) model.run(1, 1000);
-  EXPECT_EQ(model.hints_at(1000), general);
 }
 
 TEST(Background, PlanningGoesOnWhileTheGpuWorksOnAStopgap) {

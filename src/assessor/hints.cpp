@@ -41,8 +41,9 @@ Elements known_elements(const ir::Node* node, std::span<const int64_t> symbols, 
     return elements;
   }
   const auto is_whole = [](const ir::Node* x) { return !ir::is_float(x->dtype); };
-  const bool is_computed = node->op == ir::Op::elementwise && depth < kDeepest && size <= ir::kMaxRank &&
-                           node->rank() == 1 && std::ranges::all_of(node->inputs, is_whole);
+  const bool is_computed = node->op == ir::Op::elementwise && depth < kDeepest &&
+                           std::cmp_less_equal(size, ir::kMaxRank) && node->rank() == 1 &&
+                           std::ranges::all_of(node->inputs, is_whole);
   if (node->op == ir::Op::view && node->inputs[0]->size() == ir::Dim(1))
     return Elements(static_cast<size_t>(size), known_elements(node->inputs[0], symbols, depth)[0]);
   if (!is_computed && node->op != ir::Op::constant && node->op != ir::Op::sizes)

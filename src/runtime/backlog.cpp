@@ -68,7 +68,7 @@ void Backlog::begin_run(const StageValues& arguments) {
   });
 }
 
-Task<> Backlog::finish_stage(Collector& collector, std::span<const Dispatch> dispatches, const Replay* repeated,
+Task<> Backlog::finish_stage(Collector& collector, std::span<const Dispatch> dispatches, const Replay* replay,
                              std::shared_ptr<IndexReport> report) {
   std::vector<ReportRead> reads;
   const bool waits = collector.has_reads();
@@ -77,7 +77,7 @@ Task<> Backlog::finish_stage(Collector& collector, std::span<const Dispatch> dis
     const Tensor& words = earlier->words;
     reads.push_back({earlier, collector.collect_on_host(words.dtype, words.shape, ranges_of(words))});
   }
-  co_await collector.finish(dispatches, repeated);
+  co_await collector.finish(dispatches, replay);
   if (report) reports_.push_back(std::move(report));
   if (!waits) co_return;
   runs_ = written_bytes_ = 0;

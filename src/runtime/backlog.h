@@ -29,7 +29,7 @@ class Backlog {
   // A run's results are as doubtful as its feeds.
   void begin_run(const StageValues& arguments);
   // Submits a stage's last dispatches. If the stage waits for results, all reports come back with them.
-  Task<> finish_stage(Collector& collector, std::span<const Dispatch> dispatches, const Replay* repeated,
+  Task<> finish_stage(Collector& collector, std::span<const Dispatch> dispatches, const Replay* replay,
                       std::shared_ptr<IndexReport> report);
   // Reports are left for later only if the run's results stay on the GPU, and then only until the next run ends.
   Task<> end_run(bool leaves_results_on_gpu);

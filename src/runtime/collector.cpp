@@ -17,7 +17,7 @@ ir::HostTensor Collector::collect_on_host(ir::DType dtype, ir::Extents shape,
 Tensor Collector::collect(ir::DType dtype, ir::Extents shape, const std::vector<BufferRange>& segments,
                           Destination destination) {
   const uint64_t size = round_up(ir::byte_size(dtype, ir::element_count(shape)), 4);
-  if (destination != Destination::gpu && allocate_outer_ != nullptr && size >= OuterBlock::kLeastBytes) {
+  if (!is_on_gpu(destination) && allocate_outer_ != nullptr && size >= OuterBlock::kLeastBytes) {
     Tensor tensor(dtype, std::move(shape), nullptr);
     tensor.outer = allocate_outer_(tensor.byte_size());
     for_each_segment(segments, size, [&](const BufferRange& range, uint64_t start) {
@@ -25,7 +25,7 @@ Tensor Collector::collect(ir::DType dtype, ir::Extents shape, const std::vector<
     });
     return tensor;
   }
-  if (destination != Destination::gpu) return collect_on_host(dtype, std::move(shape), segments);
+  if (!is_on_gpu(destination)) return collect_on_host(dtype, std::move(shape), segments);
   Tensor tensor(dtype, std::move(shape), resources_.allocate_result(size));
   for_each_segment(segments, size, [&](const BufferRange& range, uint64_t start) {
     copies_.push_back({range, tensor.gpu->id(), start});
@@ -44,7 +44,7 @@ Tensor Collector::collect_cache(Tensor cache, const Tensor* past, Destination de
   return cache;
 }
 
-Task<> Collector::finish(std::span<const Dispatch> dispatches, const Replay* repeated) {
+Task<> Collector::finish(std::span<const Dispatch> dispatches, const Replay* replay) {
   size_t next = 0;
   do {
     std::vector<BufferRange> ranges;
@@ -61,7 +61,7 @@ Task<> Collector::finish(std::span<const Dispatch> dispatches, const Replay* rep
     if (!dispatches.empty() || !copies_.empty()) resources_.device().submit(std::exchange(dispatches, {}), copies_);
     copies_.clear();
     if (ranges.empty()) continue;
-    if (repeated != nullptr) announce(*std::exchange(repeated, nullptr));
+    if (replay != nullptr) announce(*std::exchange(replay, nullptr));
     if (const Meanwhile work = std::exchange(meanwhile_, nullptr)) co_await work();
     co_await deliver(std::span(reads_).subspan(next - ranges.size(), ranges.size()), ranges);
   } while (next < reads_.size());
@@ -82,8 +82,10 @@ Task<> Collector::deliver(std::span<const Read> reads, std::span<const BufferRan
 }
 
 void Collector::announce(const Replay& replay) const {
+  const std::span<const Dispatch> expected = replay.expected_dispatches();
+  if (expected.empty()) return;
   for (size_t start = 0; const size_t end : replay.launches().submission_ends) {
-    if (end > start) resources_.device().expect_submission(replay.dispatches().subspan(start, end - start));
+    if (end > start) resources_.device().expect_submission(expected.subspan(start, end - start));
     start = end;
   }
 }

@@ -7,7 +7,14 @@
 namespace weft::runtime {
 
 // Where a result is wanted. One that is at hand already may be left where it is, unless it is wanted on the host.
-enum class Destination : uint8_t { nowhere, gpu, host };
+enum class Destination : uint8_t {
+  nowhere,
+  gpu,
+  next_run,  // On the GPU too. Kernels write it to a buffer of its own, where those of the next run read it.
+  host,
+};
+
+inline bool is_on_gpu(Destination place) { return place == Destination::gpu || place == Destination::next_run; }
 
 // Work for the host while the GPU is busy.
 using Meanwhile = std::function<Task<>()>;
@@ -26,8 +33,8 @@ class Collector {
   // the cache starts with all of it.
   Tensor collect_cache(Tensor cache, const Tensor* past, Destination destination);
   // Submits the last dispatches with the copies. Results that exceed one buffer come back in several rounds.
-  // `repeated` is announced to the device if there is a wait to fill.
-  Task<> finish(std::span<const Dispatch> dispatches, const Replay* repeated);
+  // What `replay` expects of its next run is announced to the device if there is a wait to fill. It may be null.
+  Task<> finish(std::span<const Dispatch> dispatches, const Replay* replay);
 
  private:
   struct Read {

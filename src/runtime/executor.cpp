@@ -7,6 +7,7 @@
 #include "passes/refusal.h"
 #include "runtime/state/cache.h"
 #include "runtime/state/handles.h"
+#include "runtime/state/in_place.h"
 
 namespace weft::runtime {
 namespace {
@@ -116,19 +117,25 @@ Task<StageValues> Executor::run_graph(const ops::Stage& entry, StageValues argum
   }
 }
 
-Task<std::vector<Tensor>> Executor::feed(Replay& replay, const std::vector<const StageValue*>& inputs) {
+Task<std::vector<Tensor>> Executor::feed(Replay& replay, const std::vector<const StageValue*>& inputs,
+                                         Replay::Attachments attached) {
   const std::vector<Cache::Step> steps = cache_steps(replay, inputs);
   if (!steps.empty()) co_await Cache::make_room(steps, resources_);
 
-  const std::vector<kernels::Storage>& tensors = replay.variant().program.tensors;
   std::vector<Copy> copies;
-  for (kernels::TensorId id = 0; id < tensors.size(); ++id) {
-    if (tensors[id].node != nullptr && tensors[id].node->op == ir::Op::input)
-      transfer(resources_.device(), inputs[tensors[id].node->slot()]->tensor, replay.segments(id), copies);
-  }
   std::vector<Tensor> caches;
-  for (const Cache::Step& step : steps) caches.push_back(Cache::extend(step, resources_, copies));
-  replay.attach(caches);
+  for (const Cache::Step& step : steps) {
+    const kernels::TensorId tensor = replay.variant().appends[caches.size()].tensor;
+    attached[tensor] = caches.emplace_back(Cache::extend(step, resources_, copies)).gpu;
+  }
+  for (const auto [tensor, slot] : replay.variant().inputs) {
+    if (is_read_in_place(replay, tensor, inputs[slot]->tensor)) attached[tensor] = inputs[slot]->tensor.gpu;
+  }
+  replay.attach(attached);
+  for (const auto [tensor, slot] : replay.variant().inputs) {
+    if (!attached.contains(tensor))
+      transfer(resources_.device(), inputs[slot]->tensor, replay.segments(tensor), copies);
+  }
   if (!copies.empty()) resources_.device().submit({}, copies);
   co_return caches;
 }
@@ -150,7 +157,8 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
   for (const ir::Bundle<StageValue>& argument : arguments) {
     for (const StageValue& item : argument.items) inputs.push_back(&item);
   }
-  const std::vector<Tensor> caches = co_await feed(replay, inputs);
+  const Replay::Attachments written = buffers_for_next_run(replay, destinations, resources_);
+  const std::vector<Tensor> caches = co_await feed(replay, inputs, written);
 
   std::span<const Dispatch> pending = replay.dispatches();
   resources_.stats().dispatches += pending.size();
@@ -200,6 +208,8 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
                 result.provenance};
       }
       ir::Extents shape = ir::evaluate(node.shape, replay.symbols());
+      if (result.tensor && destinations[i] == Destination::next_run && written.contains(*result.tensor))
+        return {{node.dtype, std::move(shape), written.at(*result.tensor)}, result.provenance};
       if (result.tensor) {
         StageValue item{{}, result.provenance};
         refusals.attempt(node.origin, [&] {
@@ -217,7 +227,8 @@ Task<StageValues> Executor::run_stage(Replay& replay, const StageValues& argumen
   const bool is_plain = observer_ == nullptr || (!observer_->times_dispatches && !observer_->run_dispatches);
   const std::shared_ptr<IndexReport> report = collect_report(replay, collector);
   const bool waits = collector.has_reads(), is_timed = waits || pace.wants_time_of(lap.work);
-  co_await backlog_.finish_stage(collector, pending, is_plain && replay.note_run() ? &replay : nullptr, report);
+  if (is_plain) replay.note_run();
+  co_await backlog_.finish_stage(collector, pending, is_plain ? &replay : nullptr, report);
   if (is_timed && !waits) co_await resources_.device().finish();
   if (is_timed) pace.end(lap);
 

@@ -41,8 +41,9 @@ class Executor {
   Task<StageValues> run_loop(const ops::Stage& body, StageValues operands, std::optional<int64_t> iterations);
   Task<StageValues> run_scan(const ops::Stage& body, StageValues operands, size_t state_count);
   std::shared_ptr<IndexReport> collect_report(const Replay& replay, Collector& collector) const;
-  // Returns the caches that the stage will fill.
-  Task<std::vector<Tensor>> feed(Replay& replay, const std::vector<const StageValue*>& inputs);
+  // Returns the caches that the stage will fill. `attached` has the buffers for its other results.
+  Task<std::vector<Tensor>> feed(Replay& replay, const std::vector<const StageValue*>& inputs,
+                                 Replay::Attachments attached);
 
   VariantCache& variants_;
   Resources& resources_;

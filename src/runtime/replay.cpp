@@ -6,6 +6,12 @@
 #include "passes/layout/caches.h"
 
 namespace weft::runtime {
+namespace {
+
+// A state takes turns between two buffers, or among five while steps are submitted ahead.
+constexpr size_t kMostBindGroupsEach = 8, kRememberedRuns = 4;
+
+}  // namespace
 
 Replay::Replay(Variant variant, Resources& resources, Weights& weights, const Buffers& arenas)
     : variant_(std::move(variant)), resources_(resources), weights_(weights), arenas_(arenas) {
@@ -30,7 +36,6 @@ void Replay::create_objects() {
     const ir::Node* node = program.tensors[id].node;
     if (node != nullptr && node->op == ir::Op::constant) constants_[id] = resources_.constant(node->data());
   }
-  if (!variant_.appends.empty()) cache_buffers_.resize(program.tensors.size());
 }
 
 bool Replay::adds_fixed_entries() const {
@@ -80,10 +85,7 @@ void Replay::replan(std::span<const int64_t> symbols) {
                   launches_.launches.end(), same_kernel))
     unbind();
   launches_ = std::move(launches);
-  for (size_t i = 0; i < dispatches_.size(); ++i) {
-    const auto& workgroups = launches_.launches[i].workgroups;
-    has_run_ &= std::exchange(dispatches_[i].workgroups, workgroups) == workgroups;
-  }
+  for (size_t i = 0; i < dispatches_.size(); ++i) dispatches_[i].workgroups = launches_.launches[i].workgroups;
   if (adds_fixed_entries()) size_range_.emplace(variant_.program, layout_, launches_, symbols);
 }
 
@@ -107,19 +109,31 @@ void Replay::forget_sizes() {
 
 void Replay::unbind() {
   is_bound_ = false;
+  attached_.assign(variant_.program.tensors.size(), {});
   bind_groups_.clear();
   dispatches_.clear();
+  history_.clear();
   stale_.clear();
 }
 
 void Replay::bind(size_t launch) {
   const plan::Launch& planned = launches_.launches[launch];
-  std::vector<BufferRange> tensors;
-  for (const kernels::Binding& binding : variant_.program.kernels[planned.kernel].bindings)
-    tensors.push_back(segments(binding.tensor).at(binding.segment));
-  bind_groups_[launch].emplace(resources_.bind(*pipelines_[planned.kernel], std::move(tensors), *uniforms_, planned));
-  dispatches_[launch].bind_group = bind_groups_[launch]->id();
-  has_run_ = false;
+  const std::vector<kernels::Binding>& bindings = variant_.program.kernels[planned.kernel].bindings;
+  std::vector<uint64_t> serials(bindings.size());
+  for (size_t i = 0; i < bindings.size(); ++i) serials[i] = attached_[bindings[i].tensor].serial;
+  std::list<Bound>& known = bind_groups_[launch];
+  if (const auto same = std::ranges::find(known, serials, &Bound::serials); same != known.end()) {
+    known.splice(known.begin(), known, same);
+  } else {
+    std::vector<BufferRange> tensors(bindings.size());
+    for (size_t i = 0; i < bindings.size(); ++i) tensors[i] = segments(bindings[i].tensor).at(bindings[i].segment);
+    known.push_front(
+        {std::move(serials), resources_.bind(*pipelines_[planned.kernel], std::move(tensors), *uniforms_, planned)});
+  }
+  dispatches_[launch].bind_group = known.front().group.id();
+  if (known.size() <= kMostBindGroupsEach) return;
+  known.pop_back();
+  history_.clear();
 }
 
 void Replay::bind() {
@@ -131,18 +145,21 @@ void Replay::bind() {
     const auto is_cache = [&](const kernels::Binding& binding) { return program.tensors[binding.tensor].is_cache; };
     if (std::ranges::none_of(program.kernels[launch.kernel].bindings, is_cache)) bind(dispatches_.size() - 1);
   }
-  std::ranges::fill(cache_buffers_, BoundCache());
   is_bound_ = true;
 }
 
-void Replay::attach(const std::vector<Tensor>& caches) {
+void Replay::attach(const Attachments& buffers) {
   std::vector<bool> has_moved;
-  for (size_t i = 0; i < caches.size(); ++i) {
-    const kernels::TensorId tensor = variant_.appends[i].tensor;
-    BoundCache& bound = cache_buffers_[tensor];
-    if (bound.buffer.lock() == caches[i].gpu && bound.size == caches[i].gpu->size()) continue;
-    bound = {caches[i].gpu, caches[i].gpu->size()};
-    has_moved.resize(cache_buffers_.size());
+  auto next = buffers.begin();
+  for (kernels::TensorId tensor = 0; tensor < attached_.size(); ++tensor) {
+    Attached now;
+    if (next != buffers.end() && next->first == tensor) {
+      const Buffer& buffer = *(next++)->second;
+      const std::vector<plan::Place>& places = layout_.places[tensor];
+      now = {buffer.serial(), {buffer.id(), 0, std::min(buffer.size(), places.empty() ? UINT64_MAX : places[0].size)}};
+    }
+    if (std::exchange(attached_[tensor], now).serial == now.serial) continue;
+    has_moved.resize(attached_.size());
     has_moved[tensor] = true;
   }
   for (size_t launch = 0; launch < dispatches_.size() && !has_moved.empty(); ++launch) {
@@ -150,6 +167,17 @@ void Replay::attach(const std::vector<Tensor>& caches) {
     if (std::ranges::any_of(variant_.program.kernels[launches_.launches[launch].kernel].bindings, is_stale))
       stale_.insert(launch);
   }
+}
+
+void Replay::note_run() {
+  history_.push_front(dispatches_);
+  if (history_.size() > kRememberedRuns) history_.pop_back();
+}
+
+std::span<const Dispatch> Replay::expected_dispatches() const {
+  if (history_.empty()) return {};
+  const auto before = std::find(std::next(history_.begin()), history_.end(), history_.front());
+  return before == history_.end() ? std::span<const Dispatch>() : *std::prev(before);
 }
 
 void Replay::refresh(size_t count) {
@@ -160,7 +188,7 @@ std::vector<BufferRange> Replay::segments(kernels::TensorId tensor) const {
   const ir::Node* node = variant_.program.tensors[tensor].node;
   if (node != nullptr && node->op == ir::Op::weight) return ranges_of(weights_.buffers(node->slot()));
   if (node != nullptr && node->op == ir::Op::constant) return ranges_of(*constants_.at(tensor));
-  if (variant_.program.tensors[tensor].is_cache) return ranges_of(Buffers{cache_buffers_[tensor].buffer.lock()});
+  if (attached_[tensor].serial != 0) return {attached_[tensor].range};
   std::vector<BufferRange> ranges;
   for (const plan::Place& place : layout_.places[tensor])
     ranges.push_back({arenas_[place.arena]->id(), place.offset, place.size});

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+#include <map>
 #include <set>
 
 #include "plan/size_range.h"
@@ -41,13 +43,22 @@ class Replay {
   void resize(std::vector<int64_t> symbols);
   // The arenas must be as large as the layout says, the weights loaded, and the pipelines settled.
   void bind();
-  // Gives each of the variant's appends its buffer for this run. The dispatches whose buffers have changed are then
-  // stale.
-  void attach(const std::vector<Tensor>& caches);
+  // Buffers of the caller's, by tensor.
+  using Attachments = std::map<kernels::TensorId, std::shared_ptr<Buffer>>;
+  // Whether a buffer can stand in for the tensor's place in the arenas.
+  bool can_attach(kernels::TensorId tensor) const { return layout_.places[tensor].size() == 1; }
+  // Notes the buffer that feeds an input, and says whether the run before had it too.
+  bool note_feed(kernels::TensorId input, const Buffer& buffer) {
+    return std::exchange(fed_serials_[input], buffer.serial()) == buffer.serial();
+  }
+  // For this run. Every cache needs one. The dispatches whose buffers have changed are then stale.
+  void attach(const Attachments& buffers);
   // Binds those of the first so many dispatches that are stale. The GPU can start on them while the rest are bound.
   void refresh(size_t count);
-  // Notes a run, and says whether the run before it had the same dispatches.
-  bool note_run() { return std::exchange(has_run_, true); }
+  // Remembers this run's dispatches.
+  void note_run();
+  // Those that followed the last time that the dispatches were as they are now. Empty if they never were.
+  std::span<const Dispatch> expected_dispatches() const;
   bool is_bound() const { return is_bound_; }
   void unbind();
   // About how much of the arenas the latest sizes need. The layout keeps the room that larger ones took.
@@ -72,11 +83,12 @@ class Replay {
   const Buffers& arenas_;
   std::vector<std::shared_ptr<Pipeline>> pipelines_;
   std::unordered_map<kernels::TensorId, std::shared_ptr<Buffers>> constants_;
-  struct BoundCache {
-    std::weak_ptr<Buffer> buffer;
-    uint64_t size = 0;  // A buffer that has grown is other memory.
+  struct Attached {
+    uint64_t serial = 0;  // 0 if the tensor has no attachment.
+    BufferRange range;
   };
-  std::vector<BoundCache> cache_buffers_;  // By tensor.
+  std::vector<Attached> attached_;  // By tensor.
+  std::map<kernels::TensorId, uint64_t> fed_serials_;
   uint64_t planned_cache_bytes_ = 0, used_bytes_ = 0;
 
   std::optional<std::vector<int64_t>> symbols_;
@@ -84,10 +96,15 @@ class Replay {
   plan::Launches launches_;
   std::optional<plan::SizeRange> size_range_;  // Only where a run adds a fixed number of entries to caches.
   std::shared_ptr<Buffer> uniforms_;
-  std::vector<std::optional<BindGroup>> bind_groups_;
+  struct Bound {
+    std::vector<uint64_t> serials;  // Of the attachments, by binding.
+    BindGroup group;
+  };
+  std::vector<std::list<Bound>> bind_groups_;  // By launch, latest first.
   std::vector<Dispatch> dispatches_;
+  std::list<std::vector<Dispatch>> history_;  // Latest first.
   std::set<size_t> stale_;
-  bool is_bound_ = false, has_run_ = false;
+  bool is_bound_ = false;
 };
 
 }  // namespace weft::runtime

@@ -9,8 +9,8 @@ Task<StageValues> Runner::run(Call call) {
   const Arenas::Lease lease = variants.lease_arenas();
   Meanwhile meanwhile = [this] { return background.advance_in_run(); };
   Executor executor(variants, resources, backlog, call.abort, call.observer, call.allocate_outer, meanwhile);
-  const auto wants = [&](Destination destination) { return std::ranges::count(call.destinations, destination) > 0; };
-  const bool stays_on_gpu = wants(Destination::gpu) && !wants(Destination::host);
+  const bool stays_on_gpu = std::ranges::any_of(call.destinations, is_on_gpu) &&
+                            std::ranges::count(call.destinations, Destination::host) == 0;
   background.begin_run();
   backlog.begin_run(call.arguments);
   try {

@@ -79,8 +79,7 @@ struct Session::State {
   }
 
   std::optional<StageValues> run_on_host(const StageValues& arguments, const std::vector<Destination>& destinations) {
-    if (!options.allows_host || std::ranges::count(destinations, Destination::gpu) > 0 ||
-        !runner.backlog.reports().empty())
+    if (!options.allows_host || std::ranges::any_of(destinations, is_on_gpu) || !runner.backlog.reports().empty())
       return std::nullopt;
     const std::optional<HostPath::Results> results = host_path.run(arguments_of(arguments));
     if (!results) return std::nullopt;
@@ -105,7 +104,7 @@ struct Session::State {
   Tensor hand_over(const StageValue& item, Destination destination) {
     const Tensor& tensor = item.tensor;
     if (tensor.cache) return tensor;
-    if (destination == Destination::gpu) {
+    if (is_on_gpu(destination)) {
       if (tensor.gpu) return {tensor.dtype, tensor.shape, tensor.gpu};
       const Buffers buffer = {runner.resources.allocate_result(tensor.byte_size())};
       std::vector<Copy> no_copies;
@@ -183,8 +182,9 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
   for (const size_t i : fetched)
     destinations[i] = options.keep_on_gpu.contains(outputs()[i].name) ? Destination::gpu : Destination::host;
   for (const onnx::State& state : state_->states) {
-    if (options.keep_state_on_gpu && destinations[state.output] == Destination::host)
-      destinations[state.output] = Destination::gpu;
+    Destination& place = destinations[state.output];
+    if (place == Destination::gpu || (options.keep_state_on_gpu && place == Destination::host))
+      place = Destination::next_run;
   }
 
   const StageValues results = co_await state_->execute(std::move(feeds), destinations, options.abort,

@@ -1,5 +1,7 @@
 #include "runtime/tensor.h"
 
+#include <atomic>
+
 #include "base/math.h"
 #include "runtime/backlog.h"
 #include "runtime/state/cache.h"
@@ -24,6 +26,11 @@ Buffer::Buffer(std::shared_ptr<Device> device, uint64_t size, BufferId id)
     : device_(std::move(device)), size_(size), id_(id) {}
 
 Buffer::~Buffer() { device_->destroy_buffer(id_); }
+
+uint64_t Buffer::next_serial() {
+  static std::atomic<uint64_t> count;
+  return ++count;
+}
 
 Task<ir::HostTensor> download(Tensor tensor) {
   if (tensor.host) co_return *tensor.host;

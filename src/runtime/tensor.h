@@ -22,18 +22,26 @@ class Buffer {
   const std::shared_ptr<Device>& device() const { return device_; }
   BufferId id() const { return id_; }
   uint64_t size() const { return size_; }
+  // Unlike its id, no other buffer ever has it. Never 0.
+  uint64_t serial() const { return serial_; }
   // For all who hold either. Both are of one device.
   void swap_memory(Buffer& other) {
     std::swap(size_, other.size_);
     std::swap(id_, other.id_);
+    std::swap(serial_, other.serial_);
   }
 
   bool may_be_reused = true;  // By the pool that it came from, if any.
+  // For a result that the next run reads, its number from 1 on. Each such result takes turns among a few buffers.
+  size_t ring = 0;
 
  private:
+  static uint64_t next_serial();
+
   std::shared_ptr<Device> device_;
   uint64_t size_;
   BufferId id_;
+  uint64_t serial_ = next_serial();
 };
 
 class Cache;

@@ -56,8 +56,9 @@ Variant::Variant(ops::LoweredStage lowered, compiler::Compiled compiled) : stage
     index_report = program.stored.at(*next);
   }
   for (kernels::TensorId id = 0; id < program.tensors.size(); ++id) {
-    if (!program.tensors[id].is_cache) continue;
     const Node* node = program.tensors[id].node;
+    if (node != nullptr && node->op == Op::input) inputs.push_back({id, node->slot()});
+    if (!program.tensors[id].is_cache) continue;
     const auto [past, fresh, splice] = passes::extension_of(*node);
     appends.push_back({id, node, past != nullptr ? std::optional(past->slot()) : std::nullopt, fresh->dim(-2)});
     if (!splice) continue;
@@ -68,6 +69,10 @@ Variant::Variant(ops::LoweredStage lowered, compiler::Compiled compiled) : stage
   stage.signature.preferences = stage.symbols->preferences();
   const auto is_fixed = [](const Node* operand) { return operand->size().is_constant(); };
   for (const kernels::Kernel& kernel : program.kernels) {
+    for (const kernels::Binding& binding : kernel.bindings) {
+      const Node* node = program.tensors[binding.tensor].node;
+      expect(!binding.is_written || node == nullptr || node->op != Op::input, "kernels to leave the inputs alone");
+    }
     const Node* anchor = program.steps[kernel.step].group.anchor;
     const bool is_product = anchor != nullptr && (anchor->op == Op::matmul || anchor->op == Op::conv);
     if (is_product && std::ranges::any_of(anchor->inputs, is_fixed)) weight_flops = weight_flops + kernel.flops;

@@ -14,6 +14,12 @@ struct Variant {
     std::shared_ptr<const ops::Provenance> provenance;
   };
 
+  // An argument that kernels read.
+  struct Input {
+    kernels::TensorId tensor;
+    uint32_t slot;
+  };
+
   // A growing state that is extended in place.
   struct Append {
     kernels::TensorId tensor;
@@ -37,6 +43,7 @@ struct Variant {
   kernels::Program program;
   std::vector<kernels::TensorId> outputs;  // The roots' tensors.
   std::vector<ir::Bundle<Result>> results;
+  std::vector<Input> inputs;
   std::vector<Append> appends;                    // In the order of their tensors.
   std::optional<kernels::TensorId> index_report;  // If the GPU checks indices.
   ir::Dim weight_flops = 0;                       // Of the products with weights, which a longer context leaves alone.

@@ -46,6 +46,8 @@ struct Dispatch {
   PipelineId pipeline = 0;
   BindGroupId bind_group = 0;
   std::array<uint32_t, 2> workgroups{};
+
+  bool operator==(const Dispatch&) const = default;
 };
 
 struct Copy {

@@ -49,9 +49,9 @@ Pace::Lap Pace::begin(const plan::Work& work) {
 }
 
 void Pace::end(const Lap& lap) {
+  ended_laps_ = std::max(ended_laps_, lap.number);
   if (is_fixed_) return;
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - lap.start).count();
-  ended_laps_ = std::max(ended_laps_, lap.number);
   if (lap.work.cost > submission_limit()) timed_runs_ = std::min(timed_runs_ + 1, kMostAddedWaits);
   grow(lap.work, seconds);
   if (!lap.is_behind_others) shrink(lap.work, seconds);

@@ -246,7 +246,7 @@ Task<> TextModel::sample(const Draw& draw, Executor& executor, StageValues& resu
   StageValues given = {logits, StageValue{ir::HostTensor::from_reals(ir::DType::f32, {4}, settings), kFixedVector},
                        StageValue{ir::HostTensor::from_integers(ir::DType::u32, {std::ssize(draw.keys)}, draw.keys)}};
   if (how.penalizes()) given.emplace_back(StageValue{draw.history});
-  const std::vector<Destination> destinations(how.penalizes() ? 2 : 1, Destination::gpu);
+  const std::vector<Destination> destinations(how.penalizes() ? 2 : 1, Destination::next_run);
   StageValues drawn = co_await executor.run_graph(sampler_entry(how), std::move(given), destinations);
   // These let the host prove that the next step's lookup is in range.
   drawn[0].items[0].bounds = ir::Interval{0, static_cast<double>(logits.tensor.shape.back() - 1)};
@@ -259,9 +259,9 @@ Task<TextModel::Step> TextModel::step(Context context, StageValue tokens, std::o
   check_budget(context, rows, context.length + count);
   Runner::Call call{count == 1 ? &entry_ : &prompt_entry(), arguments(context, tokens, state_sizes_),
                     std::vector(outputs, Destination::nowhere), std::move(abort)};
-  for (const onnx::State& state : states_) call.destinations[state.output] = Destination::gpu;
+  for (const onnx::State& state : states_) call.destinations[state.output] = Destination::next_run;
   if (draw) {
-    call.destinations[logits_output_] = Destination::gpu;
+    call.destinations[logits_output_] = Destination::next_run;
     call.sequel = std::bind_front(&TextModel::sample, this, std::cref(*draw));
   }
   const StageValues results = co_await runner_.run(std::move(call));

@@ -1,6 +1,7 @@
 #include "runtime/memory/buffer_pool.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::runtime {
 namespace {
@@ -18,15 +19,19 @@ struct BufferPool::Return {
   std::weak_ptr<BufferPool> home;
 };
 
-std::shared_ptr<Buffer> BufferPool::take(uint64_t size, bool needs_zeros) {
+std::shared_ptr<Buffer> BufferPool::take(uint64_t size, bool needs_zeros, size_t ring) {
+  if (ring != 0) most_idle_bytes_ += size - std::exchange(ring_sizes_[ring], size);
   std::unique_ptr<Buffer> buffer;
-  const auto found = std::find_if(idle_.begin(), idle_.end(), [&](const auto& idle) { return idle->size() == size; });
-  if (found != idle_.end() && !needs_zeros) {
+  // The latest to come back, so that as few as possible take turns.
+  const auto suits = [&](const auto& idle) { return idle->size() == size && idle->ring == ring; };
+  const auto found = std::find_if(idle_.rbegin(), idle_.rend(), suits);
+  if (found != idle_.rend() && !needs_zeros) {
     buffer = std::move(*found);
-    idle_.erase(found);
+    idle_.erase(std::prev(found.base()));
     idle_bytes_ -= size;
   } else {
     buffer = std::make_unique<Buffer>(device_, size, BufferUsage::storage);
+    buffer->ring = ring;
     ++created_;
   }
   return {buffer.release(), Return{weak_from_this()}};
@@ -35,7 +40,7 @@ std::shared_ptr<Buffer> BufferPool::take(uint64_t size, bool needs_zeros) {
 void BufferPool::give_back(std::unique_ptr<Buffer> buffer) {
   idle_bytes_ += buffer->size();
   idle_.push_back(std::move(buffer));
-  for (; idle_bytes_ > kMaxIdleBytes || idle_.size() > kMaxIdleBuffers; idle_.pop_front())
+  for (; idle_bytes_ > most_idle_bytes_ || idle_.size() > kMaxIdleBuffers; idle_.pop_front())
     idle_bytes_ -= idle_.front()->size();
 }
 

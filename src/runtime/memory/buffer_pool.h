@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "runtime/tensor.h"
 
@@ -14,8 +15,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   explicit BufferPool(std::shared_ptr<Device> device) : device_(std::move(device)) {}
 
-  // The buffer may outlive the pool. Only a new one holds zeros.
-  std::shared_ptr<Buffer> take(uint64_t size, bool needs_zeros = false);
+  // The buffer may outlive the pool. Only a new one holds zeros. Each of Buffer's rings keeps to its own.
+  std::shared_ptr<Buffer> take(uint64_t size, bool needs_zeros = false, size_t ring = 0);
   uint64_t created() const { return created_; }
 
  private:
@@ -25,7 +26,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   std::shared_ptr<Device> device_;
   std::deque<std::unique_ptr<Buffer>> idle_;  // Longest idle first.
-  uint64_t idle_bytes_ = 0, created_ = 0;
+  std::map<size_t, uint64_t> ring_sizes_;     // Of the latest buffer of each. So much more may be idle.
+  uint64_t idle_bytes_ = 0, most_idle_bytes_ = kMaxIdleBytes, created_ = 0;
 };
 
 }  // namespace weft::runtime

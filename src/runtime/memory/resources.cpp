@@ -48,16 +48,16 @@ Buffers Resources::allocate_segments(uint64_t size, Purpose purpose) {
   return buffers;
 }
 
-std::shared_ptr<Buffer> Resources::allocate_result(uint64_t size) {
+std::shared_ptr<Buffer> Resources::allocate_result(uint64_t size, size_t ring) {
   if (size > target().limits.max_buffer_size)
     unsupported("a result of {} exceeds the device's largest buffer; use smaller inputs", format_bytes(size));
-  return allocate_cache(
-      std::min(plan::with_room_to_grow(std::max<uint64_t>(size, 1)), target().limits.max_buffer_size));
+  return allocate_cache(std::min(plan::with_room_to_grow(std::max<uint64_t>(size, 1)), target().limits.max_buffer_size),
+                        false, ring);
 }
 
-std::shared_ptr<Buffer> Resources::allocate_cache(uint64_t size, bool needs_zeros) {
+std::shared_ptr<Buffer> Resources::allocate_cache(uint64_t size, bool needs_zeros, size_t ring) {
   const uint64_t created_before = results_->created();
-  std::shared_ptr<Buffer> buffer = results_->take(size, needs_zeros);
+  std::shared_ptr<Buffer> buffer = results_->take(size, needs_zeros, ring);
   stats_.buffers += results_->created() - created_before;
   return buffer;
 }

@@ -55,10 +55,10 @@ class Resources {
   std::shared_ptr<Buffer> allocate_shared(uint64_t size);
   void set_activation_bytes(uint64_t bytes);
   Buffers allocate_segments(uint64_t size, Purpose purpose);
-  // A buffer that the caller may keep after the session is gone.
-  std::shared_ptr<Buffer> allocate_result(uint64_t size);
+  // A buffer that the caller may keep after the session is gone. `ring` is as in Buffer.
+  std::shared_ptr<Buffer> allocate_result(uint64_t size, size_t ring = 0);
   // The same for a KV cache, which kernels bind, and which has room to grow already.
-  std::shared_ptr<Buffer> allocate_cache(uint64_t size, bool needs_zeros = false);
+  std::shared_ptr<Buffer> allocate_cache(uint64_t size, bool needs_zeros = false, size_t ring = 0);
   const Buffer& readback(uint64_t size);
 
   std::shared_ptr<Pipeline> pipeline(const kernels::Kernel& kernel);

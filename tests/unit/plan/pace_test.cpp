@@ -43,6 +43,15 @@ TEST(Pace, TrustsArithmeticToScaleButNotTraffic) {
   EXPECT_EQ(pace.submission_limit(), kLargestSubmission);
 }
 
+TEST(Pace, KnowsWhetherEarlierWorkWasWaitedFor) {
+  for (const Pace::Start start : {cautious, fixed}) {
+    Pace pace(start, 0);
+    pace.end(pace.begin({}));
+    EXPECT_FALSE(pace.begin({}).is_behind_others);
+    EXPECT_TRUE(pace.begin({}).is_behind_others);
+  }
+}
+
 TEST(Pace, RecoversFromAStalledHost) {
   Pace pace(bold, 0);
   pace.note_time({3e9, 3e9}, 60);

@@ -18,7 +18,8 @@ from .case import CACHE, ort_outputs, ort_session
 pytestmark = pytest.mark.slow
 BUILDER = "onnxruntime-genai==0.18.0"
 SIZES = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4, "num_key_value_heads": 2}
-SIZES |= {"num_hidden_layers": 2, "vocab_size": 128, "max_position_embeddings": 64, "initializer_range": 0.1}
+# The builder takes any layer as wide as the vocabulary for the model's head.
+SIZES |= {"num_hidden_layers": 2, "vocab_size": 136, "max_position_embeddings": 64, "initializer_range": 0.1}
 SIZES |= {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
 HEAD = {"head_dim": 16}
 WINDOWED = {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]}
@@ -153,6 +154,17 @@ def conversation(run, graph, head_size):
         past += tokens
 
 
+def nodes_apart_from_logits(graph):
+    needed, apart = {"logits"}, []
+    for node in reversed(graph.node):
+        if needed.isdisjoint(node.output):
+            apart.append(node.name)
+        else:
+            branches = [inner for attribute in node.attribute for inner in attribute.g.node]
+            needed.update(name for reader in (node, *branches) for name in reader.input if name)
+    return apart
+
+
 def export(architecture, provider, folder):
     builder = import_builder()
     save_checkpoint(architecture, folder / "source")
@@ -168,6 +180,7 @@ def export(architecture, provider, folder):
 def test_a_conversation_matches_ort(architecture, provider, tmp_path):
     model, oracle = export(architecture, provider, tmp_path)
     graph, weft = onnx.load(model, load_external_data=False).graph, Weft("native")
+    assert nodes_apart_from_logits(graph) == []
     settings = SIZES | ARCHITECTURES[architecture]
     head_size = settings.get("head_dim", settings["hidden_size"] // settings["num_attention_heads"])
     actual = conversation(functools.partial(weft.run, model), graph, head_size)

@@ -8,8 +8,6 @@
 namespace weft::runtime {
 namespace {
 
-// Enough to cover a browser's delay in reporting a result. A stop token wastes all but one of them.
-constexpr int64_t kMostPending = 3;
 // Bounds a prompt's activations.
 constexpr int64_t kChunkTokens = 1024;
 
@@ -74,7 +72,7 @@ Task<> Batch::advance(TextModel& model, int64_t most_steps, AbortFlag abort) {
   check_abort(abort);
   if (pending_.empty()) co_await submit_known(model, abort);
   // The first token does not wait for the plan of the second.
-  while (std::ssize(pending_) < std::min({kMostPending, received_ + 1, most_steps})) {
+  while (std::ssize(pending_) < std::min({TextModel::kMostPending, received_ + 1, most_steps})) {
     const TextModel::Step latest = pending_.back().step;
     try {
       co_await submit(model, latest.context, latest.tokens, latest.history, abort);

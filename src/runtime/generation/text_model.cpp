@@ -6,6 +6,7 @@
 #include "base/math.h"
 #include "ops/operator.h"
 #include "passes/layout/caches.h"
+#include "plan/memory.h"
 #include "runtime/state/cache.h"
 
 namespace weft::runtime {
@@ -216,14 +217,17 @@ void TextModel::check_budget(const Context& context, int64_t rows, int64_t lengt
   const Stats& stats = runner_.resources.stats();
   uint64_t needed = stats.weight_bytes + stats.activation_bytes, moving = 0, largest = 0;
   const int64_t room = round_up(length, passes::kCacheStep), old_room = round_up(context.length, passes::kCacheStep);
-  for (const onnx::State& state : states_) {
+  for (size_t i = 0; i < states_.size(); ++i) {
+    const onnx::State& state = states_[i];
     const auto bytes = [&](int64_t entries) {
       return ir::byte_size(*model_.graph.inputs[state.input].dtype,
                            ir::element_count(state_shape(state, rows, entries, state_sizes_)));
     };
-    // A state that moves is held twice for a moment.
-    needed += bytes(room) + (state.grows ? 0 : bytes(old_room));
-    if (!state.grows || room == old_room) continue;
+    // Pending steps share a cache, and each has any other state to itself.
+    const bool is_cache = state.grows && (context.states.empty() || context.states[i].cache);
+    needed += is_cache ? bytes(room) : (kMostPending + 1) * plan::with_room_to_grow(bytes(length));
+    if (!is_cache || room == old_room) continue;
+    // A cache that moves is held twice for a moment.
     moving += bytes(old_room);
     largest = std::max(largest, bytes(room));
   }

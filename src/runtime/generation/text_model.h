@@ -16,6 +16,10 @@ struct Context {
 // A session's model as a function from token ids to the next ones.
 class TextModel {
  public:
+  // Steps whose tokens the host has yet to read: enough to cover a browser's delay in reporting a result. A stop token
+  // wastes all but one of them.
+  static constexpr int64_t kMostPending = 3;
+
   // A draw of the next tokens.
   struct Draw {
     Sampling sampling;

@@ -151,20 +151,45 @@ TEST(InPlace, ALargeInputThatStaysIsNotCopiedAndStillReadAnew) {
   EXPECT_TRUE(is_copied(one, 300));
 }
 
+// A decoder whose only state is recurrent, of so many rows of 64 floats.
+std::shared_ptr<onnx::Files> recurrent_decoder(int64_t rows) {
+  return std::make_shared<onnx::MemoryFiles>(ModelBuilder()
+                                                 .input("input_ids", DType::i64, {"batch", "tokens"})
+                                                 .input("past.state", DType::f32, {"batch", rows, 64})
+                                                 .initializer("words", random_tensor(DType::f32, {64, 64}, 1))
+                                                 .ints("second", {1})
+                                                 .node("Gather", {"words", "input_ids"}, {"x"})
+                                                 .node("ReduceSum", {"x", "second"}, {"sum"})
+                                                 .node("Add", {"sum", "past.state"}, {"present.state"})
+                                                 .node("ReduceSum", {"present.state", "second"}, {"logits"})
+                                                 .output("logits")
+                                                 .output("present.state")
+                                                 .bytes());
+}
+
+TEST(InPlace, TheBudgetCountsTheStatesOfStepsSubmittedAhead) {
+  constexpr uint64_t kStateBytes = 8U << 20U;
+  int refusals = 0;
+  for (uint64_t budget = 3 * kStateBytes; budget < 9 * kStateBytes; budget += kStateBytes / 2) {
+    const auto device = std::make_shared<DryRunDevice>();
+    const auto session =
+        Session::create(device, recurrent_decoder(kStateBytes / 256), {.memory_budget = budget, .warm_up = false})
+            .wait();
+    Generation generation(*session, {.prompts = {{1, 2, 3}}});
+    try {
+      for (int step = 0; step < 8; ++step) generation.next(*session, nullptr).wait();
+    } catch (const Error& error) {
+      EXPECT_NE(std::string(error.what()).find("memory budget"), std::string::npos) << error.what();
+      ++refusals;
+    }
+    EXPECT_LE(device->counts().peak_bytes, budget);
+  }
+  EXPECT_LT(refusals, 9);
+}
+
 TEST(InPlace, AGeneratedTokenCopiesOnlyItself) {
-  const std::vector<std::byte> bytes = ModelBuilder()
-                                           .input("input_ids", DType::i64, {"batch", "tokens"})
-                                           .input("past.state", DType::f32, {"batch", 1, 64})
-                                           .initializer("words", random_tensor(DType::f32, {64, 64}, 1))
-                                           .node("Gather", {"words", "input_ids"}, {"x"})
-                                           .node("Add", {"x", "past.state"}, {"logits"})
-                                           .ints("tokens", {1})
-                                           .node("ReduceSum", {"logits", "tokens"}, {"present.state"})
-                                           .output("logits")
-                                           .output("present.state")
-                                           .bytes();
   const auto device = std::make_shared<WatchedQueue>(std::make_shared<DryRunDevice>());
-  const auto session = Session::create(device, std::make_shared<onnx::MemoryFiles>(bytes), {.warm_up = false}).wait();
+  const auto session = Session::create(device, recurrent_decoder(2), {.warm_up = false}).wait();
   Generation generation(*session, {.prompts = {{1, 2, 3}}});
   for (int step = 0; step < 12; ++step) generation.next(*session, nullptr).wait();
   const Stats before = session->stats();

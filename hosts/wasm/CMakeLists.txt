@@ -13,7 +13,11 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtime/host/host_kernels.
 # Little of a load's time is spent in these, so they are compiled for the least size.
 get_target_property(hot_sources weft_core SOURCES)
 set(cold_sources ${hot_sources})
-set(cold_folders "/src/(assessor|compiler|inspect|kernels/(attention|matmul|primitives)|onnx|ops|passes/(partition|rewrite)|runtime/(generation|tuning|weights))/|/src/(passes/fuse/join_small_groups|runtime/(scan|size_solver))")
+string(JOIN "|" cold_folders
+       "/src/(assessor|compiler|inspect|kernels/(attention|matmul|primitives)|onnx|ops|passes/(partition|rewrite))/"
+       "/src/runtime/(generation/|host/host_path|memory/|scan|size_solver|state/handles|tuning/|variant.cpp|weights/)"
+       "/src/passes/fuse/(interpolations|join_small_groups|match_attention|range_scalars|unpacking)"
+       "/src/ir/(build_|linear_attention|recurrent|splice|suppress)")
 list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
 list(FILTER hot_sources EXCLUDE REGEX ${cold_folders})
 add_library(weft_cold OBJECT ${cold_sources})

@@ -60,11 +60,11 @@ void check_fits(const Expr& value, int64_t limit) {
 
 }  // namespace
 
-const Function& Builder::finish(const Value& result) {
+void Builder::finish(const Value& result) {
   if (result) add({Statement::Kind::ret, {result}});
   if (result) function_.result = result.type();
   function_.body = std::move(scopes_.back().statements);
-  return module_.functions.emplace_back(std::move(function_));
+  module_.functions.push_back(std::move(function_));
 }
 
 Block Builder::nested(const Body& body) {

@@ -21,7 +21,7 @@ class Builder {
       : module_(module), function_{std::move(name), std::move(parameters)}, scopes_(1) {}
 
   // Adds the function to the module.
-  const Function& finish(const Value& result = {});
+  void finish(const Value& result = {});
 
   // Names an expression, which must not read a variable that changes later.
   Value let(const Value& value, std::string name = {});

@@ -19,7 +19,7 @@ Value Module::size(const ir::Expr& size) {
   return uniform(kReservedUniforms + position);
 }
 
-void for_each_value(const Block& block, const std::function<void(const Value&)>& visit) {
+void for_each_value(std::span<const Statement> block, const std::function<void(const Value&)>& visit) {
   for (const Statement& statement : block) {
     for (const Value& value : statement.values) visit_tree(value, visit);
     for_each_value(statement.body, visit);
@@ -48,7 +48,7 @@ void unroll(Block& block, const std::map<std::string, int64_t>& constants) {
   block = std::move(unrolled);
 }
 
-size_t count_reads(const Block& block) {
+size_t count_reads(std::span<const Statement> block) {
   size_t reads = 0;
   for_each_value(block, [&](const Value& x) { reads += x->kind == Value::Kind::access && is_read(x->access) ? 1 : 0; });
   return reads;

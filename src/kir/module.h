@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "ir/algebra/expr.h"
 #include "ir/target.h"
@@ -73,10 +74,10 @@ struct Module {
 };
 
 // Visits every value of a block, operands first.
-void for_each_value(const Block& block, const std::function<void(const Value&)>& visit);
+void for_each_value(std::span<const Statement> block, const std::function<void(const Value&)>& visit);
 // Replaces each unrolled loop by copies of its body, so that the arrays that it indexes can live in registers under any
 // shader compiler.
 void unroll(Block& block, const std::map<std::string, int64_t>& constants);
-size_t count_reads(const Block& block);
+size_t count_reads(std::span<const Statement> block);
 
 }  // namespace weft::kir

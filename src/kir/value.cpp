@@ -52,7 +52,7 @@ Value vector_of(Values lanes) {
 }
 
 Value convert(const Value& x, Type type) { return x.type() == type ? x : construct(type, {x}); }
-Value bitcast(const Value& x, Type type) { return Value({Value::Kind::bitcast, type, {}, {x}}); }
+Value bitcast(const Value& x, Type type) { return x.type() == type ? x : Value({Value::Kind::bitcast, type, {}, {x}}); }
 
 Value access(size_t buffer, Access how, Values operands) {
   const Type type = is_read(how) || how == Access::exchange ? kU32.vector(width_of(how)) : kVoid;

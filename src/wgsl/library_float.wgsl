@@ -174,5 +174,14 @@ fn round_to_float32(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ (size
 // Needs the f16 extension.
 fn as_halves(low: vec4f, high: vec4f) -> vec4u { return vec4u(bitcast<vec2u>(vec4h(low)), bitcast<vec2u>(vec4h(high))); }
 
+// (code - zero) * scale as f16, for the eight codes of a word. In the mantissa of 1024, a code counts as itself.
+fn scaled_nibbles(word: u32, scale_and_zero: vec2f) -> vec4u {
+  let bytes = (vec4(word) >> vec4(0u, 8u, 16u, 24u)) & vec4(255u);
+  let pairs = ((bytes * 0x1001u) & vec4(0xf000fu)) | vec4(0x64006400u);
+  let scale = f16(scale_and_zero.x);
+  let offset = f16(1024f + scale_and_zero.y);
+  return vec4u(bitcast<vec2u>((bitcast<vec4h>(pairs.xy) - offset) * scale), bitcast<vec2u>((bitcast<vec4h>(pairs.zw) - offset) * scale));
+}
+
 fn real_sin(x: f32) -> f32 { return quarter_sine(x, 0); }
 fn real_cos(x: f32) -> f32 { return quarter_sine(x, 1); }

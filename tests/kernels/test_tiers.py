@@ -30,6 +30,10 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=precision * np.abs(expected).max())
 
 
+def nibbles(packed):
+    return np.stack([packed & 15, packed >> 4], -1).astype(np.float64)
+
+
 def check_matmul(run, tile, rows, depth, columns, dtype):
     kind = tile.split()[0]
     feeds = normals(dtype, a=(rows, depth), b=(depth, columns), bias=columns)
@@ -91,6 +95,18 @@ def test_matmul_with_columns_stored_whole(run, kinds, rows, depth):
     assert_close(y, feeds["a"].astype(np.float64) @ feeds["b"].T)
 
 
+@pytest.mark.parametrize("tile", [SMALL_MATRIX_TILE, "matmul_matrix STEP=128", "matmul_halves"])
+def test_nibbles_are_scaled_in_half_precision_exactly(run, tile):
+    feeds = normals(np.float16, scales=(40, 3)) | {"x": np.eye(96, dtype=np.float16)}
+    random = np.random.default_rng(0)
+    codes, zeros = random.integers(0, 256, (40, 3, 16), np.uint8), random.integers(0, 256, (40, 2), np.uint8)
+    body = "y = com.microsoft.MatMulNBits<K = 96, N = 40, bits = 4, block_size = 32>(x, codes, scales, zeros)"
+    used, y = run(body, feeds, tile, weights={"codes": codes, "zeros": zeros})
+    centred = nibbles(codes).reshape(40, 3, 32) - nibbles(zeros).reshape(40, 4, 1)[:, :3]
+    assert used == tile.split()[:1]
+    np.testing.assert_array_equal(y.T, (centred * feeds["scales"][..., None]).astype(np.float16).reshape(40, 96))
+
+
 def test_a_router_beside_a_packed_product(run):
     feeds = normals(np.float32, x=(1, 64), gain=(64,), router=(64, 37), scales=(320,))
     x, gain, router, scales = (array.astype(np.float64) for array in feeds.values())
@@ -100,7 +116,7 @@ def test_a_router_beside_a_packed_product(run):
       best, chosen = TopK(logits, k)  shares = Softmax(best)  y = Concat<axis = 1>(shares, wide)"""
     used, y = run(body, feeds, "matmul_dots", weights={"codes": codes})
     normed = x / np.sqrt((x**2).mean() + 1e-5) * gain
-    weights = (np.stack([codes & 15, codes >> 4], -1).reshape(320, 32) - 8.0) * scales[:, None]
+    weights = (nibbles(codes).reshape(320, 32) - 8) * scales[:, None]
     shares = np.exp(np.sort(normed @ router)[:, :-4:-1])
     assert used == ["matmul_dots", "sequence"]
     assert_close(y, np.hstack([shares / shares.sum(), normed @ weights.reshape(160, 64).T]))

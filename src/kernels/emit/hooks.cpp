@@ -5,8 +5,6 @@
 namespace weft::kernels {
 namespace {
 
-Values hook_arguments(const char* column) { return {kir::named("batch"), kir::named("row"), kir::named(column)}; }
-
 Lanes lanes_of_row(const Matrices& matrices, const std::vector<Expr>& columns) {
   const Expr batch = Expr::variable("batch", matrices.batch), row = Expr::variable("row", matrices.rows);
   Lanes lanes;
@@ -53,31 +51,35 @@ Matrices Matrices::transposed() const {
           }};
 }
 
-size_t define_load(Shader& shader, std::string name, const Matrices& matrices, kir::Type type) {
-  Body body(shader, std::move(name), hook_arguments("quad"));
-  return count_reads(body.finish(load_quad(body, matrices, quad_argument(matrices), type)).body);
+Values hook_arguments(const char* column) { return {kir::named("batch"), kir::named("row"), kir::named(column)}; }
+
+Lanes lanes_of_octet(const Matrices& matrices) {
+  std::vector<Expr> columns;
+  for (int lane = 0; lane < 8; ++lane) columns.push_back(Expr::variable("octet", matrices.columns / 8) * 8 + lane);
+  return lanes_of_row(matrices, columns);
 }
 
-size_t define_half_load(Shader& shader, std::string name, const Matrices& matrices) {
+void define_load(Shader& shader, std::string name, const Matrices& matrices, kir::Type type) {
+  Body body(shader, std::move(name), hook_arguments("quad"));
+  body.finish(load_quad(body, matrices, quad_argument(matrices), type));
+}
+
+void define_half_load(Shader& shader, std::string name, const Matrices& matrices) {
   Body body(shader, std::move(name), hook_arguments("octet"));
   if (matrices.columns % 8 != 0) {
     const Dim quads = ceil_div(matrices.columns, 4);
     const Value first = kir::named("octet") * 2;
     const Value low = load_quad(body, matrices, body.clamped(first, quads), kir::kF32);
     const Value high = load_quad(body, matrices, body.clamped(first + 1, quads), kir::kF32);
-    return count_reads(
-        body.finish(as_halves(low, select(first + 1 < body.index(quads), high, construct(high.type())))).body);
+    return body.finish(as_halves(low, select(first + 1 < body.index(quads), high, construct(high.type()))));
   }
-  std::vector<Expr> columns;
-  for (int lane = 0; lane < 8; ++lane) columns.push_back(Expr::variable("octet", matrices.columns / 8) * 8 + lane);
-  const Lanes lanes = lanes_of_row(matrices, columns);
+  const Lanes lanes = lanes_of_octet(matrices);
   if (Body moving = body; const std::optional<Values> words = Formula(moving).half_words(matrices.node, lanes))
-    return count_reads(moving.finish(vector_of(*words)).body);
+    return moving.finish(vector_of(*words));
   Values values = Formula(body).values(matrices.node, lanes);
   for (Value& value : values) value = convert(value, kir::kF32);
   const auto middle = values.begin() + 4;
-  return count_reads(
-      body.finish(as_halves(kir::vector_of({values.begin(), middle}), kir::vector_of({middle, values.end()}))).body);
+  body.finish(as_halves(kir::vector_of({values.begin(), middle}), kir::vector_of({middle, values.end()})));
 }
 
 void define_transform(Shader& shader, std::string name, const Node* node, const Node* source) {

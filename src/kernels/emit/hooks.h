@@ -19,10 +19,15 @@ struct Matrices {
   Matrices transposed() const;
 };
 
-// fn name(batch, row, quad) -> vec4 of `type`. Like the next, it returns how many reads of memory the hook has.
-size_t define_load(Shader& shader, std::string name, const Matrices& matrices, kir::Type type = kir::kF32);
+// The parameters batch, row and `column`.
+Values hook_arguments(const char* column);
+// The elements at those parameters, where the last is "octet". The columns must be whole octets.
+Lanes lanes_of_octet(const Matrices& matrices);
+
+// fn name(batch, row, quad) -> vec4 of `type`.
+void define_load(Shader& shader, std::string name, const Matrices& matrices, kir::Type type = kir::kF32);
 // fn name(batch, row, octet) -> vec4u, which holds eight columns as f16. For kernels on subgroup matrices.
-size_t define_half_load(Shader& shader, std::string name, const Matrices& matrices);
+void define_half_load(Shader& shader, std::string name, const Matrices& matrices);
 
 // fn name(batch, row, quad, given: vec4) -> vec4, which computes `node` from the values of `source` at the same place.
 void define_transform(Shader& shader, std::string name, const Node* node, const Node* source);

@@ -10,19 +10,4 @@ fn rows_of(b: Block) -> array<Quad, 4> {
                         Quad(b[0].z, b[1].z, b[2].z, b[3].z), Quad(b[0].w, b[1].w, b[2].w, b[3].w));
 }
 
-fn load_block(batch: u32, k_quad: u32, quad: u32) -> array<Quad, 4> {
-  var loaded: Block;
-  @unroll for (var i = 0u; i < 4u; i++) {
-    let k = k_quad * 4u + i;
-    if (BY_COLUMN != 0u) {
-      loaded[i] = load_b(batch, min(quad * 4u + i, column_count() - 1u), k_quad);
-    } else if (depth() % 4u == 0u || k < depth()) {
-      loaded[i] = load_b(batch, k, quad);
-    } else {
-      loaded[i] = Quad();
-    }
-  }
-  return rows_of(loaded);
-}
-
 fn add_product(sum: Quad, a: Quad, b: Block) -> Quad { return sum + a.x * b[0] + a.y * b[1] + a.z * b[2] + a.w * b[3]; }

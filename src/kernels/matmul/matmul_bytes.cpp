@@ -134,10 +134,8 @@ void define_nibbles(Shader& shader, const Gemm& gemm) {
   define_weight_hook(shader, gemm, "load_codes", [&](Body& body, Formula&, const Nibbles& nibbles) {
     return shader.access(nibbles.bytes, Access::read4, {body.index(nibbles.vector)});
   });
-  define_weight_hook(shader, gemm, "load_scale_and_zero", [](Body&, Formula& formula, const Nibbles& nibbles) {
-    const auto value_of = [&](const Cursor& at) { return formula.values(at.node, {at.lanes[0]})[0]; };
-    return kir::vector_of({value_of(nibbles.scale), value_of(nibbles.zero)});
-  });
+  define_weight_hook(shader, gemm, "load_scale_and_zero",
+                     [](Body&, Formula& formula, const Nibbles& nibbles) { return scale_and_zero(formula, nibbles); });
 }
 
 void emit_bytes(const Job& job, const Schedule& tile) {

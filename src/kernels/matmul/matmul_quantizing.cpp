@@ -17,6 +17,7 @@ Schedules quantizing_candidates(const Job& job) {
 void emit_quantizing(const Job& job, const Schedule& tile) {
   Shader shader(job, tile);
   shader.include("matmul_blocks");
+  shader.include("matmul_block_load");
   shader.include("matmul_quantizing");
   finish_gemm(shader, {tile["ROWS"], tile["ACROSS"] * 4, tile["ACROSS"] * tile["SLICES"]});
 }

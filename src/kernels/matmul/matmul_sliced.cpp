@@ -37,6 +37,7 @@ Schedules sliced_candidates(const Job& job) {
 void emit_sliced(const Job& job, const Schedule& tile) {
   Shader shader(job, tile);
   shader.include("matmul_blocks");
+  shader.include("matmul_block_load");
   shader.include("matmul_sliced");
   shader.define("LATER_TURNS", tile["SLICES"] / tile["LAYERS"] - 1);
   finish_gemm(shader,

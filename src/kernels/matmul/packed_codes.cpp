@@ -37,12 +37,12 @@ bool are_alike(Cursor at, const Program& program) {
 
 struct Fields {
   TensorId bytes;
-  Expr first_vector;
+  Expr first_vector;  // Of as many bytes as were asked for.
   uint32_t mask;
   std::vector<int64_t> bit_offsets;  // From the start of that vector.
 };
 
-std::optional<Fields> find_fields(const Job& job, Cursor at) {
+std::optional<Fields> find_fields(const Job& job, Cursor at, int64_t vector_bytes) {
   const Program& program = job.program;
   at = behind_views(std::move(at), program);
   Fields fields{0, 0, UINT8_MAX, std::vector<int64_t>(at.lanes.size())};
@@ -65,8 +65,8 @@ std::optional<Fields> find_fields(const Job& job, Cursor at) {
   fields.bytes = job.program.tensor_of(at.node);
   const Storage& storage = program.tensors[fields.bytes];
   const Expr first = storage.address(at.lanes[0]);
-  if (first % 16 != 0) return std::nullopt;
-  fields.first_vector = first / 16;
+  if (first % vector_bytes != 0) return std::nullopt;
+  fields.first_vector = first / vector_bytes;
   for (size_t i = 0; i < at.lanes.size(); ++i) {
     const Expr distance = storage.address(at.lanes[i]) - first;
     if (!distance.is_constant() || distance.constant() < 0) return std::nullopt;
@@ -76,12 +76,13 @@ std::optional<Fields> find_fields(const Job& job, Cursor at) {
 }
 
 // The codes of float(code) - zero point.
-std::optional<Fields> find_centered_fields(const Job& job, const Node* node, const Lanes& lanes, uint8_t most_zero) {
+std::optional<Fields> find_centered_fields(const Job& job, const Node* node, const Lanes& lanes, uint8_t most_zero,
+                                           int64_t vector_bytes) {
   const Program& program = job.program;
   if (node->dtype != DType::f32 || !computes(node, Fn::sub, program) || !computes(node->inputs[0], Fn::cast, program) ||
       !is_integer_up_to(node->inputs[1], most_zero))
     return std::nullopt;
-  return find_fields(job, {node->inputs[0]->inputs[0], lanes});
+  return find_fields(job, {node->inputs[0]->inputs[0], lanes}, vector_bytes);
 }
 
 }  // namespace
@@ -99,7 +100,7 @@ ScaledFactor scaled_factor(Cursor operand, const Program& program,
 
 std::optional<Nibbles> find_nibbles(const Job& job, const ScaledFactor& weights) {
   const auto& [factor, scale, lanes] = weights;
-  const std::optional<Fields> fields = find_centered_fields(job, factor, lanes, 128);
+  const std::optional<Fields> fields = find_centered_fields(job, factor, lanes, 128, std::ssize(lanes) / 2);
   if (!fields || scale == nullptr || fields->mask != 15) return std::nullopt;
   for (int64_t offset = 0; const int64_t found : fields->bit_offsets) {
     if (found != std::exchange(offset, offset + 4)) return std::nullopt;
@@ -107,6 +108,24 @@ std::optional<Nibbles> find_nibbles(const Job& job, const ScaledFactor& weights)
   Nibbles nibbles{fields->bytes, fields->first_vector, {scale, lanes}, {factor->inputs[1], lanes}};
   if (!are_alike(nibbles.scale, job.program) || !are_alike(nibbles.zero, job.program)) return std::nullopt;
   return nibbles;
+}
+
+Value scale_and_zero(Formula& formula, const Nibbles& nibbles) {
+  const auto value_of = [&](const Cursor& at) { return formula.values(at.node, {at.lanes[0]})[0]; };
+  return kir::vector_of({value_of(nibbles.scale), value_of(nibbles.zero)});
+}
+
+bool define_nibble_load(Shader& shader, std::string name, const Matrices& matrices) {
+  if (matrices.columns % 8 != 0) return false;
+  Body body(shader, std::move(name), hook_arguments("octet"));
+  Formula formula(body);
+  const auto gathered = [&](const Node& gather, const Lanes& lanes) { return formula.gathered_lanes(gather, lanes); };
+  const std::optional<Nibbles> nibbles = find_nibbles(
+      shader.job(), scaled_factor({matrices.node, lanes_of_octet(matrices)}, shader.job().program, gathered));
+  if (!nibbles || !is_half(nibbles->scale.node, {})) return false;
+  const Value word = body.let(shader.access(nibbles->bytes, Access::read1, {body.index(nibbles->vector)}));
+  body.finish(call("scaled_nibbles", kir::kU32.vector(4), {word, scale_and_zero(formula, *nibbles)}));
+  return true;
 }
 
 bool are_offset_bytes(Cursor integers, const Program& program) {
@@ -118,7 +137,7 @@ bool are_offset_bytes(Cursor integers, const Program& program) {
 
 std::optional<Values> centered_codes(Formula& formula, Body& body, const Node* node, const Lanes& lanes) {
   // Such a zero point is added to a float of 2^23 exactly.
-  const std::optional<Fields> fields = find_centered_fields(body.job(), node, lanes, UINT8_MAX);
+  const std::optional<Fields> fields = find_centered_fields(body.job(), node, lanes, UINT8_MAX, 16);
   if (!fields) return std::nullopt;
 
   Values values = formula.values(node->inputs[1], lanes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/emit/cursor.h"
+#include "kernels/emit/hooks.h"
 
 namespace weft::kernels {
 
@@ -14,7 +15,7 @@ struct ScaledFactor {
 ScaledFactor scaled_factor(Cursor operand, const Program& program,
                            const std::function<Lanes(const Node& gather, const Lanes&)>& gathered);
 
-// 32 weights of four bits, which fill one vector of stored bytes and share a scale and a zero point.
+// Weights of four bits, which fill one word or one vector of stored bytes and share a scale and a zero point.
 struct Nibbles {
   TensorId bytes;
   Expr vector;
@@ -22,6 +23,12 @@ struct Nibbles {
 };
 
 std::optional<Nibbles> find_nibbles(const Job& job, const ScaledFactor& weights);
+
+// As a vec2f.
+Value scale_and_zero(Formula& formula, const Nibbles& nibbles);
+
+// What define_half_load does, in half the steps, if the octets are nibbles with f16 scales. Says whether they are.
+bool define_nibble_load(Shader& shader, std::string name, const Matrices& matrices);
 
 // Whether these integers are bytes, perhaps less a zero point that they all share.
 bool are_offset_bytes(Cursor integers, const Program& program);

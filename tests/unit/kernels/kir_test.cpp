@@ -4,6 +4,7 @@
 #include "kir/builder.h"
 #include "kir/scalars.h"
 #include "kir/sharing.h"
+#include "kir/split.h"
 #include "wgsl/print.h"
 
 namespace weft::kir {
@@ -71,6 +72,25 @@ TEST(KernelIr, SharingTurnsOnlyTheSizesThatDifferIntoUniforms) {
   EXPECT_EQ(outline(first, members[0]), outline(with_sizes(32, 7), members[1]));
   EXPECT_EQ(generalize(first, members), (std::vector<Literals>{{3, 3}, {5, 7}}));
   EXPECT_EQ(text_of(first), "{ return (x >> sizes[0].z) + y % sizes[0].w + 9u; }");
+}
+
+// Both parts of a function that reads words at x + 1, x + 2 and so on, and multiplies their sum by x + 1.
+std::string split_text(int64_t reads) {
+  Module module = module_of([&](Builder& b) {
+    Values words;
+    for (int64_t i = 1; i <= reads; ++i) words.push_back(b.let(access(0, Access::read1, {b.let(kX + i)})));
+    return construct(kU32.vector(4), {b.let(sum_of(words) * b.let(kX + 1))});
+  });
+  split_after_reads(module, "g");
+  return text_of(module);
+}
+
+TEST(KernelIr, ASplitCarriesOnlyTheWordsThatWereRead) {
+  EXPECT_EQ(split_text(1),
+            "{ let v0 = x + 1u; let v1 = read1_t0(v0); return vec4<u32>(v1, 0u, 0u, 0u); } "
+            "fn g(x: u32, y: u32, words: vec4<u32>) -> vec4<u32> "
+            "{ let v0 = x + 1u; let v1 = words.x; let v2 = v1 * v0; return vec4<u32>(v2); }");
+  EXPECT_TRUE(split_text(5).ends_with("{ return words; }"));
 }
 
 TEST(KernelIr, BypassesLeadRoundEveryForkAndNothingElse) {

@@ -4,8 +4,7 @@ import { messageOf, WeftError } from '../errors.js';
 import { EncodedAhead } from './encoded-ahead.js';
 import type { Faults } from './faults.js';
 import { COPY_DST, COPY_SRC, MAP_READ, STORAGE, UNIFORM } from './flags.js';
-import type { SpareDevices } from './helper-devices.js';
-import { type Pipeline, PipelineCompiler } from './pipelines.js';
+import { type CompileOrder, type Pipeline, PipelineCompiler } from './pipelines.js';
 import { Stager } from './stager.js';
 import { Uploader } from './uploader.js';
 import { promptly } from './waiting.js';
@@ -36,12 +35,12 @@ export class Gpu {
   constructor(
     readonly device: GPUDevice,
     public sharedWithApp: boolean,
-    spare?: SpareDevices,
+    order?: CompileOrder,
   ) {
     this.queue = device.queue;
     this.uploader = new Uploader(device);
     this.stager = new Stager(device);
-    this.compiler = new PipelineCompiler(device, spare);
+    this.compiler = new PipelineCompiler(device, order);
     device.addEventListener('uncapturederror', (event) => {
       if (this.sharedWithApp) return;
       event.preventDefault();
@@ -141,6 +140,7 @@ export class Gpu {
 
   submit(dispatches: Uint32Array, copies: readonly Copy[], faults: Faults): void {
     if (dispatches.length > 0) this.latestWorkgroups = dispatches.length * (dispatches[2] as number);
+    this.stager.writtenBytes = 0;
     this.guarded(faults, () => {
       const ready = this.ahead.take(dispatches);
       if (ready && copies.length === 0) return this.queue.submit([ready]);

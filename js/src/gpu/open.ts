@@ -42,9 +42,7 @@ export async function openAdapter(core: Core, adapter: Adapter, defaultLimits = 
     .requestDevice(descriptor)
     .catch((error) => Promise.reject(asWeftError(error, 'device', `cannot open ${adapter.name}`)));
   adapter.onOpened?.(device);
-  // A software driver compiles when it first runs a shader.
-  const spare = adapter.spareDevices?.(descriptor);
-  const gpu = new Gpu(device, false, spare && isSoftware(offered) ? { ...spare, count: 0 } : spare);
+  const gpu = new Gpu(device, false, adapter.compileOrder?.(device, descriptor, isSoftware(offered)));
   return register(core, gpu, capabilitiesOf(adapter, info, device));
 }
 

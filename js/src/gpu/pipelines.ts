@@ -1,7 +1,5 @@
 import { messageOf, WeftError } from '../errors.js';
 import { COMPUTE_STAGE } from './flags.js';
-import { HelperDevices, type SpareDevices } from './helper-devices.js';
-import { ShaderMemory } from './shader-memory.js';
 
 /** In the order of the core's Access. */
 const BINDING_TYPES: readonly GPUBufferBindingType[] = ['read-only-storage', 'storage', 'uniform'];
@@ -11,6 +9,15 @@ export interface Pipeline {
   compiled: GPUComputePipeline | undefined;
   readonly ready: Promise<void>;
   isCompiling: boolean;
+}
+
+/** Compiles a pipeline on any device. */
+export type Compile = (device: GPUDevice) => Promise<GPUComputePipeline>;
+
+/** Decides when and where, if the compiler is in this process. A browser has a process and a pace of its own for that. */
+export interface CompileOrder {
+  /** Gives the pipeline of the device in use. `size` is the shader's length. */
+  add(compile: Compile, size: number): Promise<GPUComputePipeline>;
 }
 
 function layOut(device: GPUDevice, accesses: readonly number[]): GPUBindGroupLayout {
@@ -24,37 +31,29 @@ function layOut(device: GPUDevice, accesses: readonly number[]): GPUBindGroupLay
 
 export class PipelineCompiler {
   private readonly layouts = new Map<string, GPUBindGroupLayout>();
-  private readonly helpers: HelperDevices | undefined;
-  private readonly memory: ShaderMemory | undefined;
 
-  /** `spare` is given where Dawn compiles in this process. A browser has a process and a pace of its own for that. */
   constructor(
     private readonly device: GPUDevice,
-    spare?: SpareDevices,
-  ) {
-    this.helpers = spare && new HelperDevices(spare);
-    this.memory = spare && new ShaderMemory();
-  }
+    private readonly order: CompileOrder = { add: (compile) => compile(device) },
+  ) {}
 
   start(code: string, accessBytes: Uint8Array): Pipeline {
     const accesses = Array.from(accessBytes);
     const bindings = this.layoutFor(accesses);
-    // Before `compile` is first called, since a minifier may make that read it at once.
     const state: Omit<Pipeline, 'ready'> = { bindings, compiled: undefined, isCompiling: true };
-    const compile = async () => {
-      state.compiled = await this.compile(this.device, code, bindings);
-    };
-    const ready = this.memory?.inTurn(compile) ?? compile();
+    const compile: Compile = async (device) =>
+      this.compile(device, code, device === this.device ? bindings : layOut(device, accesses));
+    const ready = this.order.add(compile, code.length).then((compiled) => {
+      state.compiled = compiled;
+    });
     const end = () => {
       state.isCompiling = false;
     };
     ready.then(end, end);
-    this.helpers?.assist((helper) => this.compile(helper, code, layOut(helper, accesses)), code.length, ready);
     return Object.assign(state, { ready });
   }
 
   private compile(device: GPUDevice, code: string, bindings: GPUBindGroupLayout): Promise<GPUComputePipeline> {
-    this.memory?.makeRoomFor(code);
     // Each gets its own, or Deno would check its bindings' sizes against the shader of the pipeline before it.
     const layout = device.createPipelineLayout({ bindGroupLayouts: [bindings] });
     device.pushErrorScope('validation');

@@ -2,6 +2,8 @@ import { copyTo, lengthOf, type Pieces } from '../files/pieces.js';
 import { COPY_SRC, MAP_WRITE } from './flags.js';
 
 const LEAST_STAGED_BYTES = 1 << 20;
+/** Many medium writes for one submission cost as much, since they overflow the memory that Dawn keeps. */
+const LEAST_STAGED_OF_MANY_BYTES = 128 << 10;
 const MOST_KEPT_BYTES = 256 << 20;
 /** Buffers larger than this go after so many writes that needed none of them. */
 const LARGE_BYTES = 32 << 20;
@@ -36,13 +38,17 @@ export class Stager {
   private readonly mapped: GPUBuffer[] = [];
   private keptBytes = 0;
   private smallWrites = 0;
+  /** Since the latest submission. */
+  writtenBytes = 0;
 
   constructor(private readonly device: GPUDevice) {}
 
   write(buffer: GPUBuffer, offset: number, bytes: Uint8Array<ArrayBuffer>): void {
     this.smallWrites = bytes.length > LARGE_BYTES ? 0 : this.smallWrites + 1;
     if (this.smallWrites >= MOST_SMALL_WRITES && this.keptBytes > LARGE_BYTES) this.dropLarge();
-    const staging = bytes.length < LEAST_STAGED_BYTES ? undefined : this.take(bytes.length);
+    this.writtenBytes += bytes.length;
+    const isStaged = this.writtenBytes >= LEAST_STAGED_BYTES && bytes.length >= LEAST_STAGED_OF_MANY_BYTES;
+    const staging = isStaged ? this.take(bytes.length) : undefined;
     if (!staging) {
       this.device.queue.writeBuffer(buffer, offset, bytes.buffer, bytes.byteOffset, bytes.length);
       return;

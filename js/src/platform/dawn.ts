@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import { messageOf, WeftError } from '../errors.js';
 import { SUBGROUP_MATRIX } from '../gpu/capabilities.js';
 import { COPY_SRC } from '../gpu/flags.js';
+import { CompileQueue } from './compile-queue.js';
 import { adapterName } from './navigator.js';
 import type { Adapter } from './platform.js';
 
@@ -78,18 +79,20 @@ async function request(options: GPURequestAdapterOptions, listing?: Listing): Pr
   const handle = await gpu.requestAdapter(options);
   if (!handle) return undefined;
   const hiddenFeatures = browserLike() ? [SUBGROUP_MATRIX] : [];
-  const spareDevices = (descriptor: GPUDeviceDescriptor) => ({
-    count: browserLike() ? 0 : Math.min(Math.floor(availableParallelism() / 2) - 1, MAX_SPARE_DEVICES),
-    // An adapter gives only one device.
-    open: async () => onOpened(await ((await gpu.requestAdapter(options)) as GPUAdapter).requestDevice(descriptor)),
-  });
+  const compileOrder = (device: GPUDevice, descriptor: GPUDeviceDescriptor, isSoftware: boolean) =>
+    new CompileQueue(device, {
+      // A software driver compiles when it first runs a shader.
+      count: isSoftware || browserLike() ? 0 : Math.min(Math.floor(availableParallelism() / 2) - 1, MAX_SPARE_DEVICES),
+      // An adapter gives only one device.
+      open: async () => onOpened(await ((await gpu.requestAdapter(options)) as GPUAdapter).requestDevice(descriptor)),
+    });
   return {
     handle,
     name: adapterName(handle.info),
     backend: 'dawn',
     hiddenFeatures,
     onOpened,
-    spareDevices,
+    compileOrder,
     ...listing,
   };
 }

@@ -1,6 +1,6 @@
 import type * as Ort from 'onnxruntime-common';
 import type { Source } from '../files/source.js';
-import type { SpareDevices } from '../gpu/helper-devices.js';
+import type { CompileOrder } from '../gpu/pipelines.js';
 
 /** What differs between Node and browsers. */
 export interface Platform {
@@ -43,7 +43,7 @@ export interface Adapter {
   readonly hiddenFeatures?: readonly string[];
   /** Hears of each device that Weft opens. */
   onOpened?(device: GPUDevice): void;
-  spareDevices?(descriptor: GPUDeviceDescriptor): SpareDevices;
+  compileOrder?(device: GPUDevice, descriptor: GPUDeviceDescriptor, isSoftware: boolean): CompileOrder;
 }
 
 /** Set by the entry point. */

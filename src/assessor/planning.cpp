@@ -5,7 +5,9 @@
 
 #include "assessor/blockers.h"
 #include "passes/layout/caches.h"
+#include "plan/memory.h"
 #include "runtime/feeds.h"
+#include "runtime/generation/text_model.h"
 #include "runtime/memory/buffer_pool.h"
 
 namespace weft::assessor {
@@ -32,6 +34,19 @@ Task<> fill_context(Rehearsal& rehearsal, int64_t context, std::shared_ptr<runti
   }
 }
 
+// `run` holds a state that does not grow twice, and `generate` once more for each further step that it submits ahead.
+runtime::Buffers states_ahead(const onnx::Graph& graph, const Scenario& scenario,
+                              const std::shared_ptr<runtime::Device>& device) {
+  runtime::Buffers held;
+  for (const onnx::ValueInfo& input : graph.inputs) {
+    const uint64_t bytes = scenario.caches().contains(input.name) ? scenario.state_bytes(input, 0) : 0;
+    for (int64_t step = 1; bytes != 0 && step < runtime::TextModel::kMostPending; ++step)
+      held.push_back(
+          std::make_shared<runtime::Buffer>(device, plan::with_room_to_grow(bytes), runtime::BufferUsage::storage));
+  }
+  return held;
+}
+
 // Fails as a real run would.
 Task<> rehearse(const Subject& subject, const Scenario& scenario, runtime::SessionOptions options, Outcome& outcome) {
   const uint64_t budget = options.memory_budget;
@@ -48,7 +63,10 @@ Task<> rehearse(const Subject& subject, const Scenario& scenario, runtime::Sessi
   try {
     co_await rehearsal.load(std::move(options));
     co_await rehearsal.start();
-    if (scenario.generates() && !is_blocked) co_await fill_context(rehearsal, scenario.context(), device);
+    if (scenario.generates() && !is_blocked) {
+      const runtime::Buffers held = states_ahead(subject.model->model().graph, scenario, device);
+      co_await fill_context(rehearsal, scenario.context(), device);
+    }
   } catch (const Error&) {
     outcome.hints = rehearsal.hints().used();
     throw;

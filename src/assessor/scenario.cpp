@@ -143,13 +143,13 @@ Scenario Scenario::with_sizes(const runtime::Sizes& sizes) const {
 uint64_t Scenario::cache_bytes_per_token() const {
   uint64_t bytes = 0;
   for (const onnx::ValueInfo& input : graph_->inputs) {
-    if (!caches().contains(input.name)) continue;
-    const auto size = [&](int64_t past) {
-      return ir::byte_size(*input.dtype, ir::element_count(shape_of(input, 1, past)));
-    };
-    bytes += size(1) - size(0);
+    if (caches().contains(input.name)) bytes += state_bytes(input, 1) - state_bytes(input, 0);
   }
   return bytes;
+}
+
+uint64_t Scenario::state_bytes(const onnx::ValueInfo& input, int64_t past) const {
+  return ir::byte_size(*input.dtype, ir::element_count(shape_of(input, 1, past)));
 }
 
 void Scenario::describe(Report& report) const {

@@ -43,6 +43,7 @@ class Scenario {
   // The cache that the first call is given.
   int64_t first_past() const { return generates_ ? 0 : past_; }
   uint64_t cache_bytes_per_token() const;
+  uint64_t state_bytes(const onnx::ValueInfo& input, int64_t past) const;
   // Adds the sizes of the first call.
   void describe(Report& report) const;
 

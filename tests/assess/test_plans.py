@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from cli.files import save_array, save_model, value
 from onnx import TensorProto, helper, numpy_helper
@@ -187,3 +188,16 @@ def test_variants_are_ranked(weft, tmp_path):
 def test_bad_usage(native, tmp_path, options, message):
     done = native.call("assess", hollow_chain(tmp_path / "m.onnx", 1, 64), "--plan-only", *options)
     assert done.returncode == 2 and message in done.stderr
+
+
+def test_a_generation_holds_a_recurrent_state_for_each_step_that_generate_submits_ahead(native, tmp_path):
+    def total(width):
+        model = onnx.load(decoder(tmp_path / "m.onnx"))
+        model.graph.input.append(value("past.0.recurrent_state", ["batch", width]))
+        model.graph.node.append(node("Tanh", ["past.0.recurrent_state"], ["present.0.recurrent_state"]))
+        model.graph.output.append(value("present.0.recurrent_state", ["batch", width]))
+        onnx.save(model, tmp_path / "m.onnx")
+        report = assess(native, tmp_path / "m.onnx", "--plan-only")
+        return report["generation_bytes"] - report["activation_bytes"]
+
+    assert total(4 + 2**20) - total(4) == pytest.approx(4 * 4 * 2**20, rel=0.3)

@@ -117,7 +117,7 @@ Replay& VariantCache::add(Replays& replays, Variant variant, const ops::Argument
 
 std::optional<VariantCache::Match> VariantCache::find(const Replays& replays, const ops::Arguments& arguments) const {
   // In doublings of the size. A plan of the call's own class can be further off than a general one.
-  constexpr double kGuessed = 1, kMisfit = 0.5;
+  constexpr double kGuessed = 1, kMisfit = 0.5, kNear = 1;
   std::optional<Match> best;
   double least = 0;
   bool is_served = false;
@@ -137,7 +137,8 @@ std::optional<VariantCache::Match> VariantCache::find(const Replays& replays, co
     if ((!is_better && !serves) || !passes_checks(variant.stage, arguments, *symbols)) continue;
     is_served |= serves;
     if (is_better) {
-      best = Match{replay, std::move(*symbols), false};
+      const bool is_near = !serves && !variant.weight_flops.is_constant() && variant.distance_to(*symbols) < kNear;
+      best = Match{replay, std::move(*symbols), false, is_near};
       least = rank;
     }
   }
@@ -145,13 +146,14 @@ std::optional<VariantCache::Match> VariantCache::find(const Replays& replays, co
   return best;
 }
 
-void VariantCache::wish_for_better(const ops::Stage& stage, const ops::Arguments& arguments,
-                                   const std::shared_ptr<Replay>& stopgap) {
+void VariantCache::wish_for_better(const ops::Stage& stage, const ops::Arguments& arguments, const Match& match) {
+  const std::shared_ptr<Replay>& stopgap = *match.replay;
   if (stopgap->standing.is_irreplaceable) return;
-  is_on_stopgap = true;
+  // Planning slows the runs that it shares, and a plan for much the same size is about as quick.
+  is_on_stopgap |= !match.is_near;
   const auto earlier = std::ranges::find(wishes, stopgap, [](const Wish& wish) { return wish.stopgap.lock(); });
-  const bool is_urgent = earlier != wishes.end();
-  if (is_urgent) wishes.erase(earlier);
+  const bool is_urgent = earlier != wishes.end() && !match.is_near;
+  if (earlier != wishes.end()) wishes.erase(earlier);
   wishes.push_front({stage, example_of(arguments, &stopgap->variant().stage.signature), stopgap, false, is_urgent});
 }
 
@@ -203,7 +205,7 @@ Task<std::shared_ptr<Replay>> VariantCache::prepare(const ops::Stage& stage, con
   }
   replays.splice(replays.begin(), replays, match->replay);
   std::shared_ptr<Replay> replay = replays.front();
-  if (!match->is_served) wish_for_better(stage, arguments, replay);
+  if (!match->is_served) wish_for_better(stage, arguments, *match);
   std::vector<int64_t>& symbols = match->symbols;
   if (const std::optional<size_t> first = replay->variant().stage.signature.first_draw)
     draw(stage, std::span(symbols).subspan(*first));

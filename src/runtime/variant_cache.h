@@ -75,13 +75,13 @@ class VariantCache {
   struct Match {
     Replays::const_iterator replay;
     std::vector<int64_t> symbols;
-    bool is_served;  // Some plan was made for the call's class of sizes, though this one may suit it better.
+    bool is_served;        // Some plan was made for the call's class of sizes, though this one may suit it better.
+    bool is_near = false;  // This one is a stopgap that was made for much the same size.
   };
 
   // The variant that suits the call best, of those that are right for it.
   std::optional<Match> find(const Replays& replays, const ops::Arguments& arguments) const;
-  void wish_for_better(const ops::Stage& stage, const ops::Arguments& arguments,
-                       const std::shared_ptr<Replay>& stopgap);
+  void wish_for_better(const ops::Stage& stage, const ops::Arguments& arguments, const Match& match);
   Task<ops::LoweredStage> lower(const ops::Stage& stage, const ops::Arguments& arguments, bool is_general = false,
                                 Pauses* pauses = nullptr);
   Task<Variant> compile(const ops::Stage& stage, ops::LoweredStage lowered, Pauses* pauses = nullptr);

@@ -141,6 +141,15 @@ TEST(Background, PlanningGoesOnWhileTheGpuWorksOnAStopgap) {
   EXPECT_EQ(events_of(20), "read ") << "this call has its plan";
 }
 
+TEST(Background, RunsNearTheGeneralPlansSizeLeaveTheirOwnForAnIdleTime) {
+  const Perceptron model(std::make_shared<DryRunDevice>());
+  model.device->events.clear();
+  for (int call = 0; call < 3; ++call) model.run(1, 400);
+  EXPECT_EQ(model.device->events, "read read read ");
+  finish_idle_work(*model.session);
+  EXPECT_EQ(model.hints_at(400), std::vector<int64_t>{400});
+}
+
 TEST(Background, AGeneralPlanServesEveryBatchAndLength) {
   const Perceptron model(gpu());
   model.session->tune(nullptr).wait();

@@ -1,6 +1,7 @@
 #include "cli/feeds.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/math.h"
 #include "cli/describe.h"

@@ -1,5 +1,7 @@
 #include "cli/open.h"
 
+#include <set>
+
 #include "assessor/reading/weightless.h"
 #include "cli/describe.h"
 #include "cli/inspect/verify.h"

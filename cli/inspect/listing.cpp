@@ -1,5 +1,7 @@
 #include "cli/inspect/listing.h"
 
+#include <set>
+
 #include "inspect/profile.h"
 #include "runtime/executor.h"
 

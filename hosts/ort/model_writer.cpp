@@ -1,6 +1,7 @@
 #include "ort/model_writer.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "onnx/model.h"

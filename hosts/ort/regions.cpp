@@ -1,6 +1,7 @@
 #include "ort/regions.h"
 
 #include <algorithm>
+#include <set>
 
 #include "onnx/memory_files.h"
 #include "ops/lowering/table.h"

@@ -22,6 +22,7 @@ const Tensor* past_of(const Variant::Append& append, const std::vector<const Sta
 std::vector<Cache::Step> cache_steps(const Replay& replay, const std::vector<const StageValue*>& inputs) {
   std::map<const ir::Node*, ir::HostTensor> computed;
   std::vector<Cache::Step> steps;
+  steps.reserve(replay.variant().appends.size());
   for (const Variant::Append& append : replay.variant().appends) {
     const ir::Extents shape = ir::evaluate(append.node->shape, replay.symbols());
     const auto lengths = [&](const ir::Node* node, int64_t same) {
@@ -124,6 +125,7 @@ Task<std::vector<Tensor>> Executor::feed(Replay& replay, const std::vector<const
 
   std::vector<Copy> copies;
   std::vector<Tensor> caches;
+  caches.reserve(steps.size());
   for (const Cache::Step& step : steps) {
     const kernels::TensorId tensor = replay.variant().appends[caches.size()].tensor;
     attached[tensor] = caches.emplace_back(Cache::extend(step, resources_, copies)).gpu;

@@ -69,21 +69,25 @@ StageValues InputTable::accept(Feeds feeds, const Device& device) const {
     fail(ErrorKind::bad_input, "the model has no input {}; its inputs are {}", quote(feed.first),
          inputs_.empty() ? "none" : join(inputs_, ", ", [](const onnx::ValueInfo& info) { return quote(info.name); }));
   }
-  StageValues values;
+  StageValues values(inputs_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const onnx::ValueInfo& info = inputs_[i];
-    const Datum& given = feeds[info.name];
+    Datum& given = feeds[info.name];
     if (given.kind == ir::BundleKind::none && !info.optional)
       fail(ErrorKind::bad_input, "the input {} is missing; give it as {}", quote(info.name), describe(info));
     if (given.kind != ir::BundleKind::none && given.kind != info.kind)
       fail(ErrorKind::bad_input, "the input {} must be {}", quote(info.name), describe(info));
-    values.push_back(given.map([&](const Tensor& tensor) {
-      check(info, tensor, device);
-      const bool has_declared_rank = provenances_[i] && provenances_[i]->dims.size() == tensor.shape.size();
-      return StageValue{tensor, has_declared_rank ? provenances_[i] : nullptr};
-    }));
+    values[i].kind = given.kind;
+    for (Tensor& tensor : given.items) values[i].items.push_back(accept(i, std::move(tensor), device));
   }
   return values;
+}
+
+StageValue InputTable::accept(size_t input, Tensor tensor, const Device& device) const {
+  check(inputs_[input], tensor, device);
+  const auto& provenance = provenances_[input];
+  const bool has_declared_rank = provenance && provenance->dims.size() == tensor.shape.size();
+  return {std::move(tensor), has_declared_rank ? provenance : nullptr};
 }
 
 std::optional<StageValues> InputTable::guess(const std::vector<onnx::State>& states, int64_t batch,

@@ -17,6 +17,8 @@ class InputTable {
 
   // Checks what a caller gave against the declarations, and puts it in order.
   StageValues accept(Feeds feeds, const Device& device) const;
+  // Likewise for one tensor.
+  StageValue accept(size_t input, Tensor tensor, const Device& device) const;
   // Plausible inputs to compile for before the first run, unless too little is declared.
   std::optional<StageValues> guess(const std::vector<onnx::State>& states, int64_t batch = 1,
                                    int64_t length = 32) const;

@@ -190,6 +190,7 @@ Task<std::vector<Datum>> Session::run(Feeds feeds, RunOptions options) {
   const StageValues results = co_await state_->execute(std::move(feeds), destinations, options.abort,
                                                        state_->options.observer, options.allocate_outer);
   std::vector<Datum> data;
+  data.reserve(fetched.size());
   for (const size_t i : fetched)
     data.push_back(results[i].map([&](const StageValue& item) { return state_->hand_over(item, destinations[i]); }));
   for (Datum& datum : data) {

@@ -3,7 +3,8 @@
 #include <atomic>
 #include <functional>
 #include <map>
-#include <set>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "ir/node.h"
 #include "onnx/model.h"
@@ -48,13 +49,13 @@ struct SessionOptions {
   bool refuses_bad_indices = true;
 };
 
-using Feeds = std::map<std::string, Datum>;
+using Feeds = std::unordered_map<std::string, Datum>;
 
 struct RunOptions {
   // The outputs to return, in this order. Empty means all, in the model's order.
   std::vector<std::string> fetches;
   // Outputs to leave on the GPU. Others come back on the host.
-  std::set<std::string> keep_on_gpu;
+  std::unordered_set<std::string> keep_on_gpu;
   AbortFlag abort;
   // Leaves every state (onnx/state.h) there too, for a host that can download on demand.
   bool keep_state_on_gpu = false;

@@ -73,7 +73,7 @@ Task<> Batch::advance(TextModel& model, int64_t most_steps, AbortFlag abort) {
   if (pending_.empty()) co_await submit_known(model, abort);
   // The first token does not wait for the plan of the second.
   while (std::ssize(pending_) < std::min({TextModel::kMostPending, received_ + 1, most_steps})) {
-    const TextModel::Step latest = pending_.back().step;
+    const TextModel::Step& latest = pending_.back().step;
     try {
       co_await submit(model, latest.context, latest.tokens, latest.history, abort);
     } catch (const Error& error) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <cstring>
 
 #include "base/math.h"
 #include "ops/operator.h"
@@ -20,7 +21,12 @@ constexpr int64_t kGeneralRows = 2;
 Tensor by_column(const onnx::ValueInfo& input, ir::Extents shape, int64_t first, int64_t step) {
   ir::HostTensor tensor(*input.dtype, std::move(shape));
   const int64_t columns = tensor.shape().empty() ? 1 : tensor.shape().back();
-  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_integer(i, first + i % columns * step);
+  const int64_t period = std::min(step == 0 ? 1 : columns, tensor.size());
+  for (int64_t i = 0; i < period; ++i) tensor.set_integer(i, first + i * step);
+  // A mask is as long as the context, and is made for every token.
+  const std::span<std::byte> bytes = tensor.bytes();
+  for (size_t done = ir::byte_size(tensor.dtype(), period); done < bytes.size(); done *= 2)
+    std::memcpy(bytes.data() + done, bytes.data(), std::min(done, bytes.size() - done));
   return tensor;
 }
 
@@ -55,7 +61,8 @@ TextModel::TextModel(onnx::Model& model, const InputTable& inputs, Runner& runne
   for (const onnx::ValueInfo& input : graph.inputs) {
     const bool is_state = std::ranges::count(states_, roles_.size(), &onnx::State::input) > 0;
     const auto role = kRoles.find(input.name);
-    if (!input.dtype || !input.shape || (!is_state && role == kRoles.end()) ||
+    if (!input.dtype || !input.shape || input.kind != ir::BundleKind::tensor ||
+        (!is_state && ir::bit_width(*input.dtype) < 8) || (!is_state && role == kRoles.end()) ||
         (!is_state && role->second == Role::mask && input.shape->size() != 2))
       unsupported("generation cannot fill the input {}; call the model step by step with run", quote(input.name));
     roles_.push_back(is_state ? Role::state : role->second);
@@ -101,17 +108,20 @@ ir::Extents TextModel::state_shape(const onnx::State& state, int64_t rows, int64
   return shape;
 }
 
-StageValues TextModel::arguments(const Context& context, const StageValue& tokens, const Sizes& sizes) const {
+StageValues TextModel::arguments(Context context, const StageValue& tokens, const Sizes& sizes) const {
   const int64_t rows = tokens.tensor.shape[0], count = tokens.tensor.shape[1], past = context.length;
-  Feeds feeds;
+  StageValues values(roles_.size());
+  const auto feed = [&](size_t input, Tensor tensor) {
+    values[input] = inputs_.accept(input, std::move(tensor), runner_.resources.device());
+  };
   for (size_t i = 0; i < roles_.size(); ++i) {
     const onnx::ValueInfo& input = model_.graph.inputs[i];
     const auto fill = [&](int64_t columns, int64_t first, int64_t step) {
-      feeds[input.name] = by_column(input, shape_for(input, rows, columns), first, step);
+      feed(i, by_column(input, shape_for(input, rows, columns), first, step));
     };
     // clang-format off
     switch (roles_[i]) {
-      case Role::tokens: feeds[input.name] = tokens.tensor; break;
+      case Role::tokens: feed(i, tokens.tensor); break;
       case Role::mask: fill(past + count, 1, 0); break;
       case Role::positions: fill(count, past, 1); break;
       case Role::zeros: fill(count, 0, 0); break;
@@ -123,11 +133,10 @@ StageValues TextModel::arguments(const Context& context, const StageValue& token
   }
   for (size_t i = 0; i < states_.size(); ++i) {
     const onnx::ValueInfo& input = model_.graph.inputs[states_[i].input];
-    feeds[input.name] = context.states.empty()
-                            ? ir::HostTensor(*input.dtype, state_shape(states_[i], rows, past, sizes))
-                            : context.states[i];
+    feed(states_[i].input, context.states.empty()
+                               ? ir::HostTensor(*input.dtype, state_shape(states_[i], rows, past, sizes))
+                               : std::move(context.states[i]));
   }
-  StageValues values = inputs_.accept(std::move(feeds), runner_.resources.device());
   values[token_input_].items[0].bounds = tokens.bounds;
   return values;
 }
@@ -260,8 +269,9 @@ Task<> TextModel::sample(const Draw& draw, Executor& executor, StageValues& resu
 Task<TextModel::Step> TextModel::step(Context context, StageValue tokens, std::optional<Draw> draw, AbortFlag abort) {
   const int64_t rows = tokens.tensor.shape[0], count = tokens.tensor.shape[1];
   const size_t outputs = model_.graph.outputs.size();
-  check_budget(context, rows, context.length + count);
-  Runner::Call call{count == 1 ? &entry_ : &prompt_entry(), arguments(context, tokens, state_sizes_),
+  Step step{{context.length + count, {}}};
+  check_budget(context, rows, step.context.length);
+  Runner::Call call{count == 1 ? &entry_ : &prompt_entry(), arguments(std::move(context), tokens, state_sizes_),
                     std::vector(outputs, Destination::nowhere), std::move(abort)};
   for (const onnx::State& state : states_) call.destinations[state.output] = Destination::next_run;
   if (draw) {
@@ -270,7 +280,7 @@ Task<TextModel::Step> TextModel::step(Context context, StageValue tokens, std::o
   }
   const StageValues results = co_await runner_.run(std::move(call));
 
-  Step step{{context.length + count, {}}};
+  step.context.states.reserve(states_.size());
   for (const onnx::State& state : states_) step.context.states.push_back(results[state.output].tensor().tensor);
   if (draw) step.tokens = results[outputs].tensor();
   if (draw && draw->sampling.penalizes()) step.history = results[outputs + 1].tensor().tensor;

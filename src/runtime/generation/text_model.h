@@ -61,7 +61,7 @@ class TextModel {
   std::optional<StageValues> guess(int64_t rows, int64_t tokens, int64_t past) const;
   Task<bool> plan_for_guess(int64_t rows, int64_t tokens, int64_t past, Reach reach);
   ir::Extents state_shape(const onnx::State& state, int64_t rows, int64_t length, const Sizes& sizes) const;
-  StageValues arguments(const Context& context, const StageValue& tokens, const Sizes& sizes) const;
+  StageValues arguments(Context context, const StageValue& tokens, const Sizes& sizes) const;
   void check_budget(const Context& context, int64_t rows, int64_t length) const;
   Task<> sample(const Draw& draw, Executor& executor, StageValues& results);
 

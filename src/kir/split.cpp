@@ -44,7 +44,7 @@ std::pair<Block, Names> up_to_reads(std::span<const Statement> block) {
 
 }  // namespace
 
-void split_after_reads(Module& module, std::string second) {
+bool split_after_reads(Module& module, std::string second) {
   Function& first = module.functions.back();
   const Value given = named("words", kFourWords), result = first.body.back().values[0];
   const auto steps = std::span(first.body).first(first.body.size() - 1);
@@ -84,8 +84,11 @@ void split_after_reads(Module& module, std::string second) {
   }
   first.result = kFourWords;
   Values parameters = first.parameters;
+  const bool needs_parameters =
+      fits && std::ranges::any_of(parameters, [&](const Value& x) { return needed.contains(x->hash); });
   parameters.push_back(given);
   module.functions.push_back({std::move(second), std::move(parameters), result.type(), std::move(rest)});
+  return needs_parameters;
 }
 
 }  // namespace weft::kir

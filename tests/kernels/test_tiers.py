@@ -95,7 +95,7 @@ def test_matmul_with_columns_stored_whole(run, kinds, rows, depth):
     assert_close(y, feeds["a"].astype(np.float64) @ feeds["b"].T)
 
 
-@pytest.mark.parametrize("tile", [SMALL_MATRIX_TILE, "matmul_matrix STEP=128", "matmul_halves"])
+@pytest.mark.parametrize("tile", [SMALL_MATRIX_TILE, "matmul_matrix DOWN=4 STEP=64", "matmul_halves"])
 def test_nibbles_are_scaled_in_half_precision_exactly(run, tile):
     feeds = normals(np.float16, scales=(40, 3)) | {"x": np.eye(96, dtype=np.float16)}
     random = np.random.default_rng(0)

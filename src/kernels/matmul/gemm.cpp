@@ -67,17 +67,18 @@ void define_operands(Shader& shader, const Gemm& gemm, const GemmTile& tile) {
   if (tile.operands == Operands::own) return;
   shader.define("BY_COLUMN", is_by_column ? 1 : 0);
   shader.define_size("depth_runs", ceil_div(depth, run));
-  const auto define_operand = [&](const std::string& side, const Matrices& matrices, const char* ahead, int64_t lines) {
+  const auto define_operand = [&](const std::string& side, const std::string& capital, const Matrices& matrices,
+                                  int64_t lines) {
     const std::string name = "load_" + side;
     if (!as_halves) define_load(shader, name, matrices, gemm.sums);
     if (as_halves && !define_nibble_load(shader, name, matrices)) define_half_load(shader, name, matrices);
     if (tile.step == 0) return;
     const size_t reads = count_reads(shader.module().functions.back().body);
-    shader.define(ahead, reads <= kMostReadsAhead ? lines * tile.step / run / tile.threads : 0);
-    split_after_reads(shader.module(), "finish_" + side);
+    shader.define(capital + "_AHEAD", reads <= kMostReadsAhead ? lines * tile.step / run / tile.threads : 0);
+    shader.define(capital + "_PLACED", split_after_reads(shader.module(), "finish_" + side) ? 1 : 0);
   };
-  define_operand("a", gemm.left, "A_AHEAD", tile.rows);
-  define_operand("b", is_by_column ? gemm.right.transposed() : gemm.right, "B_AHEAD", tile.columns);
+  define_operand("a", "A", gemm.left, tile.rows);
+  define_operand("b", "B", is_by_column ? gemm.right.transposed() : gemm.right, tile.columns);
   if (tile.step == 0) return;
   shader.include("matmul_fetch");
   shader.module().aliases["Run"] = (as_halves ? kir::kU32 : gemm.sums).vector(4);

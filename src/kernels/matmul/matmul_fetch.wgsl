@@ -51,13 +51,20 @@ fn fetch_b(corner: Corner, step: u32, slot: u32) -> vec4u {
   return load_b(at.x, at.y, at.z);
 }
 
+// Most operands are finished without their place, and code that a driver only throws away still slows its compiler.
 fn fill_a(corner: Corner, step: u32, slot: u32, words: vec4u) {
-  let at = source_of_a(corner, step, slot);
+  var at = vec3u();
+  @unroll for (var i = 0u; i < A_PLACED; i++) {
+    at = source_of_a(corner, step, slot);
+  }
   put_a(slot, zero_unless(run_of(step, slot) < depth_runs(), finish_a(at.x, at.y, at.z, words)));
 }
 
 fn fill_b(corner: Corner, step: u32, slot: u32, words: vec4u) {
-  let at = source_of_b(corner, step, slot);
+  var at = vec3u();
+  @unroll for (var i = 0u; i < B_PLACED; i++) {
+    at = source_of_b(corner, step, slot);
+  }
   let is_inside = select(row_of(step, slot) < depth(), run_of(step, slot) < depth_runs(), BY_COLUMN != 0u);
   put_b(slot, zero_unless(is_inside, finish_b(at.x, at.y, at.z, words)));
 }

@@ -13,13 +13,12 @@ struct MatrixTile {
 };
 
 // NVIDIA's Vulkan driver gives a unit 48 KiB of workgroup memory in all. These leave room for two workgroups or more,
-// so that one multiplies while another loads. The last two are for results that give a unit only one.
+// so that one multiplies while another loads. The last is for results that give a unit only one.
 constexpr MatrixTile kMatrixTiles[] = {
     {2, 2, 4, 4, 32, {9.0, 8.68e-07, 3.70e-04, 2.30e-02}}, {2, 2, 4, 2, 32, {9.0, 1.10e-06, 3.00e-04, 1.90e-02}},
     {2, 2, 3, 2, 64, {9.0, 1.27e-06, 4.00e-04, 9.66e-03}}, {2, 2, 2, 2, 32, {9.2, 1.37e-06, 2.40e-04, 1.45e-02}},
     {4, 1, 2, 2, 32, {9.0, 1.74e-06, 3.50e-04, 1.34e-02}}, {2, 4, 1, 1, 64, {9.0, 2.17e-06, 2.60e-04, 6.93e-03}},
-    {2, 2, 3, 4, 32, {9.0, 1.05e-06, 3.00e-04, 2.10e-02}}, {2, 2, 2, 2, 64, {9.0, 1.45e-06, 3.50e-04, 1.00e-02}},
-    {2, 2, 4, 4, 64, {9.0, 1.12e-06, 3.70e-04, 4.00e-03}}, {2, 2, 2, 2, 128, {9.0, 2.00e-06, 4.50e-04, 3.00e-03}},
+    {2, 4, 2, 1, 64, {9.0, 1.71e-06, 2.60e-04, 7.00e-03}}, {2, 4, 4, 2, 64, {9.0, 1.17e-06, 3.00e-04, 4.00e-03}},
 };
 
 // How many of a subgroup's matrices go to the epilogue at once. Typed sums cannot reuse the operands' memory.

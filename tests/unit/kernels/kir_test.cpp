@@ -81,7 +81,7 @@ std::string split_text(int64_t reads) {
     for (int64_t i = 1; i <= reads; ++i) words.push_back(b.let(access(0, Access::read1, {b.let(kX + i)})));
     return construct(kU32.vector(4), {b.let(sum_of(words) * b.let(kX + 1))});
   });
-  split_after_reads(module, "g");
+  EXPECT_EQ(split_after_reads(module, "g"), reads <= 4);
   return text_of(module);
 }
 

@@ -108,8 +108,7 @@ export class CompileQueue {
         this.feed();
       }
     };
-    // One more is kept queued, for the times when this thread is busy.
-    await Promise.all(Array.from({ length: THREADS_PER_DEVICE + 1 }, work));
+    await Promise.all(Array.from({ length: THREADS_PER_DEVICE }, work));
     device.destroy();
     this.helpers--;
   }

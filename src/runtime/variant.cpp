@@ -67,7 +67,11 @@ Variant::Variant(ops::LoweredStage lowered, compiler::Compiled compiled) : stage
   }
   stage.signature.guards = stage.symbols->guards();
   stage.signature.preferences = stage.symbols->preferences();
-  const auto is_fixed = [](const Node* operand) { return operand->size().is_constant(); };
+  const auto is_fixed = [](const Node* operand) {
+    // A weight is repeated for a batch that may be free.
+    while (is_view(*operand)) operand = operand->inputs[0];
+    return operand->size().is_constant();
+  };
   for (const kernels::Kernel& kernel : program.kernels) {
     for (const kernels::Binding& binding : kernel.bindings) {
       const Node* node = program.tensors[binding.tensor].node;

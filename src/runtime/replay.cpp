@@ -32,10 +32,7 @@ void Replay::create_objects() {
   std::vector<std::shared_ptr<Pipeline>> pipelines;
   for (const kernels::Kernel& kernel : program.kernels) pipelines.push_back(resources_.pipeline(kernel));
   pipelines_ = std::move(pipelines);
-  for (kernels::TensorId id = 0; id < program.tensors.size(); ++id) {
-    const ir::Node* node = program.tensors[id].node;
-    if (node != nullptr && node->op == ir::Op::constant) constants_[id] = resources_.constant(node->data());
-  }
+  constants_ = resources_.constants(program);
 }
 
 bool Replay::adds_fixed_entries() const {
@@ -186,8 +183,8 @@ void Replay::refresh(size_t count) {
 
 std::vector<BufferRange> Replay::segments(kernels::TensorId tensor) const {
   const ir::Node* node = variant_.program.tensors[tensor].node;
-  if (node != nullptr && node->op == ir::Op::weight) return ranges_of(weights_.buffers(node->slot()));
-  if (node != nullptr && node->op == ir::Op::constant) return ranges_of(*constants_.at(tensor));
+  if (node != nullptr && node->op == ir::Op::weight) return weights_.segments(node->slot()).ranges;
+  if (node != nullptr && node->op == ir::Op::constant) return constants_.at(tensor)->ranges;
   if (attached_[tensor].serial != 0) return {attached_[tensor].range};
   std::vector<BufferRange> ranges;
   for (const plan::Place& place : layout_.places[tensor])

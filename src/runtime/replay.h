@@ -82,7 +82,7 @@ class Replay {
   Weights& weights_;
   const Buffers& arenas_;
   std::vector<std::shared_ptr<Pipeline>> pipelines_;
-  std::unordered_map<kernels::TensorId, std::shared_ptr<Buffers>> constants_;
+  Resources::Constants constants_;
   struct Attached {
     uint64_t serial = 0;  // 0 if the tensor has no attachment.
     BufferRange range;

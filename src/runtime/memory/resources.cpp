@@ -6,6 +6,11 @@
 #include "plan/memory.h"
 
 namespace weft::runtime {
+namespace {
+
+constexpr uint64_t kMostSharedBytes = 64U << 20U, kLargestSharer = kMostSharedBytes / 4, kOffsetAlignment = 256;
+
+}  // namespace
 
 void Resources::note_peak() {
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.weight_bytes + stats_.activation_bytes + staging_bytes_);
@@ -38,14 +43,44 @@ std::shared_ptr<Buffer> Resources::allocate(uint64_t size, BufferUsage usage, Pu
           }};
 }
 
-Buffers Resources::allocate_segments(uint64_t size, Purpose purpose) {
+Segments Resources::allocate_segments(uint64_t size, Purpose purpose) {
   const uint64_t segment_bytes = ir::segment_bytes(target().limits);
   Buffers buffers;
   for (uint64_t start = 0; start < size; start += segment_bytes) {
     buffers.push_back(
         allocate(round_up(std::min(segment_bytes, size - start), kSizeUnit), BufferUsage::storage, purpose));
   }
-  return buffers;
+  return {buffers, ranges_of(buffers)};
+}
+
+uint64_t Resources::room_for(uint64_t size) { return round_up(size, kOffsetAlignment); }
+
+std::vector<Segments> Resources::allocate_together(std::span<const uint64_t> sizes) {
+  const ir::Limits& limits = target().limits;
+  std::vector<Segments> places(sizes.size());
+  std::vector<size_t> sharers;
+  uint64_t end = 0;
+  const auto allocate_for_sharers = [&] {
+    if (sharers.empty()) return;
+    const std::shared_ptr<Buffer> buffer = allocate(std::exchange(end, 0), BufferUsage::storage, Purpose::weights);
+    for (const size_t i : std::exchange(sharers, {})) {
+      places[i].buffers = {buffer};
+      places[i].ranges[0].buffer = buffer->id();
+    }
+  };
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const uint64_t size = round_up(sizes[i], kSizeUnit);
+    if (size == 0 || size > std::min(kLargestSharer, ir::segment_bytes(limits))) {
+      places[i] = allocate_segments(size, Purpose::weights);
+      continue;
+    }
+    if (room_for(end) + size > std::min(kMostSharedBytes, limits.max_buffer_size)) allocate_for_sharers();
+    places[i].ranges = {{0, room_for(end), size}};
+    end = room_for(end) + size;
+    sharers.push_back(i);
+  }
+  allocate_for_sharers();
+  return places;
 }
 
 std::shared_ptr<Buffer> Resources::allocate_result(uint64_t size, size_t ring) {
@@ -97,23 +132,36 @@ std::shared_ptr<Pipeline> Resources::pipeline_aside(const kernels::Kernel& kerne
   return pipeline ? pipeline : compile(kernel, true);
 }
 
-std::shared_ptr<Buffers> Resources::find_constant(const ir::HostTensor& data) const {
+std::shared_ptr<Segments> Resources::find_constant(const ir::HostTensor& data) const {
   for (auto [same, end] = constants_.equal_range(mix_all(0, data.bytes())); same != end; ++same) {
-    if (auto buffers = same->second.buffers.lock(); buffers && same->second.data.same_content(data)) return buffers;
+    if (auto place = same->second.place.lock(); place && same->second.data.same_content(data)) return place;
   }
   return nullptr;
 }
 
 uint64_t Resources::missing_bytes(const ir::HostTensor& data) const {
-  return find_constant(data) ? 0 : round_up<uint64_t>(data.words().size(), kSizeUnit);
+  return find_constant(data) ? 0 : room_for(data.words().size());
 }
 
-std::shared_ptr<Buffers> Resources::constant(const ir::HostTensor& data) {
-  if (auto known = find_constant(data)) return known;
-  auto buffers = std::make_shared<Buffers>(allocate_segments(data.words().size(), Purpose::weights));
-  write_tensor(*device_, ranges_of(*buffers), data);
-  constants_.emplace(mix_all(0, data.bytes()), Constant{data, buffers});
-  return buffers;
+Resources::Constants Resources::constants(const kernels::Program& program) {
+  Constants found;
+  std::vector<kernels::TensorId> missing;
+  std::vector<uint64_t> sizes;
+  for (kernels::TensorId id = 0; id < program.tensors.size(); ++id) {
+    const ir::Node* node = program.tensors[id].node;
+    if (node == nullptr || node->op != ir::Op::constant) continue;
+    std::shared_ptr<Segments>& place = found[id] = find_constant(node->data());
+    if (place) continue;
+    place = std::make_shared<Segments>();
+    constants_.emplace(mix_all(0, node->data().bytes()), Constant{node->data(), place});
+    missing.push_back(id);
+    sizes.push_back(node->data().words().size());
+  }
+  for (auto id = missing.begin(); Segments& place : allocate_together(sizes)) {
+    write_tensor(*device_, place.ranges, program.tensors[*id].node->data());
+    *found[*id++] = std::move(place);
+  }
+  return found;
 }
 
 BindGroup Resources::bind(const Pipeline& pipeline, std::vector<BufferRange> tensors, const Buffer& uniforms,
@@ -129,7 +177,7 @@ Task<> Resources::settle() {
   if (is_settled_) co_return;
   is_settled_ = true;
   std::erase_if(pipelines_, [](const auto& entry) { return entry.second.pipeline.expired(); });
-  std::erase_if(constants_, [](const auto& entry) { return entry.second.buffers.expired(); });
+  std::erase_if(constants_, [](const auto& entry) { return entry.second.place.expired(); });
   co_await device_->settle();
 }
 

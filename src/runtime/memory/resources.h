@@ -29,8 +29,13 @@ class Handle {
 using Pipeline = Handle<&Device::release_pipeline>;
 using BindGroup = Handle<&Device::release_bind_group>;
 
-// A tensor's segments.
 using Buffers = std::vector<std::shared_ptr<Buffer>>;
+
+// Where a tensor lies. It may share its buffer with others.
+struct Segments {
+  Buffers buffers;
+  std::vector<BufferRange> ranges;
+};
 
 // Kernels read and write up to four 64-bit elements at a time.
 constexpr uint64_t kSizeUnit = 32;
@@ -54,7 +59,12 @@ class Resources {
   // A buffer that other sessions may use and keep. The session's share of such buffers is counted apart.
   std::shared_ptr<Buffer> allocate_shared(uint64_t size);
   void set_activation_bytes(uint64_t bytes);
-  Buffers allocate_segments(uint64_t size, Purpose purpose);
+  Segments allocate_segments(uint64_t size, Purpose purpose);
+  // For weights that last equally long. Most of the host's time for a submission goes by the number of buffers in it,
+  // so all but large ones share a few. No kernel may read one of them and write another.
+  std::vector<Segments> allocate_together(std::span<const uint64_t> sizes);
+  // The most that one of those takes.
+  static uint64_t room_for(uint64_t size);
   // A buffer that the caller may keep after the session is gone. `ring` is as in Buffer.
   std::shared_ptr<Buffer> allocate_result(uint64_t size, size_t ring = 0);
   // The same for a KV cache, which kernels bind, and which has room to grow already.
@@ -64,8 +74,9 @@ class Resources {
   std::shared_ptr<Pipeline> pipeline(const kernels::Kernel& kernel);
   // For the background: `settle` waits for it only once `pipeline` has been asked for the same shader.
   std::shared_ptr<Pipeline> pipeline_aside(const kernels::Kernel& kernel);
-  std::shared_ptr<Buffers> constant(const ir::HostTensor& data);
-  // The bytes that `constant` would allocate.
+  using Constants = std::unordered_map<kernels::TensorId, std::shared_ptr<Segments>>;
+  Constants constants(const kernels::Program& program);
+  // The most that `constants` would allocate for this one.
   uint64_t missing_bytes(const ir::HostTensor& data) const;
   // `tensors` are the kernel's bindings.
   BindGroup bind(const Pipeline& pipeline, std::vector<BufferRange> tensors, const Buffer& uniforms,
@@ -81,7 +92,7 @@ class Resources {
  private:
   struct Constant {
     ir::HostTensor data;
-    std::weak_ptr<Buffers> buffers;
+    std::weak_ptr<Segments> place;
   };
 
   struct SharedPipeline {
@@ -90,7 +101,7 @@ class Resources {
   };
 
   std::shared_ptr<Pipeline> compile(const kernels::Kernel& kernel, bool is_aside);
-  std::shared_ptr<Buffers> find_constant(const ir::HostTensor& data) const;
+  std::shared_ptr<Segments> find_constant(const ir::HostTensor& data) const;
   void note_peak();
 
   std::shared_ptr<Device> device_;

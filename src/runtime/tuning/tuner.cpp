@@ -105,12 +105,12 @@ Task<double> Tuner::time(const Trial& trial) {
   for (const kernels::Kernel& kernel : program.kernels) {
     for (const kernels::Binding& binding : kernel.bindings) {
       const kernels::TensorId id = binding.tensor;
-      Buffers& own = scratch_[{id, sizes[id]}];
-      if (own.empty()) {
-        own = is_weight(program.tensors[id]) ? weights_.buffers(program.tensors[id].node->slot())
+      Segments& own = scratch_[{id, sizes[id]}];
+      if (own.ranges.empty()) {
+        own = is_weight(program.tensors[id]) ? weights_.segments(program.tensors[id].node->slot())
                                              : resources_.allocate_segments(sizes[id], Purpose::staging);
       }
-      segments[id] = ranges_of(own);
+      segments[id] = own.ranges;
     }
   }
   co_await resources_.settle();

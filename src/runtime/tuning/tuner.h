@@ -49,7 +49,7 @@ class Tuner {
   // Of the problem in hand. The first trial is the plan's own schedule.
   kernels::Schedules untried_;
   std::vector<Trial> trials_;
-  std::map<std::pair<kernels::TensorId, uint64_t>, Buffers> scratch_;
+  std::map<std::pair<kernels::TensorId, uint64_t>, Segments> scratch_;
   int repeats_ = 1;
   size_t timings_ = 0;
 };

@@ -30,8 +30,8 @@ void submit_program(const kernels::Program& program, std::span<const int64_t> sy
   }
 }
 
-Task<std::vector<Buffers>> compute_weights(const compiler::Compiled& compiled, const Weights& weights,
-                                           Resources& resources) {
+Task<std::vector<Segments>> compute_weights(const compiler::Compiled& compiled, const Weights& weights,
+                                            Resources& resources) {
   const kernels::Program& program = compiled.program;
   const ir::Limits& limits = resources.target().limits;
   std::vector<std::shared_ptr<Pipeline>> pipelines;
@@ -42,23 +42,23 @@ Task<std::vector<Buffers>> compute_weights(const compiler::Compiled& compiled, c
   Buffers arenas;
   for (const uint64_t size : layout.arena_sizes)
     arenas.push_back(resources.allocate(size, BufferUsage::storage, Purpose::staging));
-  std::vector<std::shared_ptr<Buffers>> constants;
+  const Resources::Constants constants = resources.constants(program);
   std::vector<std::vector<BufferRange>> segments;
   for (const kernels::Storage& tensor : program.tensors) {
     const std::vector<plan::Place>& places = layout.places[segments.size()];
     std::vector<BufferRange>& ranges = segments.emplace_back();
     for (const plan::Place& place : places) ranges.push_back({arenas[place.arena]->id(), place.offset, place.size});
     if (tensor.node == nullptr) continue;
-    if (tensor.node->op == ir::Op::weight) ranges = ranges_of(weights.buffers(tensor.node->slot()));
+    if (tensor.node->op == ir::Op::weight) ranges = weights.segments(tensor.node->slot()).ranges;
     if (tensor.node->op == ir::Op::constant)
-      ranges = ranges_of(*constants.emplace_back(resources.constant(tensor.node->data())));
+      ranges = constants.at(static_cast<kernels::TensorId>(segments.size() - 1))->ranges;
   }
 
-  std::vector<Buffers> results;
+  std::vector<Segments> results;
   std::vector<Copy> copies;
   for (const kernels::TensorId output : compiled.outputs) {
-    const Buffers& kept = results.emplace_back(resources.allocate_segments(bytes[output], Purpose::weights));
-    for (size_t i = 0; i < kept.size(); ++i) copies.push_back({segments[output][i], kept[i]->id(), 0});
+    const Segments& kept = results.emplace_back(resources.allocate_segments(bytes[output], Purpose::weights));
+    for (size_t i = 0; i < kept.ranges.size(); ++i) copies.push_back({segments[output][i], kept.ranges[i].buffer, 0});
   }
   co_await resources.settle();
   submit_program(program, {}, segments, resources);

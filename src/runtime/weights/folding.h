@@ -12,7 +12,7 @@ void submit_program(const kernels::Program& program, std::span<const int64_t> sy
 
 // Runs a program that has no inputs, in scratch memory of its own, and keeps its results as weights. The weights that
 // it reads must be loaded.
-Task<std::vector<Buffers>> compute_weights(const compiler::Compiled& compiled, const Weights& weights,
-                                           Resources& resources);
+Task<std::vector<Segments>> compute_weights(const compiler::Compiled& compiled, const Weights& weights,
+                                            Resources& resources);
 
 }  // namespace weft::runtime

@@ -17,6 +17,8 @@ Place last_place(const onnx::Model& model, const std::vector<uint32_t>& slots) {
   return last;
 }
 
+uint64_t bytes_of(const kernels::Storage& weight) { return ir::byte_size(weight.dtype, weight.size().constant()); }
+
 }  // namespace
 
 // The kernel that assembles a pack. Its sizes are symbolic, so that all packs of one kind share a pipeline.
@@ -67,8 +69,7 @@ std::vector<const kernels::Storage*> Weights::missing(const kernels::Program& pr
 uint64_t Weights::missing_bytes(const kernels::Program& program) const {
   uint64_t bytes = 0;
   for (const kernels::Storage* tensor : missing(program)) {
-    if (!is_waiting(tensor->node->slot()))
-      bytes += round_up(ir::byte_size(tensor->dtype, tensor->size().constant()), kSizeUnit);
+    if (!is_waiting(tensor->node->slot())) bytes += Resources::room_for(bytes_of(*tensor));
   }
   return bytes;
 }
@@ -102,11 +103,9 @@ void Weights::prepare_packing(const kernels::Program& program) {
 Task<> Weights::release_other_bytes() {
   if (files_ == nullptr || !resources_.device().holds_data()) co_return;
   std::vector<onnx::FileRange> ranges;
-  for (const onnx::Weight& weight : model_.weights) {
-    for (const onnx::Weight& stored : stored_parts(weight)) {
-      const onnx::FileRange range = co_await located_.locate(stored, *files_);
-      ranges.push_back(range);
-    }
+  for (uint32_t slot = 0; slot < model_.weights.size(); ++slot) {
+    const std::vector<onnx::FileRange> parts = co_await locate(slot);
+    ranges.insert(ranges.end(), parts.begin(), parts.end());
   }
   files_->keep_only(ranges);
 }
@@ -124,7 +123,7 @@ Task<> Weights::load(const kernels::Program& program, AbortFlag abort) {
   if (formulas.empty()) co_return;
   const compiler::Compiled compiled = compiler::generate(formulas, resources_.target()).wait();
   co_await load_stored(compiled.program, abort);
-  std::vector<Buffers> results = co_await compute_weights(compiled, *this, resources_);
+  std::vector<Segments> results = co_await compute_weights(compiled, *this, resources_);
   for (size_t i = 0; i < slots.size(); ++i) loaded_.emplace(slots[i], std::move(results[i]));
 }
 
@@ -150,8 +149,8 @@ Task<> Weights::load_rest(AbortFlag abort) {
   }
   co_await foresee(rest);
   for (const uint32_t slot : rest) {
-    Buffers buffers = co_await upload(slot, Purpose::weights, abort);
-    waiting_.emplace(slot, std::move(buffers));
+    Segments place = co_await upload(slot, Purpose::weights, abort);
+    waiting_.emplace(slot, std::move(place));
   }
   co_await resources_.settle();
   files_.reset();
@@ -176,12 +175,13 @@ Task<> Weights::lay_out_waiting(const kernels::Program& program, AbortFlag abort
       continue;
     }
     co_await resources_.device().settle_pipeline(packer->second->pipeline->id());
-    Buffers packed = pack(*packer->second, waiting_);
+    Segments packed = resources_.allocate_segments(bytes_of(*tensor), Purpose::weights);
+    pack(*packer->second, waiting_, packed);
     // The members cannot be read again, so they stay until the device has accepted their pack.
     co_await resources_.settle();
     loaded_.emplace(slot, std::move(packed));
     for (const passes::WeightPack::Member& member : packer->second->pack.members) waiting_.erase(member.slot);
-    in_flight += ir::byte_size(tensor->dtype, tensor->size().constant());
+    in_flight += bytes_of(*tensor);
     if (in_flight >= kBytesInFlight) {
       in_flight = 0;
       co_await resources_.device().finish();
@@ -207,31 +207,38 @@ Task<> Weights::load_from_files(const kernels::Program& program, AbortFlag abort
   };
 
   // In the order of the files, so that uploads keep up with a download.
-  std::multimap<Place, uint32_t> wanted;
+  std::multimap<Place, const kernels::Storage*> wanted;
   for (const kernels::Storage* tensor : missing(program)) {
     const uint32_t slot = tensor->node->slot();
-    if (layouts_.folded().formula(slot) == nullptr) wanted.emplace(last_place(model_, sources(slot)), slot);
+    if (layouts_.folded().formula(slot) == nullptr) wanted.emplace(last_place(model_, sources(slot)), tensor);
   }
   std::vector<uint32_t> in_order;
-  for (const auto& entry : wanted) std::ranges::copy(sources(entry.second), std::back_inserter(in_order));
+  std::vector<uint64_t> sizes;
+  for (const auto& entry : wanted) {
+    std::ranges::copy(sources(entry.second->node->slot()), std::back_inserter(in_order));
+    sizes.push_back(bytes_of(*entry.second));
+  }
+  // A file that is too short fails here, before anything is allocated for it.
   co_await foresee(std::move(in_order));
 
   // Nothing counts as loaded until the device has accepted all of it.
+  std::vector<Segments> places = resources_.allocate_together(sizes);
   BySlot fresh;
-  for (const auto& entry : wanted) {
-    const auto packer = packers.find(entry.second);
+  for (auto next = places.begin(); const auto& entry : wanted) {
+    const uint32_t slot = entry.second->node->slot();
+    const Segments& place = fresh[slot] = std::move(*next++);
+    const auto packer = packers.find(slot);
     if (packer == packers.end()) {
-      Buffers buffers = co_await upload(entry.second, Purpose::weights, abort);
-      fresh.emplace(entry.second, std::move(buffers));
+      co_await upload(slot, place, abort);
       continue;
     }
     co_await resources_.device().settle_pipeline(packer->second->pipeline->id());
     BySlot members;
-    for (const uint32_t member : sources(entry.second)) {
-      Buffers buffers = co_await upload(member, Purpose::staging, abort);
-      members.emplace(member, std::move(buffers));
+    for (const uint32_t member : sources(slot)) {
+      Segments staged = co_await upload(member, Purpose::staging, abort);
+      members.emplace(member, std::move(staged));
     }
-    fresh.emplace(packer->first, pack(*packer->second, members));
+    pack(*packer->second, members, place);
   }
   co_await resources_.settle();
   loaded_.merge(fresh);
@@ -248,25 +255,28 @@ Task<> Weights::foresee(std::vector<uint32_t> slots) {
   co_await located_.foresee(parts, *files_, onnx::Urgency::in_turn);
 }
 
-Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
-  // A file that is too short fails before anything is allocated for it.
+Task<std::vector<onnx::FileRange>> Weights::locate(uint32_t slot) {
   std::vector<onnx::FileRange> ranges;
   for (const onnx::Weight& stored : stored_parts(model_.weights[slot])) {
     const onnx::FileRange range = co_await located_.locate(stored, *files_);
     ranges.push_back(range);
   }
-  Buffers buffers = resources_.allocate_segments(size_in_bytes(model_.weights[slot]), purpose);
-  auto buffer = buffers.begin();
+  co_return ranges;
+}
+
+Task<> Weights::upload(uint32_t slot, const Segments& place, AbortFlag abort) {
+  const std::vector<onnx::FileRange> ranges = co_await locate(slot);
+  auto segment = place.ranges.begin();
   uint64_t filled = 0;
   for (const onnx::FileRange& range : ranges) {
     for (uint64_t done = 0; done < range.length;) {
-      if (filled == (*buffer)->size()) {
-        ++buffer;
+      if (filled == segment->size) {
+        ++segment;
         filled = 0;
       }
       const onnx::FileRange part{range.file, range.offset + done,
-                                 std::min((*buffer)->size() - filled, range.length - done)};
-      co_await resources_.device().upload((*buffer)->id(), filled, *files_, part);
+                                 std::min(segment->size - filled, range.length - done)};
+      co_await resources_.device().upload(segment->buffer, segment->offset + filled, *files_, part);
       filled += part.length;
       done += part.length;
       uploaded_bytes_ += part.length;
@@ -274,17 +284,19 @@ Task<Buffers> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
       check_abort(abort);
     }
   }
-  co_return buffers;
 }
 
-Buffers Weights::pack(const Packer& packer, const BySlot& members) {
-  Buffers packed = resources_.allocate_segments(
-      ir::byte_size(packer.pack.dtype, ir::element_count(packer.pack.shape())), Purpose::weights);
+Task<Segments> Weights::upload(uint32_t slot, Purpose purpose, AbortFlag abort) {
+  Segments place = resources_.allocate_segments(size_in_bytes(model_.weights[slot]), purpose);
+  co_await upload(slot, place, std::move(abort));
+  co_return place;
+}
+
+void Weights::pack(const Packer& packer, const BySlot& members, const Segments& packed) {
   std::vector<std::vector<BufferRange>> segments;
   for (const kernels::Storage& tensor : packer.program.tensors)
-    segments.push_back(ranges_of(tensor.node->op == ir::Op::input ? members.at(tensor.node->slot()) : packed));
+    segments.push_back((tensor.node->op == ir::Op::input ? members.at(tensor.node->slot()) : packed).ranges);
   submit_program(packer.program, packer.symbols.hints(), segments, resources_);
-  return packed;
 }
 
 }  // namespace weft::runtime

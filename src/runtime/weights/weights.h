@@ -26,12 +26,12 @@ class Weights {
   // Streams those that no variant has needed yet, and lets go of the files. They wait on the GPU as they were in the
   // file, since the first variant that reads one decides its layout.
   Task<> load_rest(AbortFlag abort);
-  const Buffers& buffers(uint32_t slot) const { return loaded_.at(slot); }
+  const Segments& segments(uint32_t slot) const { return loaded_.at(slot); }
 
  private:
   struct Packer;
   using Packers = std::map<uint32_t, std::shared_ptr<const Packer>>;  // By slot.
-  using BySlot = std::unordered_map<uint32_t, Buffers>;
+  using BySlot = std::unordered_map<uint32_t, Segments>;
 
   std::vector<const kernels::Storage*> missing(const kernels::Program& program) const;
   bool is_waiting(uint32_t slot) const;
@@ -39,8 +39,11 @@ class Weights {
   Task<> load_from_files(const kernels::Program& program, AbortFlag abort);
   Task<> lay_out_waiting(const kernels::Program& program, AbortFlag abort);
   Task<> foresee(std::vector<uint32_t> slots);
-  Task<Buffers> upload(uint32_t slot, Purpose purpose, AbortFlag abort);
-  Buffers pack(const Packer& packer, const BySlot& members);
+  Task<std::vector<onnx::FileRange>> locate(uint32_t slot);
+  Task<> upload(uint32_t slot, const Segments& place, AbortFlag abort);
+  // To a place of its own.
+  Task<Segments> upload(uint32_t slot, Purpose purpose, AbortFlag abort);
+  void pack(const Packer& packer, const BySlot& members, const Segments& packed);
 
   const onnx::Model& model_;
   std::shared_ptr<onnx::Files> files_;

@@ -3,6 +3,7 @@
 #include "onnx/memory_files.h"
 #include "runtime/device/dry_run_device.h"
 #include "support/compiled_formula.h"
+#include "support/evaluate_model.h"
 #include "support/gpu.h"
 #include "support/model_builder.h"
 
@@ -86,11 +87,11 @@ TEST(Scratch, SharingLeavesResultsAlone) {
 }
 
 TEST(Weights, ThoseWithTheSameBytesAreStoredOnce) {
-  const HostTensor w = random_tensor(DType::f32, {300, 8}, 2);
+  const HostTensor w = random_tensor(DType::f32, {320, 8}, 2);
   HostTensor nearly = w.clone();
   nearly.set_real(w.size() - 1, 100);
   const auto session = open(ModelBuilder()
-                                .input("x", DType::f32, {300, 8})
+                                .input("x", DType::f32, {320, 8})
                                 .initializer("w", w)
                                 .initializer("nearly", nearly)
                                 .initializer("again", w)
@@ -98,9 +99,34 @@ TEST(Weights, ThoseWithTheSameBytesAreStoredOnce) {
                                 .output("y"),
                             gpu());
   const int64_t last = w.size() - 1;
-  EXPECT_NEAR(run(*session, 300).real(last), random_tensor(DType::f32, {300, 8}, 1).real(last) + 2 * w.real(last) + 100,
+  EXPECT_NEAR(run(*session, 320).real(last), random_tensor(DType::f32, {320, 8}, 1).real(last) + 2 * w.real(last) + 100,
               1e-4);
   EXPECT_EQ(session->stats().weight_bytes, 2 * w.bytes().size());
+}
+
+TEST(Weights, ManyShareAFewBuffers) {
+  // No size is a multiple of a binding's alignment.
+  const auto layers = [](int count) {
+    ModelBuilder model;
+    model.input("x", DType::f32, {"rows", 8}).initializer("first", random_tensor(DType::f32, {8, 35}, 0));
+    model.node("MatMul", {"x", "first"}, {"h0"});
+    for (int i = 0; i < count; ++i) {
+      const auto name = [&](const char* kind, int later = 0) { return kind + std::to_string(i + later); };
+      model.initializer(name("w"), random_tensor(DType::f32, {35, 35}, i + 1))
+          .initializer(name("b"), random_tensor(DType::f32, {35}, i + 100))
+          .node("Gemm", {name("h"), name("w"), name("b")}, {name("g")})
+          .node("Sin", {name("g")}, {name("h", 1)});
+    }
+    return model.output("h" + std::to_string(count));
+  };
+  const auto buffers_of = [](const ModelBuilder& model) {
+    const auto session = open(model, std::make_shared<DryRunDevice>());
+    run(*session, 5);
+    return session->stats().buffers;
+  };
+  EXPECT_EQ(buffers_of(layers(12)), buffers_of(layers(2)));
+  const HostTensor expected = evaluate_model(layers(2).bytes(), {random_tensor(DType::f32, {5, 8}, 1)})[0];
+  EXPECT_EQ(difference(run(*open(layers(2), gpu()), 5), expected, DType::f32), "");
 }
 
 TEST(Weights, WorkOnThemAloneIsDoneOnce) {

@@ -7,7 +7,7 @@ const { CompileQueue } = await importSource('platform/compile-queue.ts');
 const OWN = {};
 const pause = () => new Promise((resolve) => setTimeout(resolve, 100));
 
-/** Queues shaders of the lengths 100 to 109, which the device in use does not finish until `finish` is called. */
+/** Queues shaders numbered 100 to 109, each longer than the last, which the device in use does not finish until `finish` is called. */
 function stall(spare, compileOnHelper) {
   const queue = new CompileQueue(OWN, spare);
   const started = [];
@@ -20,7 +20,9 @@ function stall(spare, compileOnHelper) {
     started.push(size);
     return released.then(() => (size === 109 ? Promise.reject(new Error('refused')) : size));
   };
-  const pipelines = Array.from({ length: 10 }, (_, i) => queue.add(compile(100 + i), 100 + i).catch(() => 'failed'));
+  const pipelines = Array.from({ length: 10 }, (_, i) =>
+    queue.add(compile(100 + i), 100 * (100 + i)).catch(() => 'failed'),
+  );
   const finish = async () => {
     release();
     assert.deepEqual(await Promise.all(pipelines), [100, 101, 102, 103, 104, 105, 106, 107, 108, 'failed']);
@@ -59,4 +61,11 @@ test('a quick queue opens no device, and one that will not open is tried once', 
   await pause();
   await finish();
   assert.equal(opened, 1);
+});
+
+test('tiny shaders start first, as they came', async () => {
+  const queue = new CompileQueue(OWN, { count: 0 });
+  const started = [];
+  await Promise.all([2000, 9000, 1000, 3000, 20_000].map((size) => queue.add(async () => started.push(size), size)));
+  assert.deepEqual(started, [2000, 1000, 3000, 20_000, 9000]);
 });

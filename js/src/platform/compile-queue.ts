@@ -23,6 +23,9 @@ const MOST_IN_FLIGHT = 5;
 const DEVICE_MS = 80;
 const REVIEW_MS = 25;
 
+/** Such shaders take next to no time, and uploads wait for those among them that pack weights. */
+const isTiny = (job: Job) => job.size < 4096;
+const rankOf = (job: Job) => (job.isCached ? 0 : isTiny(job) ? Number.POSITIVE_INFINITY : job.size);
 const sizeOf = (jobs: Iterable<Job>) => Array.from(jobs).reduce((sum, job) => sum + (job.isCached ? 0 : job.size), 0);
 
 /**
@@ -31,7 +34,7 @@ const sizeOf = (jobs: Iterable<Job>) => Array.from(jobs).reduce((sum, job) => su
  * only takes longer. Each thread takes the longest shader left, so that none is busy long after the others.
  */
 export class CompileQueue {
-  /** Longest first, and the cached ones last. */
+  /** The tiny ones as they came, then the others from the longest on, and last the cached ones. */
   private readonly waiting: Job[] = [];
   private readonly long = new Set<Job>();
   private readonly short = new Set<Job>();
@@ -47,8 +50,8 @@ export class CompileQueue {
 
   add(compile: Compile, size: number): Promise<GPUComputePipeline> {
     return new Promise((settle) => {
-      const longer = this.waiting.filter((job) => !job.isCached && job.size >= size);
-      this.waiting.splice(longer.length, 0, { compile, size, settle });
+      const added = { compile, size, settle };
+      this.waiting.splice(this.waiting.filter((job) => rankOf(job) >= rankOf(added)).length, 0, added);
       // A plan's shaders all come at once.
       queueMicrotask(() => this.feed());
     });
@@ -62,8 +65,9 @@ export class CompileQueue {
   /** Only short ones wait inside Dawn, where no helper can take them. */
   private feed(): void {
     while (this.waiting.length > 0 && this.long.size + this.short.size < MOST_IN_FLIGHT) {
-      const kind = this.long.size < THREADS_PER_DEVICE ? this.long : this.short;
-      const job = (kind === this.long ? this.waiting.shift() : this.waiting.pop()) as Job;
+      const isTinyNext = isTiny(this.waiting[0] as Job);
+      const kind = isTinyNext || this.long.size >= THREADS_PER_DEVICE ? this.short : this.long;
+      const job = (isTinyNext || kind === this.long ? this.waiting.shift() : this.waiting.pop()) as Job;
       const pipeline = this.compileOn(this.device, job);
       const finish = () => {
         this.finishedSize += job.size;

@@ -189,7 +189,9 @@ def main() -> int:
         for runner in runners:
             show(workload, runner, measure(runner, work / workload, found, request))
     for shape in shapes:
-        show(shape, "llama.cpp", llama_cpp.measure(options.llama_bench, work / f"{shape}.gguf", prompts, STEPS))
+        # It needs the pack's Vulkan loader too.
+        rows = llama_cpp.measure(options.llama_bench, work / f"{shape}.gguf", prompts, STEPS, found.node_environment)
+        show(shape, "llama.cpp", rows)
     return int(any(result["status"] != "ok" for result in results if result["runner"].startswith("weft")))
 
 

@@ -1,12 +1,12 @@
 """Times llama.cpp on a Q4_0 model with random weights, in the shape of one of the decoders."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 
+from . import process
 from .decoder_shapes import DecoderShape
 
 Q4_BLOCK, Q4_BLOCK_BYTES = 32, 18
@@ -57,10 +57,12 @@ def write_gguf(shape: DecoderShape, path: Path, packages: Path) -> None:
     writer.close()
 
 
-def measure(llama_bench: Path, model: Path, prompts: list[int], steps: int) -> list[dict[str, float]]:
+def measure(
+    llama_bench: Path, model: Path, prompts: list[int], steps: int, environment: dict[str, str]
+) -> list[dict[str, float]]:
     def milliseconds(*options: str) -> list[float]:
         command = [str(llama_bench), "-m", str(model), "-fa", "1", "-r", "5", "-o", "json", *options]
-        tests = json.loads(subprocess.run(command, check=True, capture_output=True, timeout=300).stdout)
+        tests = json.loads(process.run(command, environment, timeout=300).stdout)
         return [float(np.median(test["samples_ns"])) / 1e6 for test in tests]
 
     lengths = ",".join(map(str, prompts))

@@ -188,10 +188,15 @@ def main() -> int:
         request = {"prompts": prompts_of(workload, prompts), "rounds": options.rounds}
         for runner in runners:
             show(workload, runner, measure(runner, work / workload, found, request))
-    for shape in shapes:
-        # It needs the pack's Vulkan loader too.
-        rows = llama_cpp.measure(options.llama_bench, work / f"{shape}.gguf", prompts, STEPS, found.node_environment)
-        show(shape, "llama.cpp", rows)
+        # At once, since a host's speed drifts. It needs the pack's Vulkan loader too.
+        if (shape := workload.rsplit("-", 1)[0]) in shapes:
+            shapes.remove(shape)
+            model = work / f"{shape}.gguf"
+            show(
+                shape,
+                "llama.cpp",
+                llama_cpp.measure(options.llama_bench, model, prompts, STEPS, found.node_environment),
+            )
     return int(any(result["status"] != "ok" for result in results if result["runner"].startswith("weft")))
 
 

@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -59,14 +60,18 @@ def write_gguf(shape: DecoderShape, path: Path, packages: Path) -> None:
 
 def measure(
     llama_bench: Path, model: Path, prompts: list[int], steps: int, environment: dict[str, str]
-) -> list[dict[str, float]]:
+) -> list[dict[str, Any]]:
     def milliseconds(*options: str) -> list[float]:
         command = [str(llama_bench), "-m", str(model), "-fa", "1", "-r", "5", "-o", "json", *options]
         tests = json.loads(process.run(command, environment, timeout=300).stdout)
         return [float(np.median(test["samples_ns"])) / 1e6 for test in tests]
 
     lengths = ",".join(map(str, prompts))
-    prefills, decodes = milliseconds("-p", lengths, "-n", "0"), milliseconds("-p", "0", "-n", str(steps), "-d", lengths)
+    try:
+        prefills = milliseconds("-p", lengths, "-n", "0")
+        decodes = milliseconds("-p", "0", "-n", str(steps), "-d", lengths)
+    except process.RunFailed as failure:
+        return [{"status": "FAILED", "failure": str(failure)}]
     return [
         {"prompt": prompt, "prefill_ms": prefill, "decode_ms": decode / steps}
         for prompt, prefill, decode in zip(prompts, prefills, decodes, strict=True)

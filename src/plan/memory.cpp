@@ -14,7 +14,6 @@ using kernels::Program;
 using kernels::Storage;
 using kernels::TensorId;
 
-constexpr uint64_t kOffsetAlignment = 256;
 constexpr uint64_t kVectorBytes = 16;
 constexpr size_t kPreferredArenas = 8;
 

@@ -4,6 +4,9 @@
 
 namespace weft::plan {
 
+// Every device can bind a buffer from a multiple of this.
+constexpr uint64_t kOffsetAlignment = 256;
+
 struct Place {
   uint32_t arena = 0;
   uint64_t offset = 0, size = 0;

@@ -8,7 +8,7 @@
 namespace weft::runtime {
 namespace {
 
-constexpr uint64_t kMostSharedBytes = 64U << 20U, kLargestSharer = kMostSharedBytes / 4, kOffsetAlignment = 256;
+constexpr uint64_t kMostSharedBytes = 64U << 20U, kLargestSharer = kMostSharedBytes / 4;
 
 }  // namespace
 
@@ -53,7 +53,7 @@ Segments Resources::allocate_segments(uint64_t size, Purpose purpose) {
   return {buffers, ranges_of(buffers)};
 }
 
-uint64_t Resources::room_for(uint64_t size) { return round_up(size, kOffsetAlignment); }
+uint64_t Resources::room_for(uint64_t size) { return round_up(size, plan::kOffsetAlignment); }
 
 std::vector<Segments> Resources::allocate_together(std::span<const uint64_t> sizes) {
   const ir::Limits& limits = target().limits;

@@ -65,12 +65,13 @@ bool split_after_reads(Module& module, std::string second) {
     const Value& name = statement->values[0];
     const Type type = name.type();
     fits = type.length == 0 && type.scalar != Scalar::boolean && words.size() + type.lanes <= 4;
+    if (!fits) break;
     Values lanes;
-    for (const Value& lane : !fits ? Values() : type.lanes == 1 ? Values{name} : name.lanes()) {
+    for (const Value& lane : type.lanes == 1 ? Values{name} : name.lanes()) {
       lanes.push_back(bitcast(given.lane(words.size()), type.element()));
       words.push_back(bitcast(lane, kU32));
     }
-    if (fits) rest.push_back({let, {name, vector_of(lanes)}});
+    rest.push_back({let, {name, vector_of(lanes)}});
   }
   std::ranges::reverse(rest);
   words.resize(4, 0);

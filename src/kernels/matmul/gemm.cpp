@@ -70,8 +70,11 @@ void define_operands(Shader& shader, const Gemm& gemm, const GemmTile& tile) {
   const auto define_operand = [&](const std::string& side, const std::string& capital, const Matrices& matrices,
                                   int64_t lines) {
     const std::string name = "load_" + side;
-    if (!as_halves) define_load(shader, name, matrices, gemm.sums);
-    if (as_halves && !define_nibble_load(shader, name, matrices)) define_half_load(shader, name, matrices);
+    if (!as_halves) {
+      define_load(shader, name, matrices, gemm.sums);
+    } else if (!define_nibble_load(shader, name, matrices)) {
+      define_half_load(shader, name, matrices);
+    }
     if (tile.step == 0) return;
     const size_t reads = count_reads(shader.module().functions.back().body);
     shader.define(capital + "_AHEAD", reads <= kMostReadsAhead ? lines * tile.step / run / tile.threads : 0);

@@ -75,7 +75,7 @@ void weft_wgpu_submit(Gpu* gpu, const runtime::Dispatch* dispatches, size_t disp
 // Gives each dispatch a pass of its own, and writes the ticks of its start and end to a readback buffer. Returns the
 // nanoseconds in a tick.
 float weft_wgpu_submit_timed(Gpu* gpu, const runtime::Dispatch* dispatches, size_t count, runtime::BufferId ticks);
-// Whether nothing is left to wait for: the queue is empty, and any buffer that was asked for is mapped.
+// Whether the wait is over: for the buffer that is being mapped, or else for the whole queue.
 bool weft_wgpu_poll(Gpu* gpu, bool blocks);
 
 void weft_wgpu_map(Gpu* gpu, runtime::BufferRange range);

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <deque>
+
 #include "runtime/device/choose_adapter.h"
 #include "runtime/tensor.h"
 #include "support/gpu.h"
@@ -55,6 +57,23 @@ TEST_P(NativeDevice, TimesEachDispatchAndRunsIt) {
   const std::vector<Dispatch> dispatches(3, prepare(kTriple));
   EXPECT_EQ(device->time(dispatches).wait().size(), 3U);
   expect_tripled({});
+}
+
+TEST_P(NativeDevice, ReadsEachSubmissionsResultWhileLaterOnesAreQueued) {
+  const Dispatch dispatch = prepare(kTriple);
+  std::deque<Buffer> readbacks;
+  for (uint32_t step = 0; step < 4; ++step) {
+    device->write(input.id(), 0, std::as_bytes(std::span(&step, 1)));
+    const Copy copy{{output.id(), 0, 4}, readbacks.emplace_back(device, 4, BufferUsage::readback).id(), 0};
+    device->submit({&dispatch, 1}, {&copy, 1});
+  }
+  for (const uint32_t step : {1, 0, 3, 3, 2}) {
+    uint32_t value = UINT32_MAX;
+    const BufferRange range{readbacks[step].id(), 0, 4};
+    auto* const destination = reinterpret_cast<std::byte*>(&value);
+    device->read({&range, 1}, {&destination, 1}).wait();
+    EXPECT_EQ(value, 3 * step);
+  }
 }
 
 TEST_P(NativeDevice, SurvivesABadShader) {

@@ -1,6 +1,7 @@
 //! An open device, and the objects that the core knows by number.
 
 use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
 use std::error::Error;
 use std::num::NonZeroU64;
 use std::sync::{Arc, OnceLock};
@@ -55,6 +56,7 @@ impl Pipeline {
 
 struct Mapping {
     range: BufferRange,
+    filler: Option<wgpu::SubmissionIndex>,
     answer: Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>,
 }
 
@@ -62,7 +64,9 @@ pub struct Gpu {
     pub listener: Listener,
     pub bind_groups: Table<wgpu::BindGroup>,
     pub pipelines: Table<Pipeline>,
-    pub buffers: Table<wgpu::Buffer>,
+    buffers: Table<wgpu::Buffer>,
+    /// By readback buffer, the submission that filled it, until it is mapped.
+    fillers: HashMap<u32, Option<wgpu::SubmissionIndex>>,
     mapping: Option<Mapping>,
     queue: wgpu::Queue,
     device: wgpu::Device,
@@ -72,7 +76,7 @@ impl Gpu {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue, listener: Listener) -> Self {
         listener.listen_to(&device);
         let (bind_groups, pipelines, buffers) = (Table::new(), Table::new(), Table::new());
-        Self { listener, bind_groups, pipelines, buffers, mapping: None, queue, device }
+        Self { listener, bind_groups, pipelines, buffers, fillers: HashMap::new(), mapping: None, queue, device }
     }
 
     /// No compiler may outlast the listener.
@@ -93,6 +97,11 @@ impl Gpu {
             BufferUsage::Readback => BufferUsages::MAP_READ,
         };
         self.buffers.add(self.new_buffer(size, usage | BufferUsages::COPY_DST))
+    }
+
+    pub fn destroy_buffer(&mut self, buffer: u32) {
+        self.fillers.remove(&buffer);
+        self.buffers.remove(buffer).destroy();
     }
 
     pub fn write(&self, range: BufferRange, bytes: &[u8]) {
@@ -145,7 +154,7 @@ impl Gpu {
         }
     }
 
-    pub fn submit(&self, dispatches: &[Dispatch], copies: &[Copy]) {
+    pub fn submit(&mut self, dispatches: &[Dispatch], copies: &[Copy]) {
         if dispatches.is_empty() && copies.is_empty() {
             self.queue.submit([]);
             return;
@@ -158,7 +167,10 @@ impl Gpu {
             let (source, target) = (self.buffers.get(from.buffer), self.buffers.get(to));
             encoder.copy_buffer_to_buffer(source, from.offset, target, to_offset, from.size);
         }
-        self.queue.submit([encoder.finish()]);
+        let submission = self.queue.submit([encoder.finish()]);
+        for copy in copies.iter().filter(|copy| self.buffers.get(copy.to).usage().contains(BufferUsages::MAP_READ)) {
+            self.fillers.insert(copy.to, submission.clone());
+        }
     }
 
     pub fn submit_timed(&self, dispatches: &[Dispatch], ticks: u32) -> f32 {
@@ -185,22 +197,24 @@ impl Gpu {
         self.queue.get_timestamp_period()
     }
 
+    /// A mapping does not wait for later submissions, which keep the GPU busy meanwhile.
     pub fn is_busy(&self, blocks: bool) -> bool {
-        let how = if blocks { wgpu::PollType::wait_indefinitely() } else { wgpu::PollType::Poll };
+        let submission_index = self.mapping.as_ref().and_then(|mapping| mapping.filler.clone());
+        let how = if blocks { wgpu::PollType::Wait { submission_index, timeout: None } } else { wgpu::PollType::Poll };
         let Some(status) = self.listener.check(self.device.poll(how)) else { return false };
-        // The poll that first finds the queue empty has not always served the request.
-        status == wgpu::PollStatus::Poll || self.mapping.as_ref().is_some_and(|mapping| mapping.answer.get().is_none())
+        self.mapping.as_ref().map_or(status == wgpu::PollStatus::Poll, |mapping| mapping.answer.get().is_none())
     }
 
     pub fn map(&mut self, range: BufferRange) {
-        let answer = self.mapping.insert(Mapping { range, answer: Arc::default() }).answer.clone();
+        let filler = self.fillers.remove(&range.buffer).flatten();
+        let answer = self.mapping.insert(Mapping { range, filler, answer: Arc::default() }).answer.clone();
         let bounds = range.offset..range.offset + range.size;
         self.buffers.get(range.buffer).map_async(wgpu::MapMode::Read, bounds, move |result| _ = answer.set(result));
     }
 
     /// Gives the reader the mapped bytes and their offset.
     pub fn read(&mut self, reader: impl FnOnce(&[u8], u64)) {
-        let Some(Mapping { range, answer }) = self.mapping.take() else { return };
+        let Some(Mapping { range, answer, .. }) = self.mapping.take() else { return };
         if self.listener.check(answer.get().cloned().unwrap_or(Err(wgpu::BufferAsyncError))).is_none() {
             return;
         }

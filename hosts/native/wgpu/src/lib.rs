@@ -65,7 +65,7 @@ pub extern "C" fn weft_wgpu_create_buffer(gpu: &mut Gpu, size: u64, usage: Buffe
 
 #[unsafe(no_mangle)]
 pub extern "C" fn weft_wgpu_destroy_buffer(gpu: &mut Gpu, buffer: u32) {
-    on(gpu, |gpu| gpu.buffers.remove(buffer).destroy());
+    on(gpu, |gpu| gpu.destroy_buffer(buffer));
 }
 
 #[unsafe(no_mangle)]

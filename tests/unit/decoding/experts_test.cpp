@@ -14,7 +14,7 @@ using namespace runtime;
 
 constexpr int64_t kExperts = 6, kWidth = 64, kInner = 96;
 
-ModelBuilder mixture(DType type) {
+ModelBuilder mixture(DType type, const std::string& result) {
   const auto scales = [&](const Extents& shape, uint32_t seed) {
     HostTensor values = random_tensor(type, shape, seed);
     for (int64_t i = 0; i < values.size(); ++i) values.set_real(i, values.real(i) * 0.03);
@@ -27,18 +27,17 @@ ModelBuilder mixture(DType type) {
       .initializer("up_scales", scales({kExperts, 2 * kInner, kWidth / 32}, 2))
       .initializer("down", random_bytes({kExperts, kWidth, kInner / 2}, 3))
       .initializer("down_scales", scales({kExperts, kWidth, kInner / 32}, 4))
-      .node("com.microsoft.QMoE", {"x", "router", "up", "up_scales", "", "down", "down_scales"}, {"y"},
+      .node("com.microsoft.QMoE", {"x", "router", "up", "up_scales", "", "down", "down_scales"}, {result},
             {{"k", 2},
              {"activation_type", "swiglu"},
              {"swiglu_fusion", 1},
              {"block_size", 32},
-             {"normalize_routing_weights", 1}})
-      .output("y");
+             {"normalize_routing_weights", 1}});
 }
 
 TEST(Experts, ATokenTakesThreeDispatchesAndPromptsShareAPlan) {
   for (const DType type : {DType::f32, DType::f16}) {
-    const std::vector<std::byte> model = mixture(type).bytes();
+    const std::vector<std::byte> model = mixture(type, "y").output("y").bytes();
     const auto session =
         Session::create(with_target(gpu(), {}), std::make_shared<onnx::MemoryFiles>(model), {.warm_up = false}).wait();
     for (const int64_t tokens : {1, 5, 70, 131}) {
@@ -51,6 +50,21 @@ TEST(Experts, ATokenTakesThreeDispatchesAndPromptsShareAPlan) {
       }
     }
     EXPECT_LE(session->stats().variants, 4U);
+  }
+}
+
+TEST(Experts, AreNeverDequantisedWholeHoweverFewBindingsTheEpilogueLeaves) {
+  const HostTensor x = random_tensor(DType::f32, {1, kWidth}, 5), router = random_tensor(DType::f32, {1, kExperts}, 6);
+  ModelBuilder model = mixture(DType::f32, "sum0");
+  for (int terms = 1; terms <= 6; ++terms) {
+    model.initializer(format("term{}", terms), random_tensor(DType::f32, {kWidth}, terms))
+        .node("Add", {format("sum{}", terms - 1), format("term{}", terms)}, {format("sum{}", terms)});
+    const std::vector<std::byte> bytes = ModelBuilder(model).output(format("sum{}", terms)).bytes();
+    const auto session =
+        Session::create(with_target(gpu(), {}), std::make_shared<onnx::MemoryFiles>(bytes), {.warm_up = false}).wait();
+    const HostTensor y = *session->run({{"x", Tensor(x)}, {"router", Tensor(router)}}, {}).wait()[0].tensor().host;
+    EXPECT_EQ(difference(y, evaluate_model(bytes, {x, router})[0], DType::f32), "") << terms;
+    EXPECT_LT(session->stats().activation_bytes, kWidth * kInner * sizeof(float)) << terms;
   }
 }
 

@@ -161,7 +161,7 @@ bool VariantCache::is_granted(const Wish& wish) const {
   const auto replays = stages_.find(wish.stage);
   if (replays == stages_.end()) return false;
   const std::optional<Match> match = find(replays->second, arguments_of(wish.example));
-  return match && match->is_served;
+  return match && (match->is_served || (wish.is_general && (*match->replay)->standing.is_provisional));
 }
 
 Task<Variant> VariantCache::plan(const Wish& wish, Pauses& pauses) {
@@ -240,6 +240,7 @@ Task<bool> VariantCache::warm_up(const ops::Stage& stage, ops::Arguments argumen
   Pauses pauses;
   bool is_beyond_doubt = false;
   try {
+    if (reach == Reach::general && is_granted({stage, example_of(arguments, nullptr), {}, true})) co_return true;
     Task<ops::LoweredStage> lowering = in_slices(lower(stage, arguments, reach == Reach::general, &pauses), pauses);
     ops::LoweredStage lowered = co_await lowering;
     if (!are_realistic && !lowered.signature.probes.empty()) co_return false;

@@ -149,22 +149,22 @@ std::optional<StageValues> TextModel::guess(int64_t rows, int64_t tokens, int64_
   }
 }
 
-Task<bool> TextModel::plan_for_guess(int64_t rows, int64_t tokens, int64_t past, Reach reach) {
+Task<bool> TextModel::plan_for_guess(const ops::Stage& entry, int64_t rows, int64_t tokens, int64_t past, Reach reach) {
   const std::optional<StageValues> call = guess(rows, tokens, past);
   if (!call) co_return false;
-  co_return co_await runner_.variants.warm_up(entry_, arguments_of(*call), true, reach);
+  co_return co_await runner_.variants.warm_up(entry, arguments_of(*call), true, reach);
 }
 
 Task<bool> TextModel::warm_up() {
   bool is_general = runner_.variants.starts_general();
-  if (is_general) is_general = co_await plan_for_guess(kGeneralRows, kMiddlingLength, 0, Reach::general);
+  if (is_general) is_general = co_await plan_for_guess(entry_, kGeneralRows, kMiddlingLength, 0, Reach::general);
   if (!is_general) {
-    const bool takes_prompt = co_await plan_for_guess(1, kMiddlingLength, 0, Reach::provisional);
+    const bool takes_prompt = co_await plan_for_guess(entry_, 1, kMiddlingLength, 0, Reach::provisional);
     if (!takes_prompt) co_return false;
   }
-  const bool takes_token = co_await plan_for_guess(1, 1, kSomeTokens, Reach::own_class);
+  const bool takes_token = co_await plan_for_guess(entry_, 1, 1, kSomeTokens, Reach::own_class);
   if (!takes_token) co_return true;
-  if (is_general) co_await plan_for_guess(kGeneralRows, kMiddlingLength, kSomeTokens, Reach::general);
+  if (is_general) co_await plan_for_guess(entry_, kGeneralRows, kMiddlingLength, kSomeTokens, Reach::general);
   for (const int64_t past : {kSomeTokens, int64_t{0}}) {
     const std::optional<StageValues> call = is_general ? std::nullopt : guess(kGeneralRows, kMiddlingLength, past);
     if (call) runner_.background.expect(entry_, *call);
@@ -271,7 +271,12 @@ Task<TextModel::Step> TextModel::step(Context context, StageValue tokens, std::o
   const size_t outputs = model_.graph.outputs.size();
   Step step{{context.length + count, {}}};
   check_budget(context, rows, step.context.length);
-  Runner::Call call{count == 1 ? &entry_ : &prompt_entry(), arguments(std::move(context), tokens, state_sizes_),
+  const ops::Stage& entry = count == 1 ? entry_ : prompt_entry();
+  // A general plan finds nearly all its shaders compiled, for the model with all its logits.
+  const int64_t past = context.length > 0 ? kSomeTokens : 0;
+  if (&entry != &entry_ && runner_.variants.starts_general() && guessed_pasts_.insert(past).second)
+    co_await plan_for_guess(entry, kGeneralRows, kMiddlingLength, past, Reach::general);
+  Runner::Call call{&entry, arguments(std::move(context), tokens, state_sizes_),
                     std::vector(outputs, Destination::nowhere), std::move(abort)};
   for (const onnx::State& state : states_) call.destinations[state.output] = Destination::next_run;
   if (draw) {

@@ -59,7 +59,7 @@ class TextModel {
   void solve_state_sizes();
   // Nothing if the model does not take such sizes.
   std::optional<StageValues> guess(int64_t rows, int64_t tokens, int64_t past) const;
-  Task<bool> plan_for_guess(int64_t rows, int64_t tokens, int64_t past, Reach reach);
+  Task<bool> plan_for_guess(const ops::Stage& entry, int64_t rows, int64_t tokens, int64_t past, Reach reach);
   ir::Extents state_shape(const onnx::State& state, int64_t rows, int64_t length, const Sizes& sizes) const;
   StageValues arguments(Context context, const StageValue& tokens, const Sizes& sizes) const;
   void check_budget(const Context& context, int64_t rows, int64_t length) const;
@@ -75,6 +75,7 @@ class TextModel {
   size_t token_input_ = 0, logits_output_ = 0;
   Sizes state_sizes_;  // Of the states' free axes, but for rows and length.
   std::map<std::string, OwnGraph> graphs_;
+  std::set<int64_t> guessed_pasts_;  // Of the general plans for the prompt's own graph.
 };
 
 }  // namespace weft::runtime

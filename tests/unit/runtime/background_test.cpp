@@ -4,6 +4,7 @@
 #include "runtime/device/dry_run_device.h"
 #include "runtime/device/forwarding_device.h"
 #include "runtime/executor.h"
+#include "runtime/generation/text_model.h"
 #include "support/compiled_formula.h"
 #include "support/evaluate_model.h"
 #include "support/gpu.h"
@@ -163,7 +164,7 @@ TEST(Background, AGeneralPlanServesEveryBatchAndLength) {
 }
 
 // A decoder with 4-bit weights, grouped attention and a mixture of experts, each of which has forms for few rows.
-std::vector<std::byte> text_model() {
+std::vector<std::byte> text_model(bool has_all_logits = false) {
   constexpr int64_t kWidth = 64, kWords = 512, kExperts = 8;
   const auto floats = [](const Extents& shape) { return random_tensor(DType::f32, shape, 1); };
 
@@ -192,7 +193,7 @@ std::vector<std::byte> text_model() {
       .node("Reshape", {"scores", "by_token"}, {"routes"})
       .node("com.microsoft.MoE", {"attended", "routes", "experts", "", "experts"}, {"mixed"}, {{"k", 2}})
       .node("Gather", {"mixed", "last"}, {"final"}, {{"axis", 1}})
-      .node("com.microsoft.MatMulNBits", {"final", "codes", "scales"}, {"logits"},
+      .node("com.microsoft.MatMulNBits", {has_all_logits ? "mixed" : "final", "codes", "scales"}, {"logits"},
             {{"K", kWidth}, {"N", kWords}, {"bits", 4}, {"block_size", 32}})
       .output("logits")
       .output("present.key")
@@ -227,6 +228,22 @@ TEST(Background, OnHardwareNoSizeWaitsForAPlanOnceTheSessionIsMade) {
       ASSERT_EQ(model.device->awaited + device->awaited, awaited) << batch << " x " << length;
     }
   }
+}
+
+TEST(Background, GenerationsPromptsStartOnTheShadersThatWereCompiledAtLoad) {
+  const auto device = std::make_shared<WatchedCompiler>(std::make_shared<DryRunDevice>());
+  const auto decoder =
+      Session::create(device, std::make_shared<onnx::MemoryFiles>(text_model(true)), {.adapts = true}).wait();
+  const int awaited = device->awaited;
+  const uint64_t plans = decoder->stats().variants;
+  device->is_slow = true;
+  for (const int64_t length : {40, 2, 1024}) {
+    Context context;
+    for (int turn = 0; turn < 2; ++turn)
+      context = decoder->text_model().step(context, {HostTensor(DType::i64, {1, length})}, {}, {}).wait().context;
+  }
+  EXPECT_EQ(device->awaited, awaited + 1) << "only the last token's head is new";
+  EXPECT_EQ(decoder->stats().variants, plans + 2);
 }
 
 TEST(Background, AGeneralPlanKeepsTheKernelForFewRowsInLargerBatches) {

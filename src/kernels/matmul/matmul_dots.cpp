@@ -77,8 +77,20 @@ class DotsKernel {
   }
 
  private:
+  // How a quad of the result is shared: by so many invocations, which take so much of the depth at a time.
+  struct Share {
+    int64_t team, run;
+  };
+
   int64_t threads() const { return team_ * teams_; }
-  Dim tiles_of(const Group& part) const { return ceil_div(ceil_div(part.anchor->dim(-1), 4), teams_); }
+  // A router's weights may lie by row. Those are slow to load, so they are spread over as many workgroups as can be.
+  Share share_of(const Group& part) const {
+    const bool is_narrow = job_.group.prologue.operand != nullptr && !passes::packed_columns(*part.anchor->inputs[1]);
+    return is_narrow ? Share{threads(), 4} : Share{team_, kDotRun};
+  }
+  Dim tiles_of(const Group& part) const {
+    return ceil_div(ceil_div(part.anchor->dim(-1), 4), threads() / share_of(part).team);
+  }
   static Nodes products_of(const Group& part) {
     return part.second_anchor != nullptr ? Nodes{part.anchor, part.second_anchor} : Nodes{part.anchor};
   }
@@ -86,13 +98,14 @@ class DotsKernel {
   void compute_tile(const Group& part, const Value& tile) {
     const Nodes products = products_of(part);
     const Dim quads = ceil_div(part.anchor->dim(-1), 4);
-    const Value quad = body_.let(tile * teams_ + kThread / team_);
+    const auto [team, run] = share_of(part);
+    const Value member = body_.let(kThread % team), quad = body_.let(tile * (threads() / team) + kThread / team);
     // Teams past the last quad repeat it, since all must reach the barriers.
     const kir::Quad columns = body_.quad(body_.clamped(quad, quads), part.anchor->dim(-1));
-    const Values sums = multiply(products, columns.positions);
-    Team{member_, team_, threads(), "sums"}.reduce(body_, sums, std::plus(), Team::Receiver::first_member);
+    const Values sums = multiply(products, columns.positions, body_.variable(member, team), {team, run});
+    Team{member, team, threads(), "sums"}.reduce(body_, sums, std::plus(), Team::Receiver::first_member);
 
-    body_.when(equal(member_, 0) & (quad < body_.index(quads)), [&] {
+    body_.when(equal(member, 0) & (quad < body_.index(quads)), [&] {
       Lanes lanes(4, row_);
       for (size_t lane = 0; lane < 4; ++lane) lanes[lane].push_back(columns.positions[lane]);
       for (size_t i = 0; i < products.size(); ++i) provide_sums(formula_, body_, products[i], sums[i]);
@@ -102,6 +115,9 @@ class DotsKernel {
 
   // Runs lie far apart, so a row that is wide in memory is slow to load from there. The stride avoids bank conflicts.
   int64_t row_stride() const { return runs_ | 1; }
+  Value shared_quad(const Expr& quad) {
+    return shared_row_[body_.index(quad % kQuadsInRun * row_stride() + quad / kQuadsInRun)];
+  }
   bool shares_row() const {
     const Group::Prologue& prologue = job_.group.prologue;
     const bool has_pair = std::ranges::any_of(parts_, &Group::second_anchor);
@@ -147,8 +163,7 @@ class DotsKernel {
     for_each_step([&](const Expr& step, const Value& is_mine) {
       const Values values = as_sums(formula_.values(left_, along_row(row_, step * kStep, kStep)));
       for (int64_t i = 0; i < kStep / 4; ++i) {
-        const Expr quad = step * (kStep / 4) + i;
-        const Value place = shared_row_[body_.index(quad % kQuadsInRun * row_stride() + quad / kQuadsInRun)];
+        const Value place = shared_quad(step * (kStep / 4) + i);
         body_.when(is_mine,
                    [&] { body_.assign(place, kir::vector_of({values.begin() + i * 4, values.begin() + i * 4 + 4})); });
       }
@@ -156,35 +171,36 @@ class DotsKernel {
     body_.barrier();
   }
 
-  Values left_run(const Expr& run) {
-    if (!shared_row_) return as_sums(formula_.values(left_, along_row(row_, run * kDotRun, kDotRun)));
+  Values left_run(const Expr& first, int64_t length) {
+    if (!shared_row_) return as_sums(formula_.values(left_, along_row(row_, first, length)));
     Values values;
-    for (int64_t i = 0; i < kQuadsInRun; ++i)
-      std::ranges::move(body_.let(shared_row_[body_.index(run + i * row_stride())]).lanes(),
-                        std::back_inserter(values));
+    for (int64_t i = 0; i < length / 4; ++i)
+      std::ranges::move(body_.let(shared_quad(first / 4 + i)).lanes(), std::back_inserter(values));
     return values;
   }
 
-  ScaledFactor right_run(const Node* product, const Expr& run, const Expr& column) {
-    Lanes lanes = along_row(row_, run * kDotRun, kDotRun);
+  ScaledFactor right_run(const Node* product, const Expr& first, int64_t length, const Expr& column) {
+    Lanes lanes = along_row(row_, first, length);
     for (Index& index : lanes) index.end()[-2] = std::exchange(index.back(), column);
     return scaled_factor({product->inputs[1], std::move(lanes)}, job_.program,
                          [&](const Node& gather, const Lanes& at) { return formula_.gathered_lanes(gather, at); });
   }
 
   // A variable for each product, with this invocation's part of its four sums.
-  Values multiply(const Nodes& products, const std::vector<Expr>& columns) {
+  Values multiply(const Nodes& products, const std::vector<Expr>& columns, const Expr& member, Share share) {
     Values sums;
     while (sums.size() < products.size()) sums.push_back(body_.var(construct(gemm_.sums.vector(4))));
-    for_each_item(body_, body_.variable(member_, team_), team_, runs_, team_ == runs_,
-                  [&](const Expr& run, const Value&) {
-                    const Values left = left_run(run);
-                    for (size_t i = 0; i < products.size(); ++i) {
-                      Values dots;
-                      for (const Expr& column : columns) dots.push_back(dot(left, right_run(products[i], run, column)));
-                      body_.assign(sums[i], sums[i] + vector_of(dots));
-                    }
-                  });
+    const int64_t runs = runs_ * kDotRun / share.run;
+    const bool is_unrolled = runs % share.team == 0 && runs_ <= share.team;
+    for_each_item(body_, member, share.team, runs, is_unrolled, [&](const Expr& run, const Value&) {
+      const Expr first = run * share.run;
+      const Values left = left_run(first, share.run);
+      for (size_t i = 0; i < products.size(); ++i) {
+        Values dots;
+        for (const Expr& column : columns) dots.push_back(dot(left, right_run(products[i], first, share.run, column)));
+        body_.assign(sums[i], sums[i] + vector_of(dots));
+      }
+    });
     return sums;
   }
 
@@ -212,7 +228,7 @@ class DotsKernel {
   Shader shader_{job_, "matmul_dots"};
   Body body_{shader_};
   Formula formula_{body_};
-  Value member_ = body_.let(kThread % team_, "member"), shared_row_;
+  Value shared_row_;
   Index row_;  // Of the left operand and the result, without the last axis.
 };
 

@@ -160,6 +160,17 @@ def test_linear_attention(run):
     assert_close(y, np.tril(q @ k.swapaxes(1, 2)) @ v)
 
 
+def test_a_lone_token_with_norms_of_its_query_and_key(run):
+    feeds = normals(np.float32, q=(1, 1, 40), k=(1, 1, 40), v=(1, 1, 10))
+    q, k, v = (array.astype(np.float64) for array in feeds.values())
+    body = """a = LpNormalization(q)  b = LpNormalization(k)
+      y, s = com.microsoft.LinearAttention<q_num_heads = 1, kv_num_heads = 1, update_rule = "linear",
+                                           scale = 1.0>(a, b, v)"""
+    used, y = run(body, feeds, "linear_attention")
+    assert "rows" not in used
+    assert_close(y, (q * k).sum() / np.linalg.norm(q) / np.linalg.norm(k) * v)
+
+
 def test_half_precision_sums_are_made_in_f32(run):
     feeds = {"a": np.ones((16, 4100), np.float16), "b": np.ones((4100, 16), np.float16)}
     used, y = run("y = MatMul(a, b)", feeds, SMALL_MATRIX_TILE)

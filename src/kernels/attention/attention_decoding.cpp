@@ -2,6 +2,7 @@
 // on the number of keys, so a growing cache changes only uniforms.
 #include "kernels/attention/flash.h"
 #include "kernels/emit/partials.h"
+#include "kernels/emit/row_sums.h"
 #include "kernels/primitives/append.h"
 #include "passes/fuse/merge_groups.h"
 #include "passes/trace.h"
@@ -20,7 +21,7 @@ passes::Trace source_of(const Job& job, const Matrices& operand, const Expr& bat
 
 // How many neighbouring queries have the same keys and values, as in grouped-query attention.
 int64_t count_sharing_heads(const Job& job, const AttentionOperands& operands) {
-  // With the products of the most heads, the most quads of queries fill WebGPU's default workgroup memory.
+  // With the products and row sums of the most heads, the most quads of queries fill WebGPU's default workgroup memory.
   constexpr int64_t kMostHeads = 8, kMostQueryQuads = 320;
   const Dim& batch = operands.result.batch;
   int64_t heads = std::min({kMostHeads, kDecodingThreads / divide_up(operands.value_size, 4),
@@ -84,8 +85,10 @@ void emit_decoding(const Job& job, const Schedule& schedule) {
   shader.define("TILE_QUADS", kTileKeys / 4);
   shader.define("KEY_STEPS", divide_up(key_quads, kKeyTeam));
   shader.define_size("keys_each", keys_each);
+  RowSums sums(shader, schedule["HEADS"]);
   define_attention_operands(shader, operands);
   define_extension(shader, operands);
+  sums.finish();
   partials.define_store(shader);
   shader.finish(kDecodingThreads, batch / schedule["HEADS"] * splits,
                 job.group.attention.query_key->size() * (key_quads + value_quads) * 8);

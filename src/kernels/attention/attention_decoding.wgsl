@@ -1,6 +1,7 @@
 // Flash decoding. Each workgroup takes a split of the keys, 32 at a time, for HEADS queries that have the
 // same keys and values. It stores its sums with their largest score, for attention_combine.
-// Hooks: load_q, load_k, load_v, score (see hooks.h), extend_caches(batch, thread), store_partial(place, quad).
+// Hooks: load_q, load_k, load_v, score (see hooks.h), sum_rows (see row_sums.h), extend_caches(batch, thread),
+// store_partial(place, quad).
 
 // Invocations that share a key. The stride is padded against bank conflicts.
 const TEAM_STRIDE = TEAM + 1u;
@@ -20,6 +21,7 @@ fn run(group: u32, thread: u32) {
   let end = min(start + keys_each(), key_count());
   if (start >= end) { return; }
 
+  sum_rows(batch, thread);
   for (var i = thread; i < HEADS * KEY_QUADS; i += THREADS) { queries[i] = load_q(batch + i / KEY_QUADS, 0u, i % KEY_QUADS); }
   if (EXTENDS_CACHES != 0u && end == key_count()) {
     extend_caches(batch, thread);

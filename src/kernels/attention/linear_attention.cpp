@@ -2,6 +2,7 @@
 #include "ir/linear_attention.h"
 
 #include "kernels/emit/hooks.h"
+#include "kernels/emit/row_sums.h"
 
 namespace weft::kernels {
 namespace {
@@ -17,7 +18,8 @@ Schedules linear_candidates(const Job& job) {
   const int64_t width = round_up(divide_up(root.inputs[kLinearKey]->dim(-1).constant(), 4), team),
                 threads = team * tile;
   const auto memory = [&](int64_t tokens) {
-    return (tokens * (3 * width + 2 * tile + threads) + std::min<int64_t>(tokens, 2) * threads) * 16;
+    return (tokens * (3 * width + 2 * tile + threads) + std::min<int64_t>(tokens, 2) * threads) * 16 +
+           RowSums::kBytesEach;
   };
   int64_t tokens = root.inputs[kLinearKey]->dim(-2) == 1 ? 1 : std::min<int64_t>(team, 8);
   while (tokens > 1 && !job.fits(threads, memory(tokens))) tokens /= 2;
@@ -43,9 +45,11 @@ void emit_linear(const Job& job, const Schedule& schedule) {
   shader.define("COLUMN_TILES", tiles);
   shader.define("CORRECTS", std::get<DeltaRule>(root->attributes).corrects ? 1 : 0);
   shader.define_size("token_count", keys.rows);
+  RowSums sums(shader, 1);
   for (size_t i = 0; const char* name : {"load_k", "load_v", "load_decay", "load_beta", "load_state"})
     define_load(shader, name, Matrices::of(root->inputs[i++]));
   define_load(shader, "load_q", attends ? Matrices::of(root->inputs[kLinearQuery]) : keys);
+  sums.finish();
   define_plain_store(shader, "store_result", attends ? root : nullptr);
   define_plain_store(shader, "store_state", final_state);
   shader.finish(schedule["TEAM"] * schedule["QUADS"], keys.batch * tiles, keys.node->size() * root->dim(-1) * 8);

@@ -1,7 +1,8 @@
 // Linear attention, a token at a time. A workgroup keeps QUADS column quads of one state in registers. A TEAM shares each
 // quad, and each member has KEY_STEPS x 4 of its rows. Tokens come in chunks of TOKENS, so that the loads before a chunk
 // and the sums after it stay out of the chain from one token to the next.
-// Hooks: load_q, load_k, load_v, load_decay, load_beta, load_state, store_result, store_state (see hooks.h).
+// Hooks: load_q, load_k, load_v, load_decay, load_beta, load_state, store_result, store_state (see hooks.h),
+// sum_rows (see row_sums.h).
 
 const THREADS = TEAM * QUADS;
 const WIDTH = KEY_STEPS * TEAM;
@@ -54,6 +55,7 @@ fn run(group: u32, thread: u32) {
     }
   }
 
+  sum_rows(batch, thread);
   for (var first = 0u; first < token_count(); first += TOKENS) {
     load_chunk(batch, first, quad, thread);
     workgroupBarrier();

@@ -8,6 +8,7 @@
 #include "ir/build.h"
 #include "ir/scalar_functions.h"
 #include "kernels/emit/memory.h"
+#include "kernels/emit/row_sums.h"
 #include "passes/fuse/inlining_costs.h"
 
 namespace weft::kernels {
@@ -200,9 +201,13 @@ std::vector<Formula::Choice> Formula::choices(const Node& node, const Index& ind
   if (node.op == Op::concat) {
     const int axis = node.axis();
     for (const Node* const& part : node.inputs) {
-      add(&part == &node.inputs.back() ? kir::boolean(true) : body_.less(inner[axis], part->shape[axis]), part);
+      const Expr position = inner[axis];
+      const Dim& size = part->shape[axis];
+      // The remainder changes nothing in this branch, but shows which row's sum the part needs.
+      if (body_.shader().row_sums != nullptr && size.is_constant() && size != 0) inner[axis] = position % size;
+      add(&part == &node.inputs.back() ? kir::boolean(true) : body_.less(position, size), part);
       if (!found.empty() && is_true(found.back().condition)) break;
-      inner[axis] = inner[axis] - part->shape[axis];
+      inner[axis] = position - size;
     }
     return found;
   }
@@ -286,9 +291,12 @@ Lanes Formula::gathered_lanes(const Node& gather, const Lanes& lanes) {
 Values Formula::reduce_serially(const Node& node, const Lanes& lanes) {
   const Node* x = node.inputs[0];
   const Axes& reduced = node.reduced_axes();
+  const bool are_alike = std::ranges::count(lanes, lanes[0]) == std::ssize(lanes);
+  if (RowSums* shared = body_.shader().row_sums; shared != nullptr && are_alike) {
+    if (const std::optional<Value> sum = shared->read(body_, node, lanes[0])) return Values(lanes.size(), *sum);
+  }
   // Lanes in one row share its sum, and load its terms as vectors.
-  const bool is_one_row = std::ranges::count(lanes, lanes[0]) == std::ssize(lanes) && lanes.size() == 4 &&
-                          x->shape[reduced.back()] % 4 == 0;
+  const bool is_one_row = are_alike && lanes.size() == 4 && x->shape[reduced.back()] % 4 == 0;
   const Value start = kir::literal(neutral_element(node.reduction(), node.dtype));
   const Values totals = is_one_row ? Values(lanes.size(), body_.var(start))
                                    : each(lanes, [&](const Index& /*index*/) { return body_.var(start); });

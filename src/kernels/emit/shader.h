@@ -11,6 +11,8 @@ using kir::Access, kir::Value, kir::Values;
 // The arguments of `run`.
 inline const Value kGroup = kir::named("group"), kThread = kir::named("thread");
 
+class RowSums;
+
 // Builds the module of one kernel. Its own code, printed or handwritten, defines `fn run(group: u32, thread: u32)`.
 class Shader {
  public:
@@ -47,6 +49,8 @@ class Shader {
 
   // Adds the kernel to the program.
   void finish(int64_t threads, Dim workgroups, Dim flops = 0, std::optional<Dim> chains = {});
+
+  RowSums* row_sums = nullptr;  // While they serve the hooks.
 
  private:
   void pool_constants();

@@ -39,6 +39,30 @@ TEST(Decoding, NormsOfHeadsTakeNoDispatchUnlessBindingsRunOut) {
   }
 }
 
+TEST(Decoding, TeamsSumTheNormsOfHeadsWhereverTheyAreRead) {
+  const auto normed = [](Value x) { return x / sqrt(reduce_sum(x * x, {-1})); };
+  const auto turned = [&](Value x) {
+    const Value head = normed(x), pairs = reshape(slice(head, 2, 0, 8), {x.dim(0), 1, 2, 4});
+    return concat({reshape(slice(pairs, 2, 1, 2, -1), {x.dim(0), 1, 8}), slice(head, 2, 8, x.dim(2) - 8)}, 2);
+  };
+  const auto some_heads = [&](Value x) { return concat({slice(x, 0, 0, 2), normed(slice(x, 0, 2, 4))}, 0); };
+  const auto padded = [&](Value x) { return pad(normed(slice(x, 0, 0, 4)), {1, 0, 0}, {1, 0, 0}, 0.5); };
+  const auto halves = [&](Value x) { return reshape(normed(reshape(x, {12, 1, x.dim(2) / 2})), x.shape()); };
+  const std::pair<std::function<Value(Value)>, bool> queries[] = {
+      {normed, true}, {turned, true}, {some_heads, true}, {padded, false}, {halves, false}};
+  for (const auto& [query, is_shared] : queries) {
+    for (const int64_t size : {40, 256}) {
+      CompiledFormula formula(plainest_gpu(), [&](Leaves& in) {
+        const Dim keys = in.symbol(45);
+        const Value cache = reshape(broadcast(in.input({2, 1, keys, size}), {2, 3, keys, size}), {6, keys, size});
+        return std::vector{matmul(softmax(matmul(query(in.input({6, 1, size})), transpose(cache))), cache)};
+      });
+      EXPECT_EQ(formula.difference(), "") << size;
+      EXPECT_EQ(formula.program().kernels[0].wgsl->find("partial_sums") != std::string::npos, is_shared) << size;
+    }
+  }
+}
+
 TEST(Decoding, ANormGoesIntoEveryProductThatReadsIt) {
   const Decoder decoder;
   ModelBuilder model = decoder.model();

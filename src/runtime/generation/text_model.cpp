@@ -155,6 +155,13 @@ Task<bool> TextModel::plan_for_guess(const ops::Stage& entry, int64_t rows, int6
   co_return co_await runner_.variants.warm_up(entry, arguments_of(*call), true, reach);
 }
 
+void TextModel::expect_prompts(const ops::Stage& entry) {
+  for (const int64_t past : {int64_t{0}, kSomeTokens}) {
+    if (const std::optional<StageValues> call = guess(kGeneralRows, kMiddlingLength, past))
+      runner_.background.expect(entry, *call);
+  }
+}
+
 Task<bool> TextModel::warm_up() {
   bool is_general = runner_.variants.starts_general();
   if (is_general) is_general = co_await plan_for_guess(entry_, kGeneralRows, kMiddlingLength, 0, Reach::general);
@@ -164,10 +171,12 @@ Task<bool> TextModel::warm_up() {
   }
   const bool takes_token = co_await plan_for_guess(entry_, 1, 1, kSomeTokens, Reach::own_class);
   if (!takes_token) co_return true;
-  if (is_general) co_await plan_for_guess(entry_, kGeneralRows, kMiddlingLength, kSomeTokens, Reach::general);
-  for (const int64_t past : {kSomeTokens, int64_t{0}}) {
-    const std::optional<StageValues> call = is_general ? std::nullopt : guess(kGeneralRows, kMiddlingLength, past);
-    if (call) runner_.background.expect(entry_, *call);
+  if (is_general) {
+    co_await plan_for_guess(entry_, kGeneralRows, kMiddlingLength, kSomeTokens, Reach::general);
+    // A page is often idle while its visitor types the first prompt.
+    prompt_entry();
+  } else {
+    expect_prompts(entry_);
   }
   co_return true;
 }
@@ -199,8 +208,7 @@ const ops::Stage& TextModel::prompt_entry() {
   graph.outputs[logits_output_].name = "weft.last_logits";
   graph.nodes.push_back(own_node("LastLogits", {"logits"}, {"weft.last_logits"}));
   entry = ops::entry_stage(graph);
-  if (const std::optional<StageValues> call = guess(kGeneralRows, kMiddlingLength, kSomeTokens))
-    runner_.background.expect(entry, *call);
+  expect_prompts(entry);
   return entry;
 }
 

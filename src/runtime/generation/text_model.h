@@ -60,6 +60,8 @@ class TextModel {
   // Nothing if the model does not take such sizes.
   std::optional<StageValues> guess(int64_t rows, int64_t tokens, int64_t past) const;
   Task<bool> plan_for_guess(const ops::Stage& entry, int64_t rows, int64_t tokens, int64_t past, Reach reach);
+  // Leaves general plans to be made in idle time.
+  void expect_prompts(const ops::Stage& entry);
   ir::Extents state_shape(const onnx::State& state, int64_t rows, int64_t length, const Sizes& sizes) const;
   StageValues arguments(Context context, const StageValue& tokens, const Sizes& sizes) const;
   void check_budget(const Context& context, int64_t rows, int64_t length) const;

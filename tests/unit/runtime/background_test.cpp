@@ -246,6 +246,18 @@ TEST(Background, GenerationsPromptsStartOnTheShadersThatWereCompiledAtLoad) {
   EXPECT_EQ(decoder->stats().variants, plans + 2);
 }
 
+TEST(Background, AfterAnIdleTimeGenerationsPromptsWaitForNoPlan) {
+  const auto decoder = Session::create(std::make_shared<DryRunDevice>(),
+                                       std::make_shared<onnx::MemoryFiles>(text_model(true)), {.adapts = true})
+                           .wait();
+  finish_idle_work(*decoder);
+  const uint64_t plans = decoder->stats().variants;
+  Context context;
+  for (int turn = 0; turn < 2; ++turn)
+    context = decoder->text_model().step(context, {HostTensor(DType::i64, {1, 40})}, {}, {}).wait().context;
+  EXPECT_EQ(decoder->stats().variants, plans);
+}
+
 TEST(Background, AGeneralPlanKeepsTheKernelForFewRowsInLargerBatches) {
   const std::vector<std::byte> bytes = ModelBuilder()
                                            .input("x", DType::f32, {"batch", 64})

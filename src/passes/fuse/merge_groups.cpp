@@ -19,7 +19,7 @@ constexpr int64_t kFewRows = 4, kBearableRows = 256;
 constexpr int64_t kManyKeys = 128;
 // The query is kept in workgroup memory.
 constexpr int64_t kLongestKey = 1024;
-// An invocation sums a row this short for itself in less time than a dispatch takes.
+// Even if every invocation has to sum a row this short for itself, that takes about as long as a dispatch.
 constexpr int64_t kLongestInlinedRow = 256;
 // A result this narrow, such as a router's, is so little work that the layout of its weights does not matter.
 constexpr int64_t kFewColumns = 256;

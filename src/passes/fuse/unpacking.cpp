@@ -8,44 +8,67 @@ namespace weft::passes {
 
 namespace {
 
+// A short elementwise formula of weights and constants.
+struct WeightFormula {
+  int steps = 1;
+  int64_t weight_bytes = 0;
+  int weights = 0;
+  bool has_codes = false;  // Whether a weight is quantised.
+};
+using WeightFormulas = std::unordered_map<const Node*, WeightFormula>;
+
+int64_t hinted_bytes(const Node& node) { return static_cast<int64_t>(byte_size(node.dtype, node.size().hint())); }
+
 bool removes_zero_point(const Node& node) {
   return node.dtype == DType::i32 && is_call_of(&node, Fn::sub) && is_cast(node.inputs[0]) &&
          bit_width(node.inputs[0]->inputs[0]->dtype) <= 8 && spreads(*node.inputs[1]);
 }
 
+WeightFormulas find_weight_formulas(const Nodes& inputs_first) {
+  constexpr int kMostSteps = 64;
+  WeightFormulas formulas;
+  for (const Node* node : inputs_first) {
+    const bool is_leaf = node->op == Op::weight || node->op == Op::constant || node->op == Op::iota;
+    if (!is_leaf && node->op != Op::elementwise && (!is_view(*node) || node->op == Op::chunk)) continue;
+    WeightFormula whole;
+    if (node->op == Op::weight) whole = {1, hinted_bytes(*node), 1, bit_width(node->dtype) <= 8};
+    for (const Node* input : node->inputs) {
+      const auto source = formulas.find(input);
+      const WeightFormula part = source != formulas.end() ? source->second : WeightFormula{kMostSteps};
+      whole = {whole.steps + part.steps, whole.weight_bytes + part.weight_bytes, whole.weights + part.weights,
+               whole.has_codes || part.has_codes};
+    }
+    if (whole.steps <= kMostSteps) formulas.emplace(node, whole);
+  }
+  return formulas;
+}
+
+// The input for whose codes, scales and zero points the node's kernel always has bindings, if any.
+const Node* decoded_operand(const Node& node) {
+  if (is_product(node)) return node.inputs[1];
+  return node.op == Op::gather && node.inputs[0]->rank() <= 3 ? node.inputs[0] : nullptr;
+}
+
 }  // namespace
 
 NodeSet find_unpacking(const Nodes& inputs_first, const Limits& limits) {
-  constexpr int kMostSteps = 64;
-  // Codes, scales and zero points.
   constexpr int kMostWeights = 3;
-  struct Formula {
-    int steps = 1;
-    int64_t weight_bytes = 0;
-    int weights = 0;
-    bool has_codes = false;  // Whether a weight is quantised.
-  };
-  std::unordered_map<const Node*, Formula> formulas;
-  NodeSet found;
-  for (const Node* node : inputs_first) {
+  const WeightFormulas formulas = find_weight_formulas(inputs_first);
+  NodeSet found, read_otherwise;
+  for (auto next = inputs_first.rbegin(); next != inputs_first.rend(); ++next) {
+    const Node* node = *next;
     if (removes_zero_point(*node)) found.insert(node);
     if (const Node* picked = node->op == Op::matmul ? picked_matrices(*node->inputs[1]) : nullptr) found.insert(picked);
-    const bool is_leaf = node->op == Op::weight || node->op == Op::constant || node->op == Op::iota;
-    if (!is_leaf && node->op != Op::elementwise && (!is_view(*node) || node->op == Op::chunk)) continue;
-    const auto bytes = static_cast<int64_t>(byte_size(node->dtype, node->size().hint()));
-    Formula formula = node->op == Op::weight ? Formula{1, bytes, 1, bit_width(node->dtype) <= 8} : Formula();
+
+    const auto known = formulas.find(node);
+    const WeightFormula formula = known != formulas.end() ? known->second : WeightFormula();
+    const bool decodes = formula.has_codes && formula.weights <= kMostWeights && !read_otherwise.contains(node);
     for (const Node* input : node->inputs) {
-      const auto source = formulas.find(input);
-      const Formula part = source != formulas.end() ? source->second : Formula{kMostSteps};
-      formula = {formula.steps + part.steps, formula.weight_bytes + part.weight_bytes, formula.weights + part.weights,
-                 formula.has_codes || part.has_codes};
+      if (!decodes && input != decoded_operand(*node) && formulas.contains(input)) read_otherwise.insert(input);
     }
-    if (formula.steps > kMostSteps) continue;
-    formulas.emplace(node, formula);
-    const bool is_large = bytes > static_cast<int64_t>(segment_bytes(limits));
-    const bool is_dequantized = formula.has_codes && formula.weights <= kMostWeights;
-    if (node->op == Op::elementwise && (is_large || is_dequantized) && formula.weight_bytes > 0 &&
-        formula.weight_bytes < bytes)
+    if (node->op != Op::elementwise || formula.weight_bytes == 0) continue;
+    const int64_t bytes = hinted_bytes(*node);
+    if (formula.weight_bytes < bytes && (decodes || bytes > static_cast<int64_t>(segment_bytes(limits))))
       found.insert(node);
   }
   return found;

@@ -77,6 +77,21 @@ TEST(PackedWeights, SiblingsBecomeOneProductInEveryPacking) {
   }
 }
 
+TEST(PackedWeights, AKernelWithManyQuantisedOperandsHasSomeDecodedForIt) {
+  ModelBuilder model;
+  ModelBuilder::Names parts = {"x"};
+  model.input("x", DType::f32, {2, 2048});
+  for (uint32_t i = 0; i < 4; ++i) {
+    const std::string name = parts.emplace_back(format("w{}", i));
+    model.initializer(name + ".codes", random_bytes({8, 2048}, i))
+        .initializer(name + ".scales", random_tensor(DType::f32, {2048}, i))
+        .initializer(name + ".zeros", random_bytes({2048}, i + 4))
+        .node("DequantizeLinear", {name + ".codes", name + ".scales", name + ".zeros"}, {name});
+  }
+  model.node("Concat", parts, {"y"}, {{"axis", 0}}).output("y");
+  Loaded(model, with_target(gpu(), {})).expect_right(random_tensor(DType::f32, {2, 2048}, 1));
+}
+
 TEST(PackedWeights, SiblingsOfUnlikePackingsAreRight) {
   ModelBuilder model;
   model.input("x", DType::f32, {1, kDepth});

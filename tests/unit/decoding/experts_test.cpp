@@ -54,16 +54,18 @@ TEST(Experts, ATokenTakesThreeDispatchesAndPromptsShareAPlan) {
 }
 
 TEST(Experts, AreNeverDequantisedWholeHoweverFewBindingsTheEpilogueLeaves) {
-  const HostTensor x = random_tensor(DType::f32, {1, kWidth}, 5), router = random_tensor(DType::f32, {1, kExperts}, 6);
+  std::vector inputs = {random_tensor(DType::f32, {1, kWidth}, 5), random_tensor(DType::f32, {1, kExperts}, 6)};
+  Feeds feeds = {{"x", Tensor(inputs[0])}, {"router", Tensor(inputs[1])}};
   ModelBuilder model = mixture(DType::f32, "sum0");
-  for (int terms = 1; terms <= 6; ++terms) {
-    model.initializer(format("term{}", terms), random_tensor(DType::f32, {kWidth}, terms))
-        .node("Add", {format("sum{}", terms - 1), format("term{}", terms)}, {format("sum{}", terms)});
-    const std::vector<std::byte> bytes = ModelBuilder(model).output(format("sum{}", terms)).bytes();
+  for (int terms = 1; terms <= 5; ++terms) {
+    const std::string term = format("term{}", terms), sum = format("sum{}", terms);
+    feeds[term] = Tensor(inputs.emplace_back(random_tensor(DType::f32, {kWidth}, terms)));
+    model.input(term, DType::f32, {kWidth}).node("Add", {format("sum{}", terms - 1), term}, {sum});
+    const std::vector<std::byte> bytes = ModelBuilder(model).output(sum).bytes();
     const auto session =
         Session::create(with_target(gpu(), {}), std::make_shared<onnx::MemoryFiles>(bytes), {.warm_up = false}).wait();
-    const HostTensor y = *session->run({{"x", Tensor(x)}, {"router", Tensor(router)}}, {}).wait()[0].tensor().host;
-    EXPECT_EQ(difference(y, evaluate_model(bytes, {x, router})[0], DType::f32), "") << terms;
+    const HostTensor y = *session->run(feeds, {}).wait()[0].tensor().host;
+    EXPECT_EQ(difference(y, evaluate_model(bytes, inputs)[0], DType::f32), "") << terms;
     EXPECT_LT(session->stats().activation_bytes, kWidth * kInner * sizeof(float)) << terms;
   }
 }

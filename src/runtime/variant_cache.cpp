@@ -131,13 +131,13 @@ std::optional<VariantCache::Match> VariantCache::find(const Replays& replays, co
     const bool serves = misfits == 0 && !is_provisional;
     // A program that makes one call is better off waiting for the plan that suits it.
     if (!serves && !(adapts() && (has_run_ || is_provisional))) continue;
-    const double distance = adapts() && replays.size() > 1 ? variant.distance_to(*symbols) : 0;
+    const double distance = adapts() && (replays.size() > 1 || !serves) ? variant.distance_to(*symbols) : 0;
     const double rank = distance + (is_provisional ? kGuessed : 0) + misfits * kMisfit;
     const bool is_better = !best || rank < least;
     if ((!is_better && !serves) || !passes_checks(variant.stage, arguments, *symbols)) continue;
     is_served |= serves;
     if (is_better) {
-      const bool is_near = !serves && !variant.weight_flops.is_constant() && variant.distance_to(*symbols) < kNear;
+      const bool is_near = !serves && !variant.weight_flops.is_constant() && distance < kNear;
       best = Match{replay, std::move(*symbols), false, is_near};
       least = rank;
     }

@@ -49,6 +49,9 @@ class Uses {
   std::vector<bool> is_root_;
 };
 
+// In the call being compiled.
+inline uint64_t hinted_bytes(const Node& node) { return byte_size(node.dtype, node.size().hint()); }
+
 inline bool is_cast(const Node* node) { return is_call_of(node, Fn::cast) || is_call_of(node, Fn::strict_cast); }
 // Whether kernels hold the type as f32.
 inline bool is_native_float(DType type) { return at_least_f32(type) == DType::f32; }

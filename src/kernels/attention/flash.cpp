@@ -32,8 +32,7 @@ void define_normalizer(Shader& shader) {
     define_load(shader, "load_sink", Matrices::of(attention.sink));
     return;
   }
-  const Values arguments = {kir::named("batch"), kir::named("row"), kir::named("quad")};
-  Body(shader, "load_sink", arguments).finish(construct(kir::kF32.vector(4)));
+  Body(shader, "load_sink", hook_arguments("quad")).finish(construct(kir::kF32.vector(4)));
 }
 
 void finish_flash_attention(Shader& shader, int64_t tile_queries, int64_t threads, int64_t value_splits) {

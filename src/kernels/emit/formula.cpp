@@ -9,6 +9,7 @@
 #include "ir/scalar_functions.h"
 #include "kernels/emit/memory.h"
 #include "kernels/emit/row_sums.h"
+#include "kernels/emit/team.h"
 #include "passes/fuse/inlining_costs.h"
 
 namespace weft::kernels {
@@ -22,6 +23,12 @@ auto each(const Lanes& lanes, Function function) {
 }
 
 }  // namespace
+
+Lanes along_row(const Index& row, const Expr& first, int64_t count) {
+  Lanes lanes(count, row);
+  for (int lane = 0; Index& index : lanes) index.push_back(first + lane++);
+  return lanes;
+}
 
 void Formula::provide(const Node* node, Values values) {
   body_.shader().note_origin(*node);
@@ -286,6 +293,19 @@ Lanes Formula::gathered_lanes(const Node& gather, const Lanes& lanes) {
   }
   moves_words_ = moves_words;
   return sources;
+}
+
+Value Formula::partial_total(const Node& reduction, const Index& row, const Expr& member, int64_t team, int64_t run,
+                             bool is_unrolled) {
+  const Node* x = reduction.inputs[0];
+  const Value total = body_.var(kir::literal(neutral_element(reduction.reduction(), reduction.dtype)));
+  for_each_item(body_, member, team, x->dim(-1) / run, is_unrolled, [&](const Expr& item, const Value& exists) {
+    const Values terms = values(x, along_row(row, item * run, run));
+    body_.when(exists, [&] {
+      for (const Value& term : terms) body_.assign(total, combine(reduction.reduction(), reduction.dtype, total, term));
+    });
+  });
+  return total;
 }
 
 Values Formula::reduce_serially(const Node& node, const Lanes& lanes) {

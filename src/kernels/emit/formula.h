@@ -7,6 +7,9 @@ namespace weft::kernels {
 // Positions that are computed together, usually four neighbours.
 using Lanes = std::vector<Index>;
 
+// Neighbours along the last axis. `row` has the other coordinates.
+Lanes along_row(const Index& row, const Expr& first, int64_t count);
+
 // Emits the code for elements of a node: views become index arithmetic, stored nodes become loads, and everything in
 // between is computed in registers. This one class serves map kernels and the hooks of all the others.
 class Formula {
@@ -25,6 +28,9 @@ class Formula {
   std::optional<Values> half_words(const Node* node, const Lanes& lanes);
   // Where a gather finds these lanes in its data.
   Lanes gathered_lanes(const Node& gather, const Lanes& lanes);
+  // A variable with one member's part of a reduction over the last axis. A team takes the row `run` terms at a time.
+  Value partial_total(const Node& reduction, const Index& row, const Expr& member, int64_t team, int64_t run,
+                      bool is_unrolled);
   // Stores the group's root where the anchor's elements at `lanes` lead.
   void store_root(Lanes lanes, const Values& conditions) { store_root(job_.group, std::move(lanes), conditions); }
   // Likewise for one of its parts.

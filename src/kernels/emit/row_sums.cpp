@@ -2,7 +2,6 @@
 
 #include "ir/scalar_functions.h"
 #include "kernels/emit/formula.h"
-#include "kernels/emit/team.h"
 
 namespace weft::kernels {
 namespace {
@@ -61,17 +60,10 @@ void RowSums::finish() {
     body.let(first_batch + kThread / kSumTeam, "batch");
     const Expr member = body.variable(kThread % kSumTeam, kSumTeam);
     for (size_t sum = 0; sum < sums_.size(); ++sum) {
-      const Node& node = *sums_[sum].reduction;
-      const Value total = body.var(kir::literal(neutral_element(node.reduction(), node.dtype)));
-      const int64_t quads = node.inputs[0]->shape.back().constant() / 4;
-      for_each_item(body, member, kSumTeam, quads, quads <= kMostUnrolledQuads, [&](const Expr& quad, const Value& is) {
-        Lanes lanes(4, sums_[sum].index);
-        for (int lane = 0; Index& index : lanes) index.back() = quad * 4 + lane++;
-        const Values terms = Formula(body).values(node.inputs[0], lanes);
-        body.when(is, [&] {
-          for (const Value& term : terms) body.assign(total, combine(node.reduction(), node.dtype, total, term));
-        });
-      });
+      const auto& [reduction, index] = sums_[sum];
+      const Index row(index.begin(), index.end() - 1);
+      const bool is_unrolled = reduction->inputs[0]->dim(-1).constant() <= 4 * kMostUnrolledQuads;
+      const Value total = Formula(body).partial_total(*reduction, row, member, kSumTeam, 4, is_unrolled);
       body.assign(partial_sums(sum)[kThread], total);
     }
   });

@@ -122,9 +122,8 @@ void define_weight_hook(Shader& shader, const Gemm& gemm, std::string name,
                         const std::function<Value(Body&, Formula&, const Nibbles&)>& result) {
   Body body(shader, std::move(name), {kir::named("batch"), kir::named("column"), kir::named("block")});
   Formula formula(body);
-  const auto gathered = [&](const Node& gather, const Lanes& lanes) { return formula.gathered_lanes(gather, lanes); };
   const std::optional<Nibbles> nibbles =
-      find_nibbles(gemm.job, scaled_factor(block_of(gemm.right.transposed()), gemm.job.program, gathered));
+      find_nibbles(gemm.job, scaled_factor(block_of(gemm.right.transposed()), gemm.job.program, formula));
   expect(nibbles.has_value(), "the weights to be those that the schedule was made for");
   body.finish(result(body, formula, *nibbles));
 }

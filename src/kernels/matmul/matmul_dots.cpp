@@ -98,11 +98,12 @@ class DotsKernel {
   void compute_tile(const Group& part, const Value& tile) {
     const Nodes products = products_of(part);
     const Dim quads = ceil_div(part.anchor->dim(-1), 4);
-    const auto [team, run] = share_of(part);
+    const Share share = share_of(part);
+    const int64_t team = share.team;
     const Value member = body_.let(kThread % team), quad = body_.let(tile * (threads() / team) + kThread / team);
     // Teams past the last quad repeat it, since all must reach the barriers.
     const kir::Quad columns = body_.quad(body_.clamped(quad, quads), part.anchor->dim(-1));
-    const Values sums = multiply(products, columns.positions, body_.variable(member, team), {team, run});
+    const Values sums = multiply(products, columns.positions, body_.variable(member, team), share);
     Team{member, team, threads(), "sums"}.reduce(body_, sums, std::plus(), Team::Receiver::first_member);
 
     body_.when(equal(member, 0) & (quad < body_.index(quads)), [&] {
@@ -126,16 +127,9 @@ class DotsKernel {
            job_.fits(threads(), row_stride() * kQuadsInRun * 16 + for_sums + 64);
   }
 
-  void for_each_step(const std::function<void(const Expr& step, const Value& is_mine)>& visit) {
-    const int64_t steps = runs_ * kDotRun / kStep;
-    for_each_item(body_, Expr::variable("thread", threads()), threads(), steps, steps <= 4 * threads(), visit);
-  }
-
-  static Lanes along_row(const Index& row, const Expr& first, int64_t count) {
-    Lanes lanes(count, row);
-    for (int lane = 0; Index& index : lanes) index.push_back(first + lane++);
-    return lanes;
-  }
+  int64_t steps() const { return runs_ * kDotRun / kStep; }
+  bool unrolls_steps() const { return steps() <= 4 * threads(); }
+  Expr thread() const { return Expr::variable("thread", threads()); }
 
   Values as_sums(Values values) const {
     for (Value& value : values) value = convert(value, gemm_.sums);
@@ -147,20 +141,14 @@ class DotsKernel {
     Index row = passes::trace(left_, along_row(row_, 0, 1)[0], is_norm).index;
     row.pop_back();
     const auto add = [&](const Value& a, const Value& b) { return combine(node.reduction(), node.dtype, a, b); };
-    const Value total = body_.var(kir::literal(neutral_element(node.reduction(), node.dtype)));
-    for_each_step([&](const Expr& step, const Value& is_mine) {
-      const Values terms = formula_.values(node.inputs[0], along_row(row, step * kStep, kStep));
-      body_.when(is_mine, [&] {
-        for (const Value& term : terms) body_.assign(total, add(total, term));
-      });
-    });
+    const Value total = formula_.partial_total(node, row, thread(), threads(), kStep, unrolls_steps());
     Team{kThread, threads(), threads()}.reduce(body_, {total}, add, Team::Receiver::all);
     formula_.provide(&node, {total});
   }
 
   void share_row() {
     shared_row_ = shader_.workgroup_array("shared_row", gemm_.sums.vector(4), row_stride() * kQuadsInRun);
-    for_each_step([&](const Expr& step, const Value& is_mine) {
+    for_each_item(body_, thread(), threads(), steps(), unrolls_steps(), [&](const Expr& step, const Value& is_mine) {
       const Values values = as_sums(formula_.values(left_, along_row(row_, step * kStep, kStep)));
       for (int64_t i = 0; i < kStep / 4; ++i) {
         const Value place = shared_quad(step * (kStep / 4) + i);
@@ -182,8 +170,7 @@ class DotsKernel {
   ScaledFactor right_run(const Node* product, const Expr& first, int64_t length, const Expr& column) {
     Lanes lanes = along_row(row_, first, length);
     for (Index& index : lanes) index.end()[-2] = std::exchange(index.back(), column);
-    return scaled_factor({product->inputs[1], std::move(lanes)}, job_.program,
-                         [&](const Node& gather, const Lanes& at) { return formula_.gathered_lanes(gather, at); });
+    return scaled_factor({product->inputs[1], std::move(lanes)}, job_.program, formula_);
   }
 
   // A variable for each product, with this invocation's part of its four sums.

@@ -98,6 +98,11 @@ ScaledFactor scaled_factor(Cursor operand, const Program& program,
   return {at.node->inputs[0], at.node->inputs[1], std::move(at.lanes)};
 }
 
+ScaledFactor scaled_factor(Cursor operand, const Program& program, Formula& formula) {
+  return scaled_factor(std::move(operand), program,
+                       [&](const Node& gather, const Lanes& lanes) { return formula.gathered_lanes(gather, lanes); });
+}
+
 std::optional<Nibbles> find_nibbles(const Job& job, const ScaledFactor& weights) {
   const auto& [factor, scale, lanes] = weights;
   const std::optional<Fields> fields = find_centered_fields(job, factor, lanes, 128, std::ssize(lanes) / 2);
@@ -119,9 +124,8 @@ bool define_nibble_load(Shader& shader, std::string name, const Matrices& matric
   if (matrices.columns % 8 != 0) return false;
   Body body(shader, std::move(name), hook_arguments("octet"));
   Formula formula(body);
-  const auto gathered = [&](const Node& gather, const Lanes& lanes) { return formula.gathered_lanes(gather, lanes); };
   const std::optional<Nibbles> nibbles = find_nibbles(
-      shader.job(), scaled_factor({matrices.node, lanes_of_octet(matrices)}, shader.job().program, gathered));
+      shader.job(), scaled_factor({matrices.node, lanes_of_octet(matrices)}, shader.job().program, formula));
   if (!nibbles || !is_half(nibbles->scale.node, {})) return false;
   const Value word = body.let(shader.access(nibbles->bytes, Access::read1, {body.index(nibbles->vector)}));
   body.finish(call("scaled_nibbles", kir::kU32.vector(4), {word, scale_and_zero(formula, *nibbles)}));

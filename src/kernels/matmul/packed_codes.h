@@ -14,6 +14,8 @@ struct ScaledFactor {
 // `gathered` says where a gather finds lanes in its data.
 ScaledFactor scaled_factor(Cursor operand, const Program& program,
                            const std::function<Lanes(const Node& gather, const Lanes&)>& gathered);
+// The same, where the formula computes what is gathered.
+ScaledFactor scaled_factor(Cursor operand, const Program& program, Formula& formula);
 
 // Weights of four bits, which fill one word or one vector of stored bytes and share a scale and a zero point.
 struct Nibbles {

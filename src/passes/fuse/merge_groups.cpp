@@ -21,7 +21,7 @@ constexpr int64_t kManyKeys = 128;
 constexpr int64_t kLongestKey = 1024;
 // Even if every invocation has to sum a row this short for itself, that takes about as long as a dispatch.
 constexpr int64_t kLongestInlinedRow = 256;
-// A result this narrow, such as a router's, is so little work that the layout of its weights does not matter.
+// A result this narrow, such as a router's, is so little work that its weights may have any layout.
 constexpr int64_t kFewColumns = 256;
 
 bool is_bare_matmul(const Group& group) {

@@ -11,13 +11,11 @@ namespace {
 // A short elementwise formula of weights and constants.
 struct WeightFormula {
   int steps = 1;
-  int64_t weight_bytes = 0;
+  uint64_t weight_bytes = 0;
   int weights = 0;
   bool has_codes = false;  // Whether a weight is quantised.
 };
 using WeightFormulas = std::unordered_map<const Node*, WeightFormula>;
-
-int64_t hinted_bytes(const Node& node) { return static_cast<int64_t>(byte_size(node.dtype, node.size().hint())); }
 
 bool removes_zero_point(const Node& node) {
   return node.dtype == DType::i32 && is_call_of(&node, Fn::sub) && is_cast(node.inputs[0]) &&
@@ -67,9 +65,8 @@ NodeSet find_unpacking(const Nodes& inputs_first, const Limits& limits) {
       if (!decodes && input != decoded_operand(*node) && formulas.contains(input)) read_otherwise.insert(input);
     }
     if (node->op != Op::elementwise || formula.weight_bytes == 0) continue;
-    const int64_t bytes = hinted_bytes(*node);
-    if (formula.weight_bytes < bytes && (decodes || bytes > static_cast<int64_t>(segment_bytes(limits))))
-      found.insert(node);
+    const uint64_t bytes = hinted_bytes(*node);
+    if (formula.weight_bytes < bytes && (decodes || bytes > segment_bytes(limits))) found.insert(node);
   }
   return found;
 }

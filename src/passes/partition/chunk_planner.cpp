@@ -13,10 +13,8 @@ constexpr int64_t kChunkCounts[] = {2, 3, 4, 6, 8, 12, 16, 32, 64};
 // Halos may make a kernel do this many times its work.
 constexpr double kMaxRepetition = 3;
 
-uint64_t bytes_of(const Node& node) { return byte_size(node.dtype, node.size().hint()); }
-
 uint64_t bytes_of(const Crop::Need& need) {
-  return static_cast<uint64_t>(static_cast<double>(bytes_of(*need.node)) * need.cut.fraction_of(*need.node));
+  return static_cast<uint64_t>(static_cast<double>(hinted_bytes(*need.node)) * need.cut.fraction_of(*need.node));
 }
 
 // Longest first. Multiples of four keep vectors whole.
@@ -51,7 +49,7 @@ ChunkPlanner::ChunkPlanner(const Nodes& results, Groups groups, const Target& ta
 void ChunkPlanner::add_tensors(const Limits& limits) {
   for (const Group& group : groups_) {
     const size_t step = numbers_[group.root] = tensors_.size();
-    tensors_.push_back({bytes_of(*group.root), step, uses_.is_root(group.root) ? groups_.size() : step});
+    tensors_.push_back({hinted_bytes(*group.root), step, uses_.is_root(group.root) ? groups_.size() : step});
   }
   for (const Nodes& operands : operands_of(groups_, limits)) {
     const size_t step = operands_.size();
@@ -60,7 +58,7 @@ void ChunkPlanner::add_tensors(const Limits& limits) {
       if (!numbers_.contains(node) && node->op == Op::view) node = partial_span(*node, limits)->tensor;
       if (node->op == Op::weight || node->op == Op::constant) continue;
       const auto [known, is_new] = numbers_.emplace(node, tensors_.size());
-      if (is_new) tensors_.push_back({bytes_of(*node), 0, 0});
+      if (is_new) tensors_.push_back({hinted_bytes(*node), 0, 0});
       tensors_[known->second].last = std::max(tensors_[known->second].last, step);
       operands_.back().push_back(known->second);
     }
@@ -87,7 +85,8 @@ bool ChunkPlanner::survives_cutting(size_t group, const Crop& crop) const {
   const Node* root = groups_[group].root;
   return std::ranges::all_of(
       std::array{groups_[group].anchor, groups_[group].attention.query_key}, [&](const Node* heavy) {
-        if (heavy == nullptr || (heavy->op == Op::reduce && bytes_of(*heavy) * 8 <= bytes_of(*root))) return true;
+        if (heavy == nullptr || (heavy->op == Op::reduce && hinted_bytes(*heavy) * 8 <= hinted_bytes(*root)))
+          return true;
         const Crop::Need* need = crop.find(heavy);
         return need != nullptr && need->is_private;
       });
@@ -97,7 +96,7 @@ bool ChunkPlanner::survives_cutting(size_t group, const Crop& crop) const {
 double ChunkPlanner::work_of(const Group& group) const {
   const bool multiplies = group.anchor != nullptr && is_product(*group.anchor);
   const int64_t terms = multiplies ? group.anchor->size().hint() * depth_of(*group.anchor).hint() : 0;
-  return 2 * (static_cast<double>(bytes_of(*group.root)) + device_.bytes_per_flop * static_cast<double>(terms));
+  return 2 * (static_cast<double>(hinted_bytes(*group.root)) + device_.bytes_per_flop * static_cast<double>(terms));
 }
 
 // What cutting adds: dispatches, repeated work, and the waste in tiles and vectors that thin chunks leave part empty.
